@@ -1,0 +1,26 @@
+import { readFileSync } from 'node:fs';
+
+const { paths } = JSON.parse(readFileSync('tsconfig.base.json', 'utf8')).compilerOptions;
+
+const project = (displayName, testMatch) => ({
+  displayName,
+  testMatch,
+  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
+  transform: { '\\.ts$': '@swc/jest' },
+  extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: Object.fromEntries(
+    Object.entries(paths).map(([name, [file]]) => [`^${name}$`, `<rootDir>/${file}`]),
+  ),
+});
+
+export default {
+  // Guests are emulated and share the cores with everything else.
+  testTimeout: 240_000,
+  maxWorkers: 2,
+  projects: [
+    // Needs nothing but Node.
+    project('unit', ['**/*.spec.ts']),
+    // Runs against the real servers, in the namespaces that scripts/jest makes.
+    project('system', ['**/*.test.ts']),
+  ],
+};

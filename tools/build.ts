@@ -1,0 +1,54 @@
+/** Bundles one app, dependencies included, into dist/<app>/main.mjs. */
+import { rm } from 'node:fs/promises';
+import { transformFile } from '@swc/core';
+import { build, type Plugin } from 'esbuild';
+
+/** Nest's injection reads decorator metadata, which swc emits and esbuild does not. */
+const decoratorMetadata: Plugin = {
+  name: 'decorator-metadata',
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => ({
+      contents: (await transformFile(path)).code,
+    }));
+  },
+};
+
+/** Nest requires these only for features that we do not use. */
+const optionalPeers = [
+  '@fastify/static',
+  '@fastify/view',
+  '@grpc/*',
+  '@nestjs/platform-express',
+  '@nestjs/websockets',
+  'amqp-connection-manager',
+  'amqplib',
+  'class-transformer',
+  'class-validator',
+  'ioredis',
+  'kafkajs',
+  'mqtt',
+];
+
+const app = process.argv[2];
+if (app === undefined) throw new Error('usage: tsx tools/build.ts APP');
+
+await rm(`dist/${app}`, { recursive: true, force: true });
+await build({
+  entryPoints: [`apps/${app}/src/main.ts`],
+  outdir: `dist/${app}`,
+  outExtension: { '.js': '.mjs' },
+  bundle: true,
+  splitting: true,
+  keepNames: true,
+  platform: 'node',
+  target: 'node20',
+  format: 'esm',
+  tsconfig: 'tsconfig.base.json',
+  external: optionalPeers,
+  plugins: [decoratorMetadata],
+  // Bundled CommonJS still calls require() for Node's own modules.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
