@@ -1,0 +1,8 @@
+export const SERVICES = {
+  scheduler: 'run the scheduler, which places machines on hosts',
+  'host-agent': "run a host's agent, which makes libvirt match its placement",
+  'bmc-gateway': "run a host's gateway, which serves Redfish and IPMI",
+  annotator: 'run the annotator, which writes to Kubernetes Nodes',
+};
+
+export type ServiceName = keyof typeof SERVICES;

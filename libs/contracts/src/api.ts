@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { FleetRef } from './fleet';
+import { Power } from './report';
+import { dnsLabel, dnsName, integer } from './scalars';
+import { FleetView, HostView, MachineView, Unplaced } from './views';
+
+export const PowerAction = z.enum(['on', 'off', 'cycle', 'status']);
+export type PowerAction = z.infer<typeof PowerAction>;
+
+const MachineRef = z.object({ ...FleetRef.shape, name: z.string() });
+
+const PageRequest = z.object({
+  limit: integer(1, 1000).default(500),
+  /** From the page before. */
+  continue: z.string().optional(),
+});
+export type PageRequest = z.infer<typeof PageRequest>;
+
+const ListRequest = PageRequest.extend({
+  namespace: dnsLabel.optional(),
+  fleet: dnsName.optional(),
+});
+export type ListRequest = z.infer<typeof ListRequest>;
+
+const pageOf = <T extends z.ZodType>(item: T) =>
+  z.object({ items: z.array(item), continue: z.string().optional() });
+
+/** Every request that the scheduler answers on softmetal.api.<name>. */
+export const api = {
+  'fleet.apply': {
+    /** A Fleet, a Vino, or a List of them with the Secrets and ConfigMaps that they name. */
+    request: z.unknown(),
+    reply: z.object({
+      fleets: z.array(
+        FleetRef.extend({
+          generation: z.int(),
+          result: z.enum(['created', 'configured', 'unchanged']),
+        }),
+      ),
+      warnings: z.array(z.string()),
+    }),
+  },
+  'fleet.delete': { request: FleetRef, reply: FleetRef },
+  'machine.power': {
+    request: MachineRef.extend({ action: PowerAction }),
+    reply: z.object({ power: Power }),
+  },
+  'machine.credentials': {
+    request: MachineRef,
+    reply: z.object({ username: z.string(), password: z.string() }),
+  },
+  'fleets.list': { request: ListRequest, reply: pageOf(FleetView) },
+  'machines.list': {
+    request: ListRequest,
+    reply: pageOf(MachineView).extend({ unplaced: z.array(Unplaced) }),
+  },
+  'hosts.list': { request: PageRequest, reply: pageOf(HostView) },
+} as const;
+
+export type ApiName = keyof typeof api;
+export type ApiInput<N extends ApiName> = z.input<(typeof api)[N]['request']>;
+export type ApiRequest<N extends ApiName> = z.output<(typeof api)[N]['request']>;
+export type ApiReply<N extends ApiName> = z.output<(typeof api)[N]['reply']>;
+
+/** The requests that are also taken, durably, on softmetal.command.<name>. */
+export type CommandName = 'fleet.apply' | 'fleet.delete' | 'machine.power';
+
+/** What the scheduler asks of a machine's agent. */
+export const HostPowerRequest = z.object({ uuid: z.uuid(), action: PowerAction });
+export type HostPowerRequest = z.infer<typeof HostPowerRequest>;
+
+export const Failure = z.object({
+  /** Only Unavailable and Internal are worth another try. */
+  code: z.enum(['Invalid', 'NotFound', 'Refused', 'Unavailable', 'Internal']),
+  message: z.string(),
+});
+export type Failure = z.infer<typeof Failure>;
+
+/** A failure that is the caller's to read: its message is complete, and it needs no stack. */
+export class RequestError extends Error {
+  override readonly name = 'RequestError';
+
+  constructor(
+    readonly code: Failure['code'],
+    message: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,217 @@
+/**
+ * The Fleet, as users write it. Parsing fills in defaults, and its result parses to itself.
+ * Rules that span fields are in libs/manifests.
+ */
+import { z } from 'zod';
+import {
+  absolutePath,
+  cpuList,
+  dnsLabel,
+  dnsName,
+  flag,
+  identifier,
+  integer,
+  ipAddress,
+  labels,
+  linkName,
+  macAddress,
+  port,
+  size,
+  subnet,
+  text,
+  textOf,
+} from './scalars';
+
+export const FLEET_API_VERSION = 'softmetal.dev/v1';
+export const DEFAULT_NAMESPACE = 'default';
+
+export const LabelSelector = z.strictObject({
+  matchLabels: labels.optional(),
+  matchExpressions: z
+    .array(
+      z.strictObject({
+        key: text,
+        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+        values: z.array(text).optional(),
+      }),
+    )
+    .optional(),
+});
+export type LabelSelector = z.infer<typeof LabelSelector>;
+
+export const AddressRange = z.strictObject({ start: ipAddress, end: ipAddress });
+export type AddressRange = z.infer<typeof AddressRange>;
+
+export const Route = z.strictObject({
+  to: subnet,
+  via: ipAddress.optional().describe("The next hop. Default: the host's bridge address."),
+});
+export type Route = z.infer<typeof Route>;
+
+export const Network = z.strictObject({
+  name: identifier,
+  mode: z.enum(['isolated', 'nat', 'routed', 'bridge', 'sriov']).default('isolated'),
+  subnet: subnet.optional().describe('Optional in bridge and sriov modes.'),
+  range: AddressRange.optional().describe("The machines' addresses. Default: the subnet."),
+  gateway: ipAddress.optional().describe("Default: the subnet's first address."),
+  macPrefix: macAddress.optional().describe('The first MAC given. Default: a private prefix.'),
+  dhcp: flag.optional().describe('Default: true, except in bridge and sriov modes.'),
+  dhcpPool: AddressRange.extend({ hostBits: integer(1, 16) })
+    .optional()
+    .describe('Dynamic leases. Each host serves its own block of 2^hostBits addresses.'),
+  bootFile: text.optional().describe('The boot file, or URL, that DHCP names.'),
+  bridge: linkName.optional().describe('Default: a generated name.'),
+  uplink: linkName.optional().describe("The host's NIC to put in the bridge."),
+  dns: z.array(ipAddress).optional(),
+  routes: z.array(Route).optional(),
+  mtu: integer(68, 65535).optional(),
+  vlan: integer(1, 4094).optional(),
+  physicalFunctions: z
+    .array(linkName)
+    .min(1)
+    .optional()
+    .describe('A machine gets one VF from any one of these or, with bond, one from each.'),
+  bond: z
+    .union([flag, labels])
+    .optional()
+    .describe("true, or the guest's bonding options, such as { mode: 802.3ad }."),
+  numaAffinity: z
+    .enum(['required', 'preferred'])
+    .optional()
+    .describe("Whether VFs must be in the machine's cell. Default: preferred with bond."),
+});
+export type Network = z.infer<typeof Network>;
+
+export const Disk = z.strictObject({
+  size,
+  bus: z.enum(['virtio', 'scsi', 'sata']).default('virtio'),
+  sparse: flag.default(true),
+  folder: absolutePath.optional().describe("The pool's folder. Default: the host agent's."),
+});
+export type Disk = z.infer<typeof Disk>;
+
+export const Interface = z.strictObject({ name: identifier, network: identifier });
+export type Interface = z.infer<typeof Interface>;
+
+export const HugepageSize = z.enum(['2Mi', '1Gi']);
+export type HugepageSize = z.infer<typeof HugepageSize>;
+
+export const Firmware = z.enum(['uefi', 'bios']);
+export type Firmware = z.infer<typeof Firmware>;
+
+/** What the machines of a set have in common. */
+export const Shape = z.strictObject({
+  vcpus: integer(1, 1024),
+  memory: size,
+  cpuPolicy: z
+    .enum(['shared', 'dedicated'])
+    .default('shared')
+    .describe('shared floats within one cell; dedicated is pinned to whole cores.'),
+  hugepages: HugepageSize.optional(),
+  firmware: Firmware.default('uefi'),
+  disks: z.array(Disk).max(16).default([]),
+  interfaces: z.array(Interface).max(16).default([]),
+  boot: z
+    .array(z.enum(['disk', 'network']))
+    .min(1)
+    .default(['disk', 'network']),
+  bootInterface: identifier.optional().describe('Default: the first interface.'),
+  vnc: flag.optional(),
+  selfTest: z.enum(['none', 'power', 'dhcp']).default('power'),
+  power: z
+    // YAML 1.1 tools, kubectl among them, turn a bare on or off into a boolean.
+    .preprocess(
+      (value) => (typeof value === 'boolean' ? (value ? 'on' : 'off') : value),
+      z.enum(['on', 'off']),
+    )
+    .default('off')
+    .describe("The state that a new machine is left in. After that, power is the BMC's."),
+});
+export type Shape = z.infer<typeof Shape>;
+
+export const MachineSet = z.strictObject({
+  name: dnsLabel,
+  replicas: integer(0, 100_000).optional().describe('Machines across the fleet. Default: 1.'),
+  perHost: integer(0, 1000).optional().describe('Machines on each selected host.'),
+  ...Shape.shape,
+  labels: labels.default({}),
+});
+export type MachineSet = z.infer<typeof MachineSet>;
+
+const fitsIpmi = (maxBytes: number) =>
+  textOf(
+    z
+      .string()
+      .min(1)
+      .regex(/^\P{Cc}*$/u, 'must not contain control characters')
+      .refine(
+        (value) => Buffer.byteLength(value) <= maxBytes,
+        `is too long: IPMI takes ${maxBytes} bytes at most`,
+      ),
+  );
+
+export const BmcUsername = fitsIpmi(16).refine(
+  (name) => !name.includes(':'),
+  'must not contain ":", which ends the name in HTTP Basic authentication',
+);
+export const BmcPassword = fitsIpmi(20);
+
+const SecretRef = z
+  .strictObject({ name: dnsName, namespace: dnsLabel.optional() })
+  .describe('A Secret with the keys username and password.');
+
+const Bmc = z.strictObject({
+  credentials: z
+    .strictObject({
+      username: BmcUsername.optional(),
+      password: BmcPassword.optional(),
+      secretRef: SecretRef.optional(),
+    })
+    .optional()
+    .describe('Default: user admin, with one password per machine.'),
+  secretRef: SecretRef.optional(),
+  firstPort: port.default(6231),
+});
+
+export const FleetSpec = z.strictObject({
+  hostSelector: LabelSelector.optional().describe('Default: every host.'),
+  cpuExclude: cpuList.optional().describe('Host CPUs that no machine of this fleet runs on.'),
+  cpuOvercommit: z
+    .preprocess(
+      (value) => (typeof value === 'string' && /^\d+(\.\d+)?$/.test(value) ? Number(value) : value),
+      z.number().min(1).max(1000),
+    )
+    .default(8)
+    .describe('Shared vCPUs per host thread.'),
+  vmBridge: linkName
+    .optional()
+    .describe("The interface whose address goes on the Node. Default: the first network's bridge."),
+  bmc: Bmc.prefault({}),
+  networks: z.array(Network).max(64).default([]),
+  machineSets: z.array(MachineSet).max(1000),
+});
+export type FleetSpec = z.infer<typeof FleetSpec>;
+
+export const FleetRef = z.object({ name: dnsName, namespace: dnsLabel.default(DEFAULT_NAMESPACE) });
+export type FleetRef = z.infer<typeof FleetRef>;
+
+export const Fleet = z.strictObject({
+  apiVersion: z.literal(FLEET_API_VERSION),
+  kind: z.literal('Fleet'),
+  metadata: z.strictObject({
+    ...FleetRef.shape,
+    labels: labels.optional(),
+    annotations: z.record(z.string(), textOf(z.string())).optional(),
+  }),
+  spec: FleetSpec,
+});
+export type Fleet = z.infer<typeof Fleet>;
+
+/** Whether libvirt makes the network's bridge and gives it an address. */
+export function isManaged(network: Pick<Network, 'mode'>): boolean {
+  return network.mode !== 'bridge' && network.mode !== 'sriov';
+}
+
+export function servesDhcp(network: Pick<Network, 'mode' | 'dhcp'>): boolean {
+  return network.dhcp ?? isManaged(network);
+}

@@ -1,0 +1,14 @@
+export * from './addresses';
+export * from './api';
+export * from './cloud-event';
+export * from './cpu-list';
+export * from './fleet';
+export * from './host';
+export * from './mark';
+export * from './names';
+export * from './placement';
+export * from './quantity';
+export * from './report';
+export * as scalars from './scalars';
+export * from './subjects';
+export * from './views';

@@ -1,0 +1,25 @@
+/** What the agent writes in libvirt's <metadata>. An object without a mark is somebody else's. */
+import { z } from 'zod';
+import { format, SealedCredentials } from './placement';
+
+const Mark = z.object({
+  format,
+  /** Names the cluster key, so that two installations on one host leave each other alone. */
+  cluster: z.string(),
+  namespace: z.string(),
+  fleet: z.string(),
+  name: z.string(),
+  /** A digest of the definition that the agent wrote. */
+  revision: z.string(),
+});
+
+export const NetworkMark = Mark;
+export type NetworkMark = z.infer<typeof NetworkMark>;
+
+/** All that the gateway needs to serve a machine, with every other service down. */
+export const MachineMark = Mark.extend({
+  bmc: SealedCredentials.extend({ port: z.int() }),
+  /** Set once the self-test has passed, so that it never runs on a machine in use. */
+  commissioned: z.boolean(),
+});
+export type MachineMark = z.infer<typeof MachineMark>;

@@ -1,0 +1,23 @@
+import { DEFAULT_NAMESPACE, type FleetRef } from './fleet';
+
+/** Identifies a fleet or a machine in maps, and orders them in lists. */
+export function keyOf({ namespace, name }: FleetRef): string {
+  return `${namespace}/${name}`;
+}
+
+/** The name in messages, which leaves the default namespace out. */
+export function displayName(ref: FleetRef): string {
+  return ref.namespace === DEFAULT_NAMESPACE ? ref.name : keyOf(ref);
+}
+
+/** No machine's name or namespace contains "_", so two machines never share a domain name. */
+export function domainName({ namespace, name }: FleetRef): string {
+  return namespace === DEFAULT_NAMESPACE ? name : `${namespace}_${name}`;
+}
+
+const collator = new Intl.Collator('en', { numeric: true });
+
+/** Puts worker-2 before worker-10. Only equal names compare as equal. */
+export function compareNames(a: string, b: string): number {
+  return collator.compare(a, b) || (a < b ? -1 : a > b ? 1 : 0);
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { AddressRange, Fleet, Network, Shape } from './fleet';
+
+/** The version of every stored record. A change that old readers would misread raises it. */
+export const format = z.literal(1);
+
+/** A fleet's own login. Without a password, each machine's is derived from the cluster key. */
+export const SealedCredentials = z.object({
+  username: z.string(),
+  sealedPassword: z.string().optional(),
+});
+export type SealedCredentials = z.infer<typeof SealedCredentials>;
+
+export const FleetRecord = z.object({
+  format,
+  generation: z.int(),
+  /** Only `deleting` removes machines. `deleted` stays behind as the subject's last word. */
+  state: z.enum(['active', 'deleting', 'deleted']),
+  /** Without spec.bmc.credentials, which would hold a password in the clear. */
+  fleet: Fleet,
+  credentials: SealedCredentials,
+});
+export type FleetRecord = z.infer<typeof FleetRecord>;
+
+export const PlacedNetwork = Network.extend({
+  /** The host's address on a bridge that libvirt makes. */
+  address: z.string().optional(),
+  /** The host's part of dhcpPool. */
+  dhcpBlock: AddressRange.optional(),
+});
+export type PlacedNetwork = z.infer<typeof PlacedNetwork>;
+
+export const PlacedInterface = z.object({
+  name: z.string(),
+  network: z.string(),
+  mac: z.string(),
+  ip: z.string().optional(),
+  /** One VF, or one for each leg of a bond. The legs share the MAC. */
+  vfs: z.array(z.string()).optional(),
+});
+export type PlacedInterface = z.infer<typeof PlacedInterface>;
+
+export const PlacedMachine = z.object({
+  uuid: z.uuid(),
+  name: z.string(),
+  set: z.string(),
+  index: z.int(),
+  /** A key of the fleet's `shapes`. */
+  shape: z.string(),
+  cell: z.int(),
+  /** A dedicated machine's CPUs in vCPU order. It holds the whole of each core that they touch. */
+  cpus: z.array(z.int()).optional(),
+  /** How many neighbours in `cpus` are threads of one core. */
+  threadsPerCore: z.int().optional(),
+  interfaces: z.array(PlacedInterface),
+  bmcPort: z.int(),
+  /** The generation that ordered its removal. Its claims hold until the agent reports it gone. */
+  tombstone: z.int().optional(),
+});
+export type PlacedMachine = z.infer<typeof PlacedMachine>;
+
+/** One fleet's part of a placement. What its machines share is stored here, once. */
+export const PlacedFleet = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  credentials: SealedCredentials,
+  vmBridge: z.string().optional(),
+  /** The networks that its machines on this host use, in the fleet's order. */
+  networks: z.array(PlacedNetwork),
+  shapes: z.record(z.string(), Shape),
+  /** The CPUs that its shared machines float on, by cell. */
+  sharedCpus: z.record(z.string(), z.array(z.int())),
+  machines: z.array(PlacedMachine),
+});
+export type PlacedFleet = z.infer<typeof PlacedFleet>;
+
+export const Placement = z.object({
+  format,
+  host: z.string(),
+  generation: z.int(),
+  fleets: z.array(PlacedFleet),
+});
+export type Placement = z.infer<typeof Placement>;
+
+/** Half of a NATS message, so that a tombstone for every machine always fits. */
+export const MAX_PLACEMENT_BYTES = 512 * 1024;
+
+export function shapeOf(fleet: PlacedFleet, machine: PlacedMachine): Shape {
+  const shape = fleet.shapes[machine.shape];
+  if (!shape) throw new Error(`${machine.name} names a shape that its placement lacks`);
+  return shape;
+}
+
+/** In vCPU order for a dedicated machine; the set it may float on for a shared one. */
+export function cpusOf(fleet: PlacedFleet, machine: PlacedMachine): number[] {
+  return machine.cpus ?? fleet.sharedCpus[machine.cell] ?? [];
+}

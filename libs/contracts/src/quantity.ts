@@ -1,0 +1,24 @@
+export const MiB = 2 ** 20;
+export const GiB = 2 ** 30;
+
+const QUANTITY = /^(\d+(?:\.\d+)?|\.\d+) ?(?:([KMGTP])(i?)|(k))B?$/;
+
+/** Bytes in a size such as "8Gi" or "20 GB". Undefined for anything else, bare numbers too. */
+export function parseQuantity(quantity: string): number | undefined {
+  const match = QUANTITY.exec(quantity.trim());
+  if (!match) return undefined;
+  const exponent = 'KMGTP'.indexOf(match[2] ?? 'K') + 1;
+  const bytes = Math.ceil(Number(match[1]) * (match[3] ? 1024 : 1000) ** exponent);
+  return Number.isSafeInteger(bytes) ? bytes : undefined;
+}
+
+/** A size that a schema has accepted, rounded up to whole MiB. */
+export function mebibytes(quantity: string): number {
+  const bytes = parseQuantity(quantity);
+  if (bytes === undefined) throw new Error(`not a size: ${quantity}`);
+  return Math.ceil(bytes / MiB);
+}
+
+export function formatMebibytes(sizeMiB: number): string {
+  return sizeMiB > 0 && sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}Gi` : `${sizeMiB}Mi`;
+}

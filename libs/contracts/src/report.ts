@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { Host } from './host';
+import { format } from './placement';
+
+export const Power = z.enum(['On', 'Off']);
+export type Power = z.infer<typeof Power>;
+
+export const Check = z.object({
+  name: z.string(),
+  /** A failed check keeps new machines off the host; a warning does not. */
+  result: z.enum(['ok', 'warning', 'failed']),
+  detail: z.string(),
+  remedy: z.string().optional(),
+});
+export type Check = z.infer<typeof Check>;
+
+export const MachineReport = z.object({
+  uuid: z.string(),
+  name: z.string(),
+  namespace: z.string(),
+  bmcPort: z.int(),
+  /** Removed: its tombstone was seen, and domain, volumes and NVRAM are gone. */
+  phase: z.enum(['Testing', 'Ready', 'Failed', 'Removing', 'Removed']),
+  power: Power.optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+export type MachineReport = z.infer<typeof MachineReport>;
+
+export const Report = z.object({
+  format,
+  host: Host,
+  /** Names the cluster key that the host holds. */
+  cluster: z.string(),
+  checks: z.array(Check),
+  /** Where clients reach the host's gateway, and its port for all machines. */
+  bmc: z.object({ address: z.string(), redfishPort: z.int() }),
+  /** The IPv4 address of each bridge that machines use. */
+  bridges: z.record(z.string(), z.string()),
+  /** The address of the VM bridge. */
+  bridgeIp: z.string().optional(),
+  /** The generation of the placement that `machines` answers. */
+  generation: z.int(),
+  /** Why the newest placement was not accepted. */
+  refusal: z.string().optional(),
+  machines: z.array(MachineReport),
+});
+export type Report = z.infer<typeof Report>;
+
+/** A report is sent when it changes. In between, only a small heartbeat is. */
+export const HEARTBEAT_INTERVAL_MS = 5_000;
+export const SILENT_AFTER_MS = 30_000;

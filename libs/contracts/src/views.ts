@@ -1,0 +1,77 @@
+/** What lists and `plan` print. Users' scripts read these: add fields, never change one. */
+import { z } from 'zod';
+import { urlHost } from './addresses';
+import { Fleet } from './fleet';
+import { Host } from './host';
+import { Check, Power } from './report';
+
+export const PlannedMachine = z.object({
+  name: z.string(),
+  namespace: z.string(),
+  uuid: z.string(),
+  fleet: z.string(),
+  set: z.string(),
+  host: z.string(),
+  cell: z.int(),
+  cpus: z.array(z.int()),
+  memoryMiB: z.int(),
+  vfs: z.array(z.string()),
+  interfaces: z.array(
+    z.object({ name: z.string(), network: z.string(), mac: z.string(), ip: z.string().optional() }),
+  ),
+});
+export type PlannedMachine = z.infer<typeof PlannedMachine>;
+
+export const BmcEndpoints = z.object({
+  redfish: z.string(),
+  ipmi: z.object({ host: z.string(), port: z.int() }),
+});
+export type BmcEndpoints = z.infer<typeof BmcEndpoints>;
+
+export function bmcEndpoints(host: string, port: number, uuid: string): BmcEndpoints {
+  const redfish = `https://${urlHost(host)}:${port}/redfish/v1/Systems/${uuid}`;
+  return { redfish, ipmi: { host, port } };
+}
+
+export const MachineView = PlannedMachine.extend({
+  /** Unknown: its host is silent. */
+  phase: z.enum(['Placed', 'Testing', 'Ready', 'Failed', 'Removing', 'Unknown']),
+  power: Power.optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+  labels: z.record(z.string(), z.string()),
+  bmc: BmcEndpoints.optional(),
+});
+export type MachineView = z.infer<typeof MachineView>;
+
+export const Unplaced = z.object({
+  name: z.string(),
+  namespace: z.string(),
+  fleet: z.string(),
+  set: z.string(),
+  reason: z.string(),
+  message: z.string(),
+});
+export type Unplaced = z.infer<typeof Unplaced>;
+
+export const FleetView = Fleet.extend({
+  status: z.object({
+    /** Waiting: some machine fits nowhere. Both it and Failed can clear by themselves. */
+    phase: z.enum(['Progressing', 'Ready', 'Waiting', 'Failed', 'Deleting']),
+    message: z.string().optional(),
+    generation: z.int(),
+    desired: z.int(),
+    placed: z.int(),
+    ready: z.int(),
+  }),
+});
+export type FleetView = z.infer<typeof FleetView>;
+
+export const HostView = Host.extend({
+  phase: z.enum(['Ready', 'NotReady', 'Silent']),
+  machines: z.int(),
+  address: z.string(),
+  bridgeIp: z.string().optional(),
+  checks: z.array(Check),
+});
+export type HostView = z.infer<typeof HostView>;

@@ -1,0 +1,67 @@
+import { isIP } from 'node:net';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { InvalidArgumentError, Option } from 'commander';
+import type { z } from 'zod';
+import { scalars } from '@softmetal/contracts';
+import { defaultStateDir } from './state-folder';
+
+/** An option that can also be set by its SOFTMETAL_* variable. */
+export function flag(syntax: string, description: string): Option {
+  const option = new Option(syntax, description);
+  return option.env(`SOFTMETAL_${option.name().toUpperCase().replaceAll('-', '_')}`);
+}
+
+/** Checks an option's value with one of the schemas that check users' files. */
+export function parsedBy<T>(schema: z.ZodType<T>): (value: string) => T {
+  return (value) => {
+    const result = schema.safeParse(value);
+    if (result.success) return result.data;
+    throw new InvalidArgumentError(result.error.issues.map(({ message }) => message).join('; '));
+  };
+}
+
+function listenAddress(value: string): string {
+  if (!isIP(value)) throw new InvalidArgumentError('Give an IP address, such as 0.0.0.0.');
+  return value;
+}
+
+/** Flags that mean the same to `up` and to each service that takes them. */
+export const flags = {
+  stateDir: () =>
+    flag('--state-dir <dir>', 'where softmetal keeps its files')
+      .argParser((path) => resolve(path))
+      .default(defaultStateDir()),
+  natsUrl: () =>
+    flag('--nats-url <url>', "NATS servers, separated by commas (default: the state folder's)"),
+  clusterKeyFile: () =>
+    flag('--cluster-key-file <file>', 'the cluster key (default: cluster.key in the state folder)'),
+  libvirtUri: () =>
+    flag('--libvirt-uri <uri>', 'qemu:///system or qemu+unix:///system?socket=PATH').default(
+      'qemu:///system',
+    ),
+  hostName: () =>
+    flag('--host-name <name>', "this host's name, and its Node's")
+      .argParser(parsedBy(scalars.dnsName))
+      .default(hostname().toLowerCase().replaceAll('_', '-')),
+  accel: () =>
+    flag('--accel <kind>', 'how guests run: auto takes KVM where it works')
+      .choices(['auto', 'kvm', 'tcg'])
+      .default('auto'),
+  bind: () =>
+    flag('--bind <address>', 'the address that BMCs listen on')
+      .argParser(listenAddress)
+      .default('127.0.0.1'),
+  redfishPort: () =>
+    flag('--redfish-port <port>', 'HTTPS port for all machines of the host')
+      .argParser(parsedBy(scalars.port))
+      .default(8443),
+  redfishHttpPort: () =>
+    flag('--redfish-http-port <port>', 'plain HTTP port for all machines; 0 for none')
+      .argParser(parsedBy(scalars.integer(0, 65535)))
+      .default(0),
+  logLevel: () =>
+    flag('--log-level <level>', 'the least that is logged')
+      .choices(['debug', 'info', 'warn', 'error'])
+      .default('info'),
+};

@@ -1,0 +1,6 @@
+export { hasCode, messageOf, UsageError } from './errors';
+export { readIfPresent, readRecord, writeDurably, writeRecord } from './files';
+export { flag, flags, parsedBy } from './flags';
+export { Loop } from './loop';
+export { runProgram } from './program';
+export { clusterKeyPath, findNatsUrl, natsUrlPath, SYSTEM_STATE_DIR } from './state-folder';

@@ -1,0 +1,58 @@
+export interface LoopOptions {
+  /** One level-triggered pass. It is never run twice at once. */
+  pass: () => Promise<void>;
+  /** The longest time between passes, which bounds the cost of a missed wake-up. */
+  periodMs: number;
+  onError: (error: unknown) => void;
+}
+
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 10_000;
+
+/** Wake-ups carry no data, and any number of them during a pass cause one more. */
+export class Loop {
+  private running: Promise<void> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private wanted = false;
+  private stopped = false;
+  private failures = 0;
+
+  constructor(private readonly options: LoopOptions) {}
+
+  readonly wake = (): void => {
+    if (this.stopped) return;
+    this.wanted = true;
+    this.running ??= this.run();
+  };
+
+  /** Resolves when the pass under way, if any, has ended. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    await this.running;
+  }
+
+  private async run(): Promise<void> {
+    clearTimeout(this.timer);
+    // Lets wake-ups from the same burst of events share the pass.
+    await new Promise((resolve) => setImmediate(resolve));
+    while (this.wanted && !this.stopped) {
+      this.wanted = false;
+      try {
+        await this.options.pass();
+        this.failures = 0;
+      } catch (error) {
+        this.failures++;
+        this.options.onError(error);
+      }
+    }
+    this.running = undefined;
+    if (!this.stopped) this.timer = setTimeout(this.wake, this.delayMs());
+  }
+
+  private delayMs(): number {
+    const { periodMs } = this.options;
+    if (this.failures === 0) return periodMs;
+    return Math.min(FIRST_RETRY_MS * 2 ** (this.failures - 1), LAST_RETRY_MS, periodMs);
+  }
+}
