@@ -3,7 +3,7 @@ import nx from '@nx/eslint-plugin';
 import { defineConfig } from 'eslint/config';
 import typescript from 'typescript-eslint';
 
-const tests = ['**/*.spec.ts', '**/*.test.ts'];
+const tests = ['**/*.spec.ts', '**/*.test.ts', '**/*.fixture.ts'];
 
 /** Apps never import apps, and pure libraries import only pure ones. `extra` is open to all. */
 const boundaries = (...extra) => [
