@@ -1,0 +1,19 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+/** The rig makes bridges and mounts, which must never land on the developer's own machine. */
+export function requireTestNamespace(): void {
+  if (process.env.SOFTMETAL_TEST_NAMESPACE !== '1') {
+    throw new Error(
+      'This test needs namespaces of its own. Run it with `scripts/jest FILE` or `npm test`.',
+    );
+  }
+}
+
+/** Fails, with the remedy, unless `name` is on the search path. */
+export function requireProgram(name: string, searchPath = process.env.PATH ?? ''): void {
+  if (name.includes('/')) return;
+  if (!searchPath.split(delimiter).some((dir) => existsSync(join(dir, name)))) {
+    throw new Error(`This test needs ${name}, which is not installed. Run \`npm run setup\`.`);
+  }
+}

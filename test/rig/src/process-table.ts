@@ -1,0 +1,27 @@
+import { readdirSync, readFileSync } from 'node:fs';
+
+function parentOf(pid: number): number | undefined {
+  try {
+    const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+    return Number(/^PPid:\s+(\d+)/m.exec(status)?.[1]);
+  } catch {
+    // It ended after /proc was listed.
+    return undefined;
+  }
+}
+
+/** The process that `nsenter` or `unshare` forked, numbered as the test's namespace sees it. */
+export function childOf(parent: number): number | undefined {
+  return readdirSync('/proc')
+    .map(Number)
+    .find((pid) => Number.isInteger(pid) && parentOf(pid) === parent);
+}
+
+/** Signals a process that may have ended already. */
+export function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (parentOf(pid) !== undefined) throw error;
+  }
+}
