@@ -1,0 +1,61 @@
+/** The values of `virErrorNumber` (virterror.h) that callers tell apart. Messages are translated. */
+export const ErrorCode = {
+  internal: 1,
+  noSupport: 3,
+  invalidArgument: 8,
+  operationFailed: 9,
+  xmlInvalid: 27,
+  xmlMalformed: 35,
+  system: 38,
+  noDomain: 42,
+  noNetwork: 43,
+  noPool: 49,
+  noVolume: 50,
+  /** The object is in the wrong state: already running, say, or not running. */
+  operationInvalid: 55,
+  configUnsupported: 67,
+  volumeExists: 90,
+  xmlAgainstSchema: 92,
+} as const;
+
+/** libvirt answered, and refused. */
+export class LibvirtError extends Error {
+  override readonly name = 'LibvirtError';
+
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** libvirt did not answer. A call that had been sent may still have taken effect. */
+export class LibvirtUnavailableError extends Error {
+  override readonly name = 'LibvirtUnavailableError';
+
+  constructor(
+    readonly socket: string,
+    readonly reason: string,
+    options?: ErrorOptions,
+  ) {
+    super(`libvirt is unavailable at ${socket}: ${reason}`, options);
+  }
+}
+
+/** Whether libvirt refused with one of `codes`. */
+export function isLibvirtError(
+  error: unknown,
+  ...codes: [number, ...number[]]
+): error is LibvirtError {
+  return error instanceof LibvirtError && codes.includes(error.code);
+}
+
+export async function unlessMissing<T>(code: number, lookup: Promise<T>): Promise<T | undefined> {
+  try {
+    return await lookup;
+  } catch (error) {
+    if (isLibvirtError(error, code)) return undefined;
+    throw error;
+  }
+}

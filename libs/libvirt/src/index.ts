@@ -1,0 +1,19 @@
+export { ErrorCode, isLibvirtError, LibvirtError, LibvirtUnavailableError } from './errors';
+export { Libvirt, type LibvirtEvents, type LibvirtOptions } from './libvirt';
+export type { DomainState } from './procedures/domains';
+export type { DomainEvent, NetworkEvent } from './procedures/events';
+export type { LibvirtVersion } from './procedures/host';
+export type { DhcpHost, DhcpLease } from './procedures/networks';
+export type { PoolInfo, PoolState } from './procedures/pools';
+export type { DomainRef, NetworkRef, PoolRef, VolumeRef } from './procedures/references';
+export type { VolumeInfo } from './procedures/volumes';
+export { InvalidLibvirtUriError, socketsOf } from './rpc/uri';
+export { readDomain, type DomainDisk, type DomainFacts, type DomainInterface } from './xml/domain';
+export {
+  buildXml,
+  editXml,
+  parseXml,
+  type EditableXmlElement,
+  type XmlElement,
+} from './xml/element';
+export type { XmlObject, XmlValue } from './xml/escaping';

@@ -1,0 +1,71 @@
+import { EventEmitter } from 'node:events';
+import type { LibvirtUnavailableError } from './errors';
+import { Domains } from './procedures/domains';
+import { decodeEvent, subscribe, type DaemonEvents } from './procedures/events';
+import { Host } from './procedures/host';
+import { Networks } from './procedures/networks';
+import { Pools } from './procedures/pools';
+import { Volumes } from './procedures/volumes';
+import { Link } from './rpc/link';
+import { socketsOf } from './rpc/uri';
+
+export interface LibvirtOptions {
+  /** The deadline of a call. Those that wait for QEMU or a disk get four times as long. */
+  timeoutMs?: number;
+  /** The connection is given up after five unanswered pings. */
+  keepaliveIntervalMs?: number;
+}
+
+export interface LibvirtEvents extends DaemonEvents {
+  /** Also after each reconnection. Events of the outage are lost, so read the state afresh. */
+  connected: [];
+  /** Once per outage, including one that began before the client was made. */
+  disconnected: [error: LibvirtUnavailableError];
+}
+
+/**
+ * A client of the host's libvirt. It connects by itself, and again whenever the daemon returns.
+ * A call rejects with `LibvirtError` if libvirt refuses, and with `LibvirtUnavailableError` if
+ * libvirt does not answer.
+ */
+export class Libvirt extends EventEmitter<LibvirtEvents> {
+  readonly host: Host;
+  readonly domains: Domains;
+  readonly networks: Networks;
+  readonly pools: Pools;
+  readonly volumes: Volumes;
+  readonly #link: Link;
+
+  constructor(
+    readonly uri: string,
+    { timeoutMs = 30_000, keepaliveIntervalMs = 5000 }: LibvirtOptions = {},
+  ) {
+    super();
+    // Listeners run outside the transport's stack, where a throw would pass for a broken socket.
+    this.#link = new Link(socketsOf(uri), {
+      timeoutMs,
+      keepaliveIntervalMs,
+      prepare: subscribe,
+      onUp: () => queueMicrotask(() => this.emit('connected')),
+      onDown: (error) => queueMicrotask(() => this.emit('disconnected', error)),
+      onMessage: (procedure, payload) => {
+        const event = decodeEvent(procedure, payload);
+        if (event) queueMicrotask(() => this.emit(event[0], event[1]));
+      },
+    });
+    this.host = new Host(this.#link);
+    this.domains = new Domains(this.#link);
+    this.networks = new Networks(this.#link);
+    this.pools = new Pools(this.#link);
+    this.volumes = new Volumes(this.#link);
+  }
+
+  get connected(): boolean {
+    return this.#link.up;
+  }
+
+  /** Releases every waiting call, and leaves no socket or timer. */
+  close(): void {
+    this.#link.close();
+  }
+}

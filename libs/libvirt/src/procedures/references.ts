@@ -1,0 +1,37 @@
+import { bool, int, mapped, string, struct, uint, uuid } from '../rpc/xdr';
+
+/** libvirt finds a domain by its UUID. The name serves only its error messages. */
+export interface DomainRef {
+  name: string;
+  uuid: string;
+}
+
+export interface NetworkRef {
+  name: string;
+  uuid: string;
+}
+
+export interface PoolRef {
+  name: string;
+  uuid: string;
+}
+
+export interface VolumeRef {
+  pool: string;
+  name: string;
+  /** In a directory pool, the path. */
+  key: string;
+}
+
+/** The wire also has the id of the running guest, which changes at each start and is not needed. */
+export const domain = mapped(
+  struct({ name: string, uuid, id: int }),
+  ({ name, uuid }): DomainRef => ({ name, uuid }),
+  ({ name, uuid }) => ({ name, uuid, id: -1 }),
+);
+export const network = struct<NetworkRef>({ name: string, uuid });
+export const pool = struct<PoolRef>({ name: string, uuid });
+export const volume = struct<VolumeRef>({ pool: string, name: string, key: string });
+
+export const xmlWithFlags = struct({ xml: string, flags: uint });
+export const listArgs = struct({ needResults: bool, flags: uint });

@@ -1,0 +1,146 @@
+import { createConnection, type Socket } from 'node:net';
+import pLimit from 'p-limit';
+import { LibvirtError, LibvirtUnavailableError } from '../errors';
+import { encodeFrame, FrameReader, FrameStatus, FrameType, type Frame } from './frame';
+import { Keepalive } from './keepalive';
+import type { Caller, Procedure } from './procedure';
+import { decode, encode, int, optional, string, struct } from './xdr';
+
+const REMOTE_PROGRAM = 0x20008086;
+
+// With five calls open (its default max_client_requests) libvirtd stops reading the socket, pings
+// included, so five slow calls would look like a hang.
+const MAX_OPEN_CALLS = 4;
+const SLOW_DEADLINE_FACTOR = 4;
+
+const remoteError = struct({ code: int, domain: int, message: optional(string) });
+
+export interface ConnectionOptions {
+  timeoutMs: number;
+  keepaliveIntervalMs: number;
+  /** A message that answers no call: an event. */
+  onMessage: (procedure: number, payload: Buffer) => void;
+}
+
+/** Whoever waits for the frames of one serial number. */
+interface Route {
+  receive(frame: Frame): void;
+  release(error: LibvirtUnavailableError): void;
+}
+
+/** One socket, for as long as it lasts. Routes each frame to the call or listener that it is for. */
+export class Connection implements Caller {
+  /** Resolves with the reason. */
+  readonly closed: Promise<LibvirtUnavailableError>;
+  readonly #socket: Socket;
+  readonly #keepalive: Keepalive;
+  readonly #routes = new Map<number, Route>();
+  readonly #inTurn = pLimit(MAX_OPEN_CALLS);
+  #nextSerial = 1;
+  #failure: LibvirtUnavailableError | undefined;
+
+  constructor(
+    readonly path: string,
+    private readonly options: ConnectionOptions,
+  ) {
+    const frames = new FrameReader();
+    this.#socket = createConnection({ path });
+    this.#socket.on('data', (chunk) => {
+      try {
+        for (const frame of frames.push(chunk)) this.#route(frame);
+      } catch (error) {
+        this.close(String(error), error);
+      }
+    });
+    this.#socket.on('error', (error) => this.close(explain(error), error));
+    this.closed = new Promise((resolve) => {
+      this.#socket.on('close', () => resolve(this.close('the daemon closed the connection')));
+    });
+    this.#keepalive = new Keepalive(
+      options.keepaliveIntervalMs,
+      (frame) => this.#send(frame),
+      (reason) => this.close(reason),
+    );
+  }
+
+  async call<Args, Result>(procedure: Procedure<Args, Result>, args: Args): Promise<Result> {
+    const payload = encode(procedure.args, args);
+    const timeoutMs = this.options.timeoutMs * (procedure.slow ? SLOW_DEADLINE_FACTOR : 1);
+
+    const reply = await new Promise<Frame>((resolve, reject) => {
+      let expired = false;
+      const deadline = setTimeout(() => {
+        expired = true;
+        const reason = `${procedure.name} got no answer in ${timeoutMs} ms`;
+        reject(new LibvirtUnavailableError(this.path, reason));
+      }, timeoutMs);
+
+      void this.#inTurn(async () => {
+        // A call whose caller has given up is never sent. Once sent, it keeps its turn until answered.
+        if (!expired) await this.#exchange(procedure.number, payload).then(resolve, reject);
+        clearTimeout(deadline);
+      });
+    });
+
+    if (reply.status === FrameStatus.ok) return decode(procedure.result, reply.payload);
+    const { code, message } = decode(remoteError, reply.payload);
+    throw new LibvirtError(code, message ?? `${procedure.name} failed with libvirt error ${code}`);
+  }
+
+  /** Releases all who wait. The first reason given is the one that stands. */
+  close(reason: string, cause?: unknown): LibvirtUnavailableError {
+    const failure = (this.#failure ??= new LibvirtUnavailableError(this.path, reason, { cause }));
+    this.#keepalive.stop();
+    this.#socket.destroy();
+    for (const route of this.#routes.values()) route.release(failure);
+    this.#routes.clear();
+    return failure;
+  }
+
+  #exchange(procedure: number, payload: Buffer): Promise<Frame> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    const serial = this.#nextSerial++ >>> 0;
+    return new Promise((resolve, reject) => {
+      this.#routes.set(serial, {
+        receive: (frame) => {
+          this.#routes.delete(serial);
+          resolve(frame);
+        },
+        release: reject,
+      });
+      this.#send({
+        program: REMOTE_PROGRAM,
+        version: 1,
+        procedure,
+        type: FrameType.call,
+        serial,
+        status: FrameStatus.ok,
+        payload,
+      });
+    });
+  }
+
+  #send(frame: Frame): void {
+    this.#socket.write(encodeFrame(frame));
+  }
+
+  #route(frame: Frame): void {
+    this.#keepalive.heard(frame);
+    if (frame.program !== REMOTE_PROGRAM) return;
+    if (frame.type === FrameType.message) this.options.onMessage(frame.procedure, frame.payload);
+    else this.#routes.get(frame.serial)?.receive(frame);
+  }
+}
+
+function explain(error: NodeJS.ErrnoException): string {
+  switch (error.code) {
+    case 'ENOENT':
+      return 'there is no such socket (is libvirtd running?)';
+    case 'ECONNREFUSED':
+      return 'nothing listens on the socket (is libvirtd running?)';
+    case 'EACCES':
+      return 'permission denied (run as root, or join the libvirt group)';
+    default:
+      return error.message;
+  }
+}

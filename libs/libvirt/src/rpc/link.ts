@@ -1,0 +1,107 @@
+import { LibvirtUnavailableError } from '../errors';
+import type { ConnectionOptions } from './connection';
+import type { Caller, Procedure } from './procedure';
+import { reasonOf, Session } from './session';
+
+const FIRST_RETRY_MS = 100;
+const LAST_RETRY_MS = 1000;
+const MAX_OPENING_MS = 10_000;
+const CLOSED = 'the client was closed';
+
+export interface LinkOptions extends ConnectionOptions {
+  /** Runs on each new session, before any other call. */
+  prepare: (session: Caller) => Promise<void>;
+  onUp: () => void;
+  /** Once per outage, even one that began before the link was made. */
+  onDown: (error: LibvirtUnavailableError) => void;
+}
+
+/** Keeps a session open: makes a new one whenever there is none. */
+export class Link implements Caller {
+  #state: 'new' | 'up' | 'down' | 'closed' = 'new';
+  /** The session that is open or opening. */
+  #current: { session: Session; opened: Promise<void> } | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #retryMs = FIRST_RETRY_MS;
+
+  constructor(
+    private readonly sockets: readonly string[],
+    private readonly options: LinkOptions,
+  ) {
+    this.#connect();
+  }
+
+  get up(): boolean {
+    return this.#state === 'up';
+  }
+
+  /** During an outage a call dials at once: it succeeds if the daemon is back, or says why not. */
+  async call<Args, Result>(procedure: Procedure<Args, Result>, args: Args): Promise<Result> {
+    if (this.#state === 'closed') throw this.#unavailable(CLOSED);
+    const { session, opened } = this.#current ?? this.#connect();
+    await opened;
+    return session.call(procedure, args);
+  }
+
+  close(): void {
+    this.#state = 'closed';
+    clearTimeout(this.#retry);
+    this.#current?.session.end(CLOSED);
+  }
+
+  #connect() {
+    clearTimeout(this.#retry);
+    const session = new Session(this.sockets, this.options);
+    const opened = this.#open(session);
+    void opened
+      .then(() => {
+        this.#wentUp();
+        return session.lost();
+      })
+      .catch((error: unknown) => this.#asUnavailable(error))
+      .then((error) => {
+        session.end(error.reason);
+        this.#wentDown(error);
+      });
+    return (this.#current = { session, opened });
+  }
+
+  async #open(session: Session): Promise<void> {
+    const timeoutMs = Math.min(this.options.timeoutMs, MAX_OPENING_MS);
+    const deadline = setTimeout(() => session.end(`no answer in ${timeoutMs} ms`), timeoutMs);
+    try {
+      await session.open();
+      await this.options.prepare(session);
+    } catch (error) {
+      throw this.#asUnavailable(error);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  #wentUp(): void {
+    if (this.#state === 'closed') return;
+    this.#state = 'up';
+    this.#retryMs = FIRST_RETRY_MS;
+    this.options.onUp();
+  }
+
+  #wentDown(error: LibvirtUnavailableError): void {
+    if (this.#state === 'closed') return;
+    this.#current = undefined;
+    this.#retry = setTimeout(() => this.#connect(), this.#retryMs);
+    this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
+    if (this.#state === 'down') return;
+    this.#state = 'down';
+    this.options.onDown(error);
+  }
+
+  #asUnavailable(error: unknown): LibvirtUnavailableError {
+    if (error instanceof LibvirtUnavailableError) return error;
+    return this.#unavailable(reasonOf(error), error);
+  }
+
+  #unavailable(reason: string, cause?: unknown): LibvirtUnavailableError {
+    return new LibvirtUnavailableError(this.sockets.join(' or '), reason, { cause });
+  }
+}

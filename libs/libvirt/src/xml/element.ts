@@ -1,0 +1,141 @@
+import { create } from 'xmlbuilder2';
+import { escapeAmpersands, escapeObject, type XmlObject } from './escaping';
+
+export interface XmlElement {
+  /** Without its prefix. */
+  readonly name: string;
+  readonly namespace: string | undefined;
+  /** All the text within, exactly as it was given. */
+  readonly text: string;
+  attribute(name: string): string | undefined;
+  child(name: string, namespace?: string): XmlElement | undefined;
+  /**
+   * Matches the name without its prefix, which is the writer's choice. Unless a `namespace` URI is
+   * given, only children in no namespace or in this element's own match. With no name, all do.
+   */
+  children(name?: string, namespace?: string): XmlElement[];
+  /** This element as a document. */
+  toXml(): string;
+}
+
+export interface EditableXmlElement extends XmlElement {
+  child(name: string, namespace?: string): EditableXmlElement | undefined;
+  children(name?: string, namespace?: string): EditableXmlElement[];
+  /** Undefined removes the attribute. */
+  setAttribute(name: string, value: string | number | undefined): void;
+  /** Replaces all that is within. */
+  setText(text: string): void;
+  /** Adds children, given in the form that `buildXml` takes. */
+  append(content: XmlObject): void;
+  remove(): void;
+}
+
+type Builder = ReturnType<typeof create>;
+type DomNode = Builder['node'];
+
+/** The part of the DOM's Element that we use. xmlbuilder2 does not export that type. */
+interface DomElement extends DomNode {
+  localName: string;
+  namespaceURI: string | null;
+  attributes: Iterable<{ value: string }>;
+  getAttribute(name: string): string | null;
+}
+
+const ELEMENT_NODE = 1;
+const TEXT_NODE = 3;
+const typeOf = (node: DomNode): number => node.nodeType;
+const isElement = (node: DomNode): node is DomElement => typeOf(node) === ELEMENT_NODE;
+
+/** The DOM always holds plain text: escaping happens only on the way in and on the way out. */
+class Element implements EditableXmlElement {
+  readonly #builder: Builder;
+  readonly #node: DomElement;
+
+  constructor(builder: Builder) {
+    if (!isElement(builder.node)) throw new TypeError('Expected an XML element');
+    this.#builder = builder;
+    this.#node = builder.node;
+  }
+
+  get name(): string {
+    return this.#node.localName;
+  }
+
+  get namespace(): string | undefined {
+    return this.#node.namespaceURI ?? undefined;
+  }
+
+  get text(): string {
+    return this.#node.textContent ?? '';
+  }
+
+  attribute(name: string): string | undefined {
+    return this.#node.getAttribute(name) ?? undefined;
+  }
+
+  child(name: string, namespace?: string): Element | undefined {
+    return this.children(name, namespace)[0];
+  }
+
+  children(name?: string, namespace?: string): Element[] {
+    const namespaces = namespace === undefined ? [null, this.#node.namespaceURI] : [namespace];
+    const matches = (element: DomElement) =>
+      name === undefined ||
+      (element.localName === name && namespaces.includes(element.namespaceURI));
+    return this.#builder
+      .filter(({ node }) => isElement(node) && matches(node))
+      .map((builder) => new Element(builder));
+  }
+
+  setAttribute(name: string, value: string | number | undefined): void {
+    if (value === undefined) this.#builder.removeAtt(name);
+    else this.#builder.att(name, String(value));
+  }
+
+  setText(text: string): void {
+    this.#node.textContent = text;
+  }
+
+  append(content: XmlObject): void {
+    this.#builder.ele(escapeObject(content));
+  }
+
+  remove(): void {
+    this.#builder.remove();
+  }
+
+  toXml(): string {
+    const copy = create().import(this.#builder);
+    escapeInPlace(copy.node);
+    // Not indented: that would change text that is, or ends in, white space.
+    return copy.end({ headless: true });
+  }
+}
+
+function escapeInPlace(node: DomNode): void {
+  if (typeOf(node) === TEXT_NODE) node.nodeValue = escapeAmpersands(node.nodeValue ?? '');
+  if (isElement(node)) {
+    for (const attribute of node.attributes) attribute.value = escapeAmpersands(attribute.value);
+  }
+  for (const child of node.childNodes) escapeInPlace(child);
+}
+
+function parse(xml: string): Element {
+  // xmlbuilder2 would take any other text for JSON or YAML.
+  if (!/^\s*</.test(xml)) throw new SyntaxError('Expected an XML document');
+  return new Element(create({ skipWhitespaceOnlyText: false }, xml).root());
+}
+
+/** The root element. For what libvirt wrote: the parser does not check that tags are balanced. */
+export const parseXml: (xml: string) => XmlElement = parse;
+
+/** The document with the changes that `edit` makes to its root element, and all else kept. */
+export function editXml(xml: string, edit: (root: EditableXmlElement) => void): string {
+  const root = parse(xml);
+  edit(root);
+  return root.toXml();
+}
+
+export function buildXml(document: XmlObject): string {
+  return new Element(create(escapeObject(document)).root()).toXml();
+}
