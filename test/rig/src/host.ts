@@ -1,6 +1,6 @@
 import { execa, type Options, type ResultPromise } from 'execa';
 import { existsSync } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { eventually } from './eventually';
 import { prepareFiles, PRIVATE_DIRS, shareCapabilities, type Settings } from './libvirt-files';
@@ -48,7 +48,7 @@ export class TestHost {
     command: string,
     args: readonly string[] = [],
     { cwd, ...options }: RunOptions = {},
-  ): ResultPromise<{ all: true }> {
+  ): ResultPromise<Omit<RunOptions, 'cwd'> & { all: true }> {
     requireProgram(command, options.env?.PATH);
     return execa('nsenter', this.namespaces.enter(command, args, cwd), { ...options, all: true });
   }
@@ -133,7 +133,9 @@ export async function startHost({ name, libvirtd = true }: HostOptions): Promise
   let namespaces: Namespaces | undefined;
   try {
     await prepareFiles(root, settings);
-    namespaces = await createNamespaces(name, root, PRIVATE_DIRS);
+    // libvirt looks up the host's own name each time it starts a guest.
+    await writeFile(join(root, '/etc/hosts'), `127.0.0.1 localhost\n127.0.1.1 ${name}\n`);
+    namespaces = await createNamespaces(name, root, [...PRIVATE_DIRS, '/etc/hosts']);
     const host = new TestHost(name, await joinBridge(namespaces.pid), root, settings, namespaces);
     await mkdir(host.dir);
     if (libvirtd) await host.startLibvirtd();

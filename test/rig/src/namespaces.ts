@@ -12,7 +12,7 @@ const FIRST_PROCESS = `
   mount -t sysfs sysfs /sys
   root=$2
   shift 2
-  for dir; do mount --no-mtab --bind "$root$dir" "$dir"; done
+  for path; do mount --no-mtab --bind "$root$path" "$path"; done
   echo ready
   cat > /dev/null
   exit 0`;
@@ -26,15 +26,15 @@ export interface Namespaces {
   end(): Promise<void>;
 }
 
-/** Network, mount, UTS and PID namespaces, with each private folder taken from under `root`. */
+/** Network, mount, UTS and PID namespaces, with each private path taken from under `root`. */
 export async function createNamespaces(
   hostname: string,
   root: string,
-  privateDirs: readonly string[],
+  privatePaths: readonly string[],
 ): Promise<Namespaces> {
   const unshare = execa('unshare', [
     ...['--net', '--mount', '--uts', '--pid', '--fork', '--kill-child', '--mount-proc'],
-    ...['bash', '-c', FIRST_PROCESS, 'init', hostname, root, ...privateDirs],
+    ...['bash', '-c', FIRST_PROCESS, 'init', hostname, root, ...privatePaths],
   ]);
   await Promise.race([once(unshare.stdout, 'data'), unshare]);
   const pid = unshare.pid === undefined ? undefined : childOf(unshare.pid);

@@ -1,4 +1,6 @@
 import { execa } from 'execa';
+import { getServers } from 'node:dns';
+import { isIPv4 } from 'node:net';
 import { requireProgram, requireTestNamespace } from './prerequisites';
 
 // RFC 2544's range for test networks, which no fleet file is likely to use.
@@ -10,6 +12,9 @@ export const testAddress = `${SUBNET}.1`;
 
 /** An address always has the same MAC, so that its reuse meets no stale ARP entry. */
 const macOf = (index: number) => `02:00:c6:12:00:${index.toString(16).padStart(2, '0')}`;
+
+const remoteNameServers = () =>
+  getServers().filter((server) => isIPv4(server) && !server.startsWith('127.'));
 
 const ip = (...args: string[]) => execa('ip', args, { env: { LC_ALL: 'C' } });
 
@@ -47,7 +52,10 @@ export async function joinBridge(pid: number): Promise<string> {
         'link set lo up',
         `address add ${address}/24 dev eth0`,
         'link set eth0 up',
-        `route add default via ${testAddress}\n`,
+        `route add default via ${testAddress}`,
+        // The default route leads nowhere, so a look-up would wait 10 s before it failed.
+        ...remoteNameServers().map((server) => `route replace unreachable ${server}`),
+        '',
       ].join('\n'),
     });
     return address;

@@ -21,6 +21,7 @@ const firstLineFrom = async (host, address, port) =>
 
 test('a host has its own name, files and libvirt, and keeps the working folder', async () => {
   expect((await one.run('uname', ['-n'])).stdout).toBe('hv1');
+  expect((await one.run('getent', ['hosts', 'hv1'])).stdout).toMatch(/^127\./);
   expect((await one.run('pwd')).stdout).toBe(process.cwd());
   expect(await one.virsh('net-list', '--all', '--name')).toBe('');
 
