@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { LibvirtUnavailableError } from './errors';
 import { Domains } from './procedures/domains';
-import { decodeEvent, subscribe, type DaemonEvents } from './procedures/events';
+import { decodeEvent, subscribe, type DaemonEvents, type NamedEvent } from './procedures/events';
 import { Host } from './procedures/host';
 import { Networks } from './procedures/networks';
 import { Pools } from './procedures/pools';
@@ -50,7 +50,7 @@ export class Libvirt extends EventEmitter<LibvirtEvents> {
       onDown: (error) => queueMicrotask(() => this.emit('disconnected', error)),
       onMessage: (procedure, payload) => {
         const event = decodeEvent(procedure, payload);
-        if (event) queueMicrotask(() => this.emit(event[0], event[1]));
+        if (event) queueMicrotask(() => this.#announce(event));
       },
     });
     this.host = new Host(this.#link);
@@ -67,5 +67,12 @@ export class Libvirt extends EventEmitter<LibvirtEvents> {
   /** Releases every waiting call, and leaves no socket or timer. */
   close(): void {
     this.#link.close();
+  }
+
+  #announce([name, event]: NamedEvent): void {
+    // The branches differ only in their types, which TypeScript cannot pair up across a union.
+    if (name === 'domainLifecycle') this.emit(name, event);
+    else if (name === 'domainReboot') this.emit(name, event);
+    else this.emit(name, event);
   }
 }

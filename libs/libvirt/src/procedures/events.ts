@@ -57,7 +57,7 @@ export interface DaemonEvents {
   networkLifecycle: [event: NetworkEvent];
 }
 
-type NamedEvent = {
+export type NamedEvent = {
   [Name in keyof DaemonEvents]: [Name, ...DaemonEvents[Name]];
 }[keyof DaemonEvents];
 

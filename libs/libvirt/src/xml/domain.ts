@@ -70,7 +70,11 @@ function required(domain: XmlElement, name: string): XmlElement {
 const attribute = (name: string) => (element: XmlElement) => element.attribute(name);
 
 function union(lists: (string | undefined)[] = []): number[] {
-  const members = lists.flatMap((list) => (list === undefined ? [] : parseCpuList(list)));
+  const members = lists.flatMap((list = '') => {
+    const numbers = parseCpuList(list);
+    if (!numbers) throw new RangeError(`"${list}" is not a list of CPUs or cells`);
+    return numbers;
+  });
   return [...new Set(members)].sort((a, b) => a - b);
 }
 
