@@ -6,6 +6,7 @@ import { z } from 'zod';
 import {
   absolutePath,
   cpuList,
+  decimal,
   dnsLabel,
   dnsName,
   flag,
@@ -24,6 +25,7 @@ import {
 
 export const FLEET_API_VERSION = 'softmetal.dev/v1';
 export const DEFAULT_NAMESPACE = 'default';
+export const MAX_NETWORKS = 64;
 
 export const LabelSelector = z.strictObject({
   matchLabels: labels.optional(),
@@ -121,7 +123,10 @@ export const Shape = z.strictObject({
   power: z
     // YAML 1.1 tools, kubectl among them, turn a bare on or off into a boolean.
     .preprocess(
-      (value) => (typeof value === 'boolean' ? (value ? 'on' : 'off') : value),
+      (value) => {
+        const { data: isOn } = flag.safeParse(value);
+        return isOn === undefined ? value : isOn ? 'on' : 'off';
+      },
       z.enum(['on', 'off']),
     )
     .default('off')
@@ -176,18 +181,12 @@ const Bmc = z.strictObject({
 export const FleetSpec = z.strictObject({
   hostSelector: LabelSelector.optional().describe('Default: every host.'),
   cpuExclude: cpuList.optional().describe('Host CPUs that no machine of this fleet runs on.'),
-  cpuOvercommit: z
-    .preprocess(
-      (value) => (typeof value === 'string' && /^\d+(\.\d+)?$/.test(value) ? Number(value) : value),
-      z.number().min(1).max(1000),
-    )
-    .default(8)
-    .describe('Shared vCPUs per host thread.'),
+  cpuOvercommit: decimal(1, 1000).default(8).describe('Shared vCPUs per host thread.'),
   vmBridge: linkName
     .optional()
     .describe("The interface whose address goes on the Node. Default: the first network's bridge."),
   bmc: Bmc.prefault({}),
-  networks: z.array(Network).max(64).default([]),
+  networks: z.array(Network).max(MAX_NETWORKS).default([]),
   machineSets: z.array(MachineSet).max(1000),
 });
 export type FleetSpec = z.infer<typeof FleetSpec>;

@@ -9,6 +9,10 @@ import { parseQuantity } from './quantity';
 
 const quoted = (value: unknown): string => JSON.stringify(value);
 
+/** Words a value of the wrong type, and leaves every other issue its usual message. */
+const unlessAbsent = (message: string) => (issue: z.core.$ZodRawIssue) =>
+  issue.code === 'invalid_type' && issue.input !== undefined ? message : undefined;
+
 export const textOf = <T extends z.ZodType>(schema: T) =>
   z.preprocess(
     (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
@@ -21,8 +25,20 @@ export const text = textOf(z.string().regex(/^\P{Cc}*$/u, 'must not contain cont
 export const integer = (min: number, max: number) =>
   z.preprocess(
     (value) =>
-      typeof value === 'string' && /^\s*[-+]?\d+\s*$/.test(value) ? Number(value) : value,
-    z.int().min(min).max(max),
+      typeof value === 'string' && /^\s*[-+]?\d+(\.0+)?\s*$/.test(value) ? Number(value) : value,
+    z
+      .int({ error: unlessAbsent('must be a whole number') })
+      .min(min)
+      .max(max),
+  );
+
+export const decimal = (min: number, max: number) =>
+  z.preprocess(
+    (value) =>
+      typeof value === 'string' && /^\s*[-+]?(\d+(\.\d+)?|\.\d+)\s*$/.test(value)
+        ? Number(value)
+        : value,
+    z.number().min(min).max(max),
   );
 
 const FLAGS = new Map(
@@ -85,9 +101,11 @@ export const linkName = matching(
   'the name of a network interface (letters, digits, "-", "_" and ".")',
 );
 
-export const pciAddress = matching(
-  /^[0-9a-f]{4,8}:[0-9a-f]{2}:[01][0-9a-f]\.[0-7]$/,
-  16,
+export const pciAddress = canonicalText(
+  (input) =>
+    /^[0-9a-f]{4,8}:[0-9a-f]{2}:[01][0-9a-f]\.[0-7]$/i.test(input)
+      ? input.toLowerCase()
+      : undefined,
   'a PCI address such as 0000:3b:02.0',
 );
 

@@ -1,0 +1,96 @@
+import { mebibytes, MiB, parseQuantity, servesDhcp, subnetOf } from '@softmetal/contracts';
+import { duplicateNames, duplicates } from '../duplicates';
+import type { Issue, Path } from '../problem';
+import type { Draft, DraftNetwork, DraftSet } from './draft';
+import { checkLabels } from './label-rules';
+
+const MIN_MEMORY_MIB = 64;
+
+/** libvirt names files after a domain, with suffixes, and a file's name holds 255 bytes. */
+const MAX_NAME_LENGTH = 200;
+const ROOM_FOR_HOST = '-'.length + 63;
+const ROOM_FOR_INDEX = '-99999'.length;
+
+export function* checkMachineSets({ metadata, networks, machineSets }: Draft): Generator<Issue> {
+  yield* duplicateNames(machineSets, ['spec', 'machineSets'], 'set');
+  for (const [index, set] of machineSets.entries()) {
+    const at = ['spec', 'machineSets', index];
+    if ('replicas' in set && 'perHost' in set) {
+      const message =
+        'cannot go with replicas; keep replicas for a total, or perHost for each host';
+      yield { path: [...at, 'perHost'], message };
+    }
+    yield* checkNameLength(metadata, set, at);
+    yield* checkMemory(set, [...at, 'memory']);
+    yield* checkInterfaces(set, networks, at);
+    yield* checkBoot(set, networks, at);
+    yield* checkLabels(set.labels, [...at, 'labels']);
+  }
+}
+
+function* checkNameLength(fleet: Draft['metadata'], set: DraftSet, at: Path): Generator<Issue> {
+  const fixed = [fleet.namespace, fleet.name, set.name].join('-').length;
+  const length = fixed + ROOM_FOR_INDEX + ('perHost' in set ? ROOM_FOR_HOST : 0);
+  if (length <= MAX_NAME_LENGTH) return;
+  yield {
+    path: [...at, 'name'],
+    message: `its machines' names could reach ${length} characters, and ${MAX_NAME_LENGTH} is the limit; shorten the fleet's name or the set's`,
+  };
+}
+
+function* checkMemory({ memory, hugepages }: DraftSet, path: Path): Generator<Issue> {
+  if (memory === undefined) return;
+  const bytes = parseQuantity(memory) ?? 0;
+  if (bytes < MIN_MEMORY_MIB * MiB) {
+    yield { path, message: `${memory} is too little to boot; give at least ${MIN_MEMORY_MIB}Mi` };
+  } else if (hugepages && mebibytes(memory) % mebibytes(hugepages) !== 0) {
+    const message = `${memory} is not a whole number of hugepages; give a multiple of ${hugepages}`;
+    yield { path, message };
+  }
+}
+
+const listed = (items: { name?: string }[]) => items.map(({ name }) => name).join(', ') || 'none';
+
+/** Whether no item has this name, and none could once its own name is corrected. */
+const lacks = (items: { name?: string }[], wanted: string) =>
+  items.every(({ name }) => name !== undefined && name !== wanted);
+
+function* checkInterfaces(set: DraftSet, networks: DraftNetwork[], at: Path): Generator<Issue> {
+  yield* duplicateNames(set.interfaces, [...at, 'interfaces'], 'interface');
+  for (const [index, { network }] of set.interfaces.entries()) {
+    if (network === undefined || !lacks(networks, network)) continue;
+    yield {
+      path: [...at, 'interfaces', index, 'network'],
+      message: `network "${network}" is not declared; add it to spec.networks, which has: ${listed(networks)}`,
+    };
+  }
+}
+
+function* checkBoot(set: DraftSet, networks: DraftNetwork[], at: Path): Generator<Issue> {
+  const { boot = [], bootInterface, interfaces } = set;
+  const devices = boot.map((device, index) => [device, [...at, 'boot', index]] as const);
+  yield* duplicates(devices, 'device', 'list each once');
+
+  if (bootInterface !== undefined && lacks(interfaces, bootInterface)) {
+    yield {
+      path: [...at, 'bootInterface'],
+      message: `the set has no interface "${bootInterface}"; name one of its own: ${listed(interfaces)}`,
+    };
+  }
+
+  if (set.selfTest !== 'dhcp') return;
+  const nic = interfaces.find(({ name }) => bootInterface === undefined || name === bootInterface);
+  const network = networks.find(({ name }) => name === nic?.network);
+  const obstacle = interfaces.length === 0 ? 'the set has no interface' : dhcpObstacle(network);
+  if (obstacle === undefined) return;
+  yield {
+    path: [...at, 'selfTest'],
+    message: `dhcp waits for the boot interface to ask our DHCP server for an IPv4 address, but ${obstacle}; use selfTest: power`,
+  };
+}
+
+function dhcpObstacle({ name, mode, dhcp, subnet }: DraftNetwork = {}): string | undefined {
+  if (name === undefined || mode === undefined) return undefined;
+  if (!servesDhcp({ mode, dhcp })) return `we serve no DHCP on network "${name}"`;
+  return subnet && subnetOf(subnet).family === 6 ? `network "${name}" is IPv6` : undefined;
+}

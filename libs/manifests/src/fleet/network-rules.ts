@@ -1,0 +1,147 @@
+import {
+  formatMac,
+  isManaged,
+  macOf,
+  type Network,
+  subnetOf,
+  subnetsOverlap,
+} from '@softmetal/contracts';
+import { duplicateNames, duplicates } from '../duplicates';
+import type { Issue, Path } from '../problem';
+import { checkAddresses } from './address-rules';
+import type { DraftNetwork } from './draft';
+
+type Mode = Network['mode'];
+
+const MANAGED: Mode[] = ['isolated', 'nat', 'routed'];
+
+/** The fields that have an effect in some modes only. */
+const MODES_OF: [keyof Network, Mode[]][] = [
+  ['dhcp', MANAGED],
+  ['dhcpPool', MANAGED],
+  ['bootFile', MANAGED],
+  ['bridge', [...MANAGED, 'bridge']],
+  ['uplink', ['routed', 'bridge']],
+  ['vlan', ['bridge', 'sriov']],
+  ['physicalFunctions', ['sriov']],
+  ['bond', ['sriov']],
+  ['numaAffinity', ['sriov']],
+];
+
+/** IEEE 802: the lowest bit of the first byte marks a group address. */
+const MULTICAST = 1n << 40n;
+
+export function* checkNetworks(networks: DraftNetwork[]): Generator<Issue> {
+  yield* duplicateNames(networks, ['spec', 'networks'], 'network');
+  for (const [index, network] of networks.entries()) {
+    const at = ['spec', 'networks', index];
+    yield* checkMode(network, at);
+    yield* checkDhcp(network, at);
+    yield* checkPhysicalFunctions(network, at);
+    yield* checkMacPrefix(network, [...at, 'macPrefix']);
+    yield* checkAddresses(network, at);
+    yield* checkAgainstEarlier(network, networks.slice(0, index), at);
+  }
+}
+
+const managed = ({ mode }: DraftNetwork) => mode !== undefined && isManaged({ mode });
+
+function* checkMode(network: DraftNetwork, at: Path): Generator<Issue> {
+  const { mode } = network;
+  if (mode === undefined) return;
+  for (const [field, modes] of MODES_OF) {
+    if (!network[field] || modes.includes(mode)) continue;
+    const reason = modes === MANAGED ? ', where we run no DHCP server' : '';
+    yield {
+      path: [...at, field],
+      message: `does not apply in ${mode} mode${reason}; remove it, or set mode to ${modes.join(' or ')}`,
+    };
+  }
+
+  const required = (field: keyof Network, remedy: string) => ({
+    path: [...at, field],
+    message: `is required in ${mode} mode; ${remedy}`,
+  });
+  if (managed(network) && !('subnet' in network)) {
+    yield required('subnet', 'give one such as 192.168.111.0/24');
+  }
+  if (mode === 'sriov' && !('physicalFunctions' in network)) {
+    yield required('physicalFunctions', 'list the NICs whose VFs the machines get');
+  }
+  if (mode === 'bridge' && !('bridge' in network || 'uplink' in network)) {
+    yield required('bridge', "name a bridge on the host, or give a host's NIC as uplink");
+  }
+}
+
+function* checkDhcp(network: DraftNetwork, at: Path): Generator<Issue> {
+  const { dhcp, bootFile, subnet } = network;
+  if (!managed(network)) return;
+  for (const field of ['bootFile', 'dhcpPool'] as const) {
+    if (dhcp !== false || network[field] === undefined) continue;
+    yield { path: [...at, field], message: 'has no effect with dhcp: false; remove one of them' };
+  }
+  if (bootFile === undefined) return;
+  const path = [...at, 'bootFile'];
+  // libvirt copies it, as it is, into a line of dnsmasq's configuration.
+  if (!/^[^\s,"'\\]+$/.test(bootFile)) {
+    const message = 'must be a file name or URL without spaces, commas, quotes or backslashes';
+    yield { path, message: `${message}; in a URL, percent-encode them` };
+  }
+  if (subnet && subnetOf(subnet).family === 6) {
+    yield { path, message: 'libvirt names a boot file over IPv4 only; use an IPv4 subnet' };
+  }
+}
+
+function* checkPhysicalFunctions(network: DraftNetwork, at: Path): Generator<Issue> {
+  const { physicalFunctions = [], bond } = network;
+  const path = [...at, 'physicalFunctions'];
+  const names = physicalFunctions.map((name, index) => [name, [...path, index]] as const);
+  yield* duplicates(names, 'NIC', 'list each once');
+  if (bond && physicalFunctions.length === 1) {
+    yield { path, message: 'a bond needs at least two physical functions; list another' };
+  }
+}
+
+function* checkMacPrefix({ macPrefix }: DraftNetwork, path: Path): Generator<Issue> {
+  if (macPrefix === undefined) return;
+  const mac = macOf(macPrefix);
+  if (mac & MULTICAST) {
+    const remedy = `make the first byte even, as in ${formatMac(mac ^ MULTICAST)}`;
+    yield { path, message: `${macPrefix} is a multicast address; ${remedy}` };
+  } else if (mac === 0n) {
+    yield { path, message: `no NIC can have ${macPrefix}; start at 02:00:00:00:00:00 or the like` };
+  }
+}
+
+/** Two networks may be ways into one segment, as long as libvirt makes at most one of them. */
+function* checkAgainstEarlier(
+  network: DraftNetwork,
+  earlier: DraftNetwork[],
+  at: Path,
+): Generator<Issue> {
+  const { subnet, bridge, uplink } = network;
+  for (const other of earlier) {
+    const name = `network "${other.name ?? ''}"`;
+    const bothManaged = managed(network) && managed(other);
+    const overlap =
+      subnet && other.subnet && subnetsOverlap(subnetOf(subnet), subnetOf(other.subnet));
+    if (overlap && (bothManaged || subnet !== other.subnet)) {
+      const message = `${subnet} overlaps ${other.subnet ?? ''} of ${name}; give each its own subnet`;
+      yield { path: [...at, 'subnet'], message };
+    }
+    const sameBridge = bridge !== undefined && bridge === other.bridge;
+    if (sameBridge && bothManaged) {
+      const message = `${name} also makes a bridge "${bridge}"; give each its own`;
+      yield { path: [...at, 'bridge'], message };
+    }
+    if (
+      uplink !== undefined &&
+      uplink === other.uplink &&
+      !sameBridge &&
+      network.vlan === other.vlan
+    ) {
+      const message = `${uplink} is also the uplink of ${name}; a NIC can be in one bridge only`;
+      yield { path: [...at, 'uplink'], message };
+    }
+  }
+}

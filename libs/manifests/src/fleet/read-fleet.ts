@@ -1,0 +1,28 @@
+import { Fleet } from '@softmetal/contracts';
+import type { Document } from '../document';
+import type { Issue } from '../problem';
+import type { Context, LoadedFleet } from '../resources';
+import { validate } from '../schema/validate';
+import { resolveCredentials } from './credentials';
+import { type Draft, draftOf } from './draft';
+import { checkLabels, checkSelector } from './label-rules';
+import { checkMachineSets } from './machine-set-rules';
+import { checkNetworks } from './network-rules';
+
+/** Other kinds are converted and then read here too, so every fleet meets the same rules. */
+export function readFleet(document: Document, context: Context): LoadedFleet | undefined {
+  const { data: fleet, known } = validate(Fleet, document, context.findings);
+  for (const { path, message } of checkRules(draftOf(known))) {
+    context.findings.error(document.locate(path), message);
+  }
+  if (!fleet) return undefined;
+  const bmc = resolveCredentials(fleet, document, context);
+  return { fleet: { ...fleet, spec: { ...fleet.spec, bmc } }, locate: document.locate };
+}
+
+function* checkRules(draft: Draft): Generator<Issue> {
+  yield* checkLabels(draft.metadata.labels, ['metadata', 'labels']);
+  yield* checkSelector(draft.hostSelector, ['spec', 'hostSelector']);
+  yield* checkNetworks(draft.networks);
+  yield* checkMachineSets(draft);
+}

@@ -1,0 +1,6 @@
+export type { Source } from './files/read-documents';
+export { readHostsFile } from './hosts-file';
+export { formatProblem, type Location, ManifestError, type Path, type Problem } from './problem';
+export { type Manifests, readManifests, readManifestValue } from './read-manifests';
+export type { LoadedFleet } from './resources';
+export { SOURCE_ANNOTATION } from './vino/read-vino';

@@ -1,0 +1,77 @@
+import { FLEET_API_VERSION, keyOf } from '@softmetal/contracts';
+import { type Document, isMapping } from '../document';
+import { checkLabelKey } from '../fleet/label-rules';
+import { readFleet } from '../fleet/read-fleet';
+import { type Context, findResource, type LoadedFleet } from '../resources';
+import { validate } from '../schema/validate';
+import { Conversion } from './conversion';
+import { convertNode } from './machine-sets';
+import { convertNetworks } from './networks';
+import { Vino } from './vino';
+
+/** The annotation that names the kind which a Fleet was converted from. */
+export const SOURCE_ANNOTATION = 'softmetal.dev/source';
+
+export function readVino(document: Document, context: Context): LoadedFleet | undefined {
+  const vino = validate(Vino, document, context.findings, 'warn').data;
+  if (!vino) return undefined;
+  const conversion = new Conversion(vino, document, context);
+  const { metadata, spec } = vino;
+
+  for (const [index, key] of spec.nodeLabelKeysToCopy.entries()) {
+    conversion.errors(checkLabelKey(key, ['spec', 'nodeLabelKeysToCopy', index]));
+  }
+  if (!isBlank(spec.daemonSetOptions)) {
+    const message = "has no effect; the chart's image.repository and image.tag set the images";
+    conversion.warn(['spec', 'daemonSetOptions'], message);
+  }
+
+  conversion.trace(['spec', 'hostSelector'], ['spec', 'nodeSelector']);
+  conversion.trace(['spec', 'cpuExclude'], ['spec', 'configuration', 'cpuExclude']);
+  conversion.trace(['spec', 'machineSets'], ['spec', 'nodes']);
+  const { networks, networkOf } = convertNetworks(conversion);
+  const fleet = {
+    apiVersion: FLEET_API_VERSION,
+    kind: 'Fleet',
+    metadata: {
+      ...metadata,
+      annotations: { ...metadata.annotations, [SOURCE_ANNOTATION]: 'Vino' },
+    },
+    spec: {
+      hostSelector: spec.nodeSelector,
+      cpuExclude: spec.configuration.cpuExclude,
+      vmBridge: spec.vmBridge,
+      bmc: convertLogin(conversion),
+      networks,
+      machineSets: spec.nodes.map((node, index) => convertNode(node, index, networkOf, conversion)),
+    },
+  };
+  return readFleet({ value: fleet, locate: (path) => conversion.locate(path) }, context);
+}
+
+/** Go writes an unset daemonSetOptions as { namespacedName: {} }. */
+function isBlank(options: unknown): boolean {
+  if (!isMapping(options)) return options === undefined;
+  return Object.values(options).every(
+    (value) => isMapping(value) && Object.keys(value).length === 0,
+  );
+}
+
+/** ViNO itself never read redfishCredentialSecret, so files name Secrets that do not exist. */
+function convertLogin(conversion: Conversion) {
+  const { bmcCredentials, configuration } = conversion.vino.spec;
+  const path = ['spec', 'configuration', 'redfishCredentialSecret'];
+  const secretRef = conversion.resolve(configuration.redfishCredentialSecret);
+  conversion.trace(['spec', 'bmc'], ['spec', 'bmcCredentials']);
+  conversion.trace(['spec', 'bmc', 'credentials'], ['spec', 'bmcCredentials']);
+  conversion.trace(['spec', 'bmc', 'secretRef'], path);
+
+  if (secretRef && bmcCredentials) {
+    conversion.warn(path, 'is not used: bmcCredentials gives the login');
+  } else if (secretRef) {
+    if (findResource(conversion.context, 'Secret', secretRef)) return { secretRef };
+    const cause = `Secret ${keyOf(secretRef)} is not in the files given`;
+    conversion.warn(path, `${cause}, so each machine gets a password of its own`);
+  }
+  return { credentials: bmcCredentials };
+}
