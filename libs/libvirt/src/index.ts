@@ -17,3 +17,9 @@ export {
   type XmlElement,
 } from './xml/element';
 export type { XmlObject, XmlValue } from './xml/escaping';
+export {
+  machineMarkElement,
+  networkMarkElement,
+  readMachineMark,
+  readNetworkMark,
+} from './xml/marks';

@@ -51,7 +51,9 @@ const WHICHEVER_IP_FITS = -1;
 
 /** A fixed lease. */
 export interface DhcpHost {
-  mac: string;
+  mac?: string;
+  /** DHCPv6 knows a client by this DUID, and not by its MAC. */
+  id?: string;
   ip?: string;
   name?: string;
 }
@@ -117,7 +119,7 @@ export class Networks {
   async updateDhcpHost(
     network: NetworkRef,
     command: keyof typeof UPDATE_COMMANDS,
-    { mac, name, ip }: DhcpHost,
+    { mac, id, name, ip }: DhcpHost,
     where: { live?: boolean; config?: boolean },
   ): Promise<void> {
     await this.rpc.call(update, {
@@ -125,7 +127,7 @@ export class Networks {
       command: UPDATE_COMMANDS[command],
       section: SECTION_DHCP_HOST,
       parentIndex: WHICHEVER_IP_FITS,
-      xml: buildXml({ host: { '@mac': mac, '@name': name, '@ip': ip } }),
+      xml: buildXml({ host: { '@mac': mac, '@id': id, '@name': name, '@ip': ip } }),
       flags: flagsOf(UPDATE_FLAGS, where),
     });
   }
