@@ -19,8 +19,8 @@ export const MachineReport = z.object({
   name: z.string(),
   namespace: z.string(),
   bmcPort: z.int(),
-  /** Removed: its tombstone was seen, and domain, volumes and NVRAM are gone. */
-  phase: z.enum(['Testing', 'Ready', 'Failed', 'Removing', 'Removed']),
+  /** Removed: domain, volumes and NVRAM are gone. Unknown: libvirt does not answer. */
+  phase: z.enum(['Testing', 'Ready', 'Failed', 'Removing', 'Removed', 'Unknown']),
   power: Power.optional(),
   reason: z.string().optional(),
   message: z.string().optional(),

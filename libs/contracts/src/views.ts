@@ -34,7 +34,7 @@ export function bmcEndpoints(host: string, port: number, uuid: string): BmcEndpo
 }
 
 export const MachineView = PlannedMachine.extend({
-  /** Unknown: its host is silent. */
+  /** Unknown: its host, or its host's libvirt, is silent. */
   phase: z.enum(['Placed', 'Testing', 'Ready', 'Failed', 'Removing', 'Unknown']),
   power: Power.optional(),
   reason: z.string().optional(),

@@ -52,6 +52,11 @@ export const flags = {
     flag('--bind <address>', 'the address that BMCs listen on')
       .argParser(listenAddress)
       .default('127.0.0.1'),
+  bmcAddress: () =>
+    flag(
+      '--bmc-address <address>',
+      'the address or name that clients reach BMCs at (default: from --bind)',
+    ),
   redfishPort: () =>
     flag('--redfish-port <port>', 'HTTPS port for all machines of the host')
       .argParser(parsedBy(scalars.port))

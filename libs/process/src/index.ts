@@ -1,3 +1,4 @@
+export { bmcAddressOf } from './bmc-address';
 export { hasCode, messageOf, UsageError } from './errors';
 export { readIfPresent, readRecord, writeDurably, writeRecord } from './files';
 export { flag, flags, parsedBy } from './flags';

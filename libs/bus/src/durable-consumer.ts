@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { AckPolicy, type ConsumerMessages, type JsMsg, nanos } from 'nats';
+import { messageOf } from '@softmetal/process';
+import type { Bus } from './bus';
+import { JetStreamCode, unless } from './errors';
+import type { Inbox } from './inboxes';
+
+/** How long a process that died holds up the message it had taken. */
+const ACK_WAIT_MS = 10_000;
+const RETRY_MS = 250;
+const MAX_RETRY_MS = 10_000;
+
+/**
+ * Hands an inbox's messages to `handle` one at a time. A message is acknowledged only after
+ * `handle` has resolved; until then it comes again, and those behind it wait.
+ */
+export class DurableConsumer {
+  private messages: ConsumerMessages | undefined;
+  private readonly stopping = new AbortController();
+  private readonly running: Promise<void>;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly inbox: Inbox,
+    private readonly handle: (message: JsMsg) => Promise<void>,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.running = this.run();
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    this.messages?.stop();
+    await this.running;
+  }
+
+  private isStopped(): boolean {
+    return this.stopping.signal.aborted;
+  }
+
+  private async run(): Promise<void> {
+    // The server that we come back to may have lost the consumer, or the stream.
+    const unsubscribe = this.bus.onReconnect(() => this.messages?.stop());
+    let replay = this.inbox.replay ?? false;
+    let lastProblem: string | undefined;
+    while (!this.isStopped()) {
+      try {
+        this.messages = await this.open({ replay });
+        replay = false;
+        lastProblem = undefined;
+        if (this.isStopped()) this.messages.stop();
+        for await (const message of this.messages) await this.deliver(message);
+      } catch (error) {
+        const problem = `cannot read ${this.inbox.subject} yet: ${messageOf(error)}`;
+        if (problem !== lastProblem) this.warn(problem);
+        lastProblem = problem;
+        await sleep(RETRY_MS);
+      }
+    }
+    unsubscribe();
+  }
+
+  private async open({ replay }: { replay: boolean }): Promise<ConsumerMessages> {
+    const { stream, name, subject } = this.inbox;
+    const { consumers } = this.bus.manager;
+    if (replay) await unless(JetStreamCode.consumerNotFound, consumers.delete(stream, name));
+    await consumers.add(stream, {
+      durable_name: name,
+      filter_subject: subject,
+      ack_policy: AckPolicy.Explicit,
+      ack_wait: nanos(ACK_WAIT_MS),
+      max_ack_pending: 1,
+    });
+    const consumer = await this.bus.connection.jetstream().consumers.get(stream, name);
+    return consumer.consume({ max_messages: 1, expires: 10_000, abort_on_missing_resource: true });
+  }
+
+  private async deliver(message: JsMsg): Promise<void> {
+    const stillWorking = setInterval(() => message.working(), ACK_WAIT_MS / 3);
+    try {
+      await this.handle(message);
+      message.ack();
+    } catch (error) {
+      this.warn(`${message.subject} failed and will be tried again: ${messageOf(error)}`);
+      message.nak(Math.min(RETRY_MS * 2 ** (message.info.deliveryCount - 1), MAX_RETRY_MS));
+    } finally {
+      clearInterval(stillWorking);
+    }
+  }
+}

@@ -1,0 +1,4 @@
+export { Bus } from './bus';
+export { commandInbox, type Inbox, placementInbox } from './inboxes';
+export { ReportReader, ReportWriter } from './reports';
+export { ConflictError, StateStore } from './state-store';

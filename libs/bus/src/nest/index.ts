@@ -1,0 +1,2 @@
+export { Data, startMicroservice } from './microservice';
+export type { Rejection } from './transport';

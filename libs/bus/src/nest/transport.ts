@@ -1,0 +1,118 @@
+import { Logger } from '@nestjs/common';
+import { type CustomTransportStrategy, Server } from '@nestjs/microservices';
+import type { JsMsg, Msg, Subscription } from 'nats';
+import { isObservable, lastValueFrom } from 'rxjs';
+import { type CloudEvent, type Failure, RequestError, subjectToken } from '@softmetal/contracts';
+import { messageOf } from '@softmetal/process';
+import type { Bus } from '../bus';
+import { DurableConsumer } from '../durable-consumer';
+import { decode, encode } from '../envelope';
+import type { Inbox } from '../inboxes';
+
+export interface Rejection {
+  subject: string;
+  /** Absent if the message was no CloudEvent. */
+  event: CloudEvent | undefined;
+  failure: Failure;
+}
+
+export interface TransportOptions {
+  /** Feeds the @EventPattern handlers. */
+  inbox: Inbox;
+  /** Told of each message that can never succeed, before it is dropped. */
+  onRejected: (rejection: Rejection) => Promise<void> | void;
+  /** What "*" stands for in this process's patterns. */
+  host?: string;
+}
+
+/**
+ * A Nest transport whose patterns are subjects and whose wire format is CloudEvents.
+ *
+ * - `@MessagePattern` answers requests. Replicas share them.
+ * - `@EventPattern` takes stored messages, at least once. A handler that throws a RequestError
+ *   rejects its message; any other error has it delivered again.
+ */
+export class JetStreamTransport extends Server implements CustomTransportStrategy {
+  protected override readonly logger = new Logger('bus');
+
+  private readonly patterns = new Map<string, string>();
+  private readonly subscriptions: Subscription[] = [];
+  private consumer: DurableConsumer | undefined;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly options: TransportOptions,
+  ) {
+    super();
+  }
+
+  listen(ready: () => void): void {
+    const { host, inbox } = this.options;
+    for (const [pattern, handler] of this.getHandlers()) {
+      const subject = host === undefined ? pattern : pattern.replace('*', subjectToken(host));
+      this.patterns.set(subject, pattern);
+      if (handler.isEventHandler) continue;
+      const subscription = this.bus.connection.subscribe(subject, {
+        queue: 'softmetal',
+        callback: (error, request) => {
+          if (error) this.logger.error(`cannot listen on ${subject}: ${error.message}`);
+          else void this.answer(request);
+        },
+      });
+      this.subscriptions.push(subscription);
+    }
+    const warn = (message: string): void => this.logger.warn(message);
+    this.consumer = new DurableConsumer(this.bus, inbox, (message) => this.take(message), warn);
+    // After a round trip, the server knows of the subscriptions.
+    this.bus.connection.flush().then(ready, ready);
+  }
+
+  async close(): Promise<void> {
+    for (const subscription of this.subscriptions) subscription.unsubscribe();
+    await this.consumer?.stop();
+  }
+
+  on(): never {
+    throw new Error('JetStreamTransport has no events of its own: use Bus.onReconnect');
+  }
+
+  unwrap(): never {
+    throw new Error('JetStreamTransport hides its client: inject Bus');
+  }
+
+  private async answer(request: Msg): Promise<void> {
+    const { source, connection } = this.bus;
+    try {
+      // A list needs no arguments, so an empty request will do.
+      const data = request.data.length > 0 ? decode(request.data).data : undefined;
+      request.respond(encode(source, 'reply', await this.dispatch(request.subject, data)));
+    } catch (error) {
+      if (!(error instanceof RequestError)) this.logger.error(error);
+      if (!connection.isClosed()) request.respond(encode(source, 'error', failureOf(error)));
+    }
+  }
+
+  private async take({ subject, data }: JsMsg): Promise<void> {
+    let event: CloudEvent | undefined;
+    try {
+      event = decode(data);
+      await this.dispatch(subject, event.data);
+    } catch (error) {
+      if (!(error instanceof RequestError)) throw error;
+      await this.options.onRejected({ subject, event, failure: failureOf(error) });
+    }
+  }
+
+  /** Not Server.handleEvent(), which swallows the handler's error and would have it acknowledged. */
+  private async dispatch(subject: string, data: unknown): Promise<unknown> {
+    const handler = this.getHandlerByPattern(this.patterns.get(subject) ?? subject);
+    if (!handler) throw new RequestError('Invalid', `nothing takes messages on ${subject}`);
+    const result: unknown = await handler(data ?? {}, { subject });
+    return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : result;
+  }
+}
+
+function failureOf(error: unknown): Failure {
+  const code = error instanceof RequestError ? error.code : 'Internal';
+  return { code, message: messageOf(error) };
+}

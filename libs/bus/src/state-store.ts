@@ -1,0 +1,88 @@
+import type { StoredMsg } from 'nats';
+import { eventType, FleetRecord, keyOf, Placement, subjects } from '@softmetal/contracts';
+import { messageOf } from '@softmetal/process';
+import type { Bus } from './bus';
+import { decode, validate } from './envelope';
+import { isJetStreamError, JetStreamCode } from './errors';
+import { STATE_STREAM } from './streams';
+import { Tail } from './tail';
+
+/** Somebody else wrote first. Nothing was stored: refresh, and decide again. */
+export class ConflictError extends Error {
+  override readonly name = 'ConflictError';
+}
+
+/**
+ * The state stream, folded. A write succeeds only if the stream holds nothing that this fold
+ * lacks, which is what makes several schedulers safe with no leader. Use it from one task at a
+ * time: a refresh between a decision and its write would defeat that check.
+ */
+export class StateStore {
+  readonly fleets = new Map<string, FleetRecord>();
+  readonly placements = new Map<string, Placement>();
+  /** Changes whenever the fold does. */
+  version = 0;
+
+  private readonly tail: Tail;
+
+  constructor(private readonly bus: Bus) {
+    this.tail = new Tail(bus, STATE_STREAM);
+  }
+
+  onChange(wake: () => void): void {
+    this.tail.onGrowth(wake);
+  }
+
+  refresh(): Promise<void> {
+    return this.tail.read({
+      reset: () => {
+        this.fleets.clear();
+        this.placements.clear();
+        this.version++;
+      },
+      take: (message) => this.fold(message),
+    });
+  }
+
+  async putFleet(record: FleetRecord): Promise<void> {
+    await this.append(subjects.fleet(record.fleet.metadata), 'fleet', record);
+    this.fleets.set(keyOf(record.fleet.metadata), record);
+  }
+
+  async putPlacement(placement: Placement): Promise<void> {
+    await this.append(subjects.placement(placement.host), 'placement', placement);
+    this.placements.set(placement.host, placement);
+  }
+
+  /** Sends no Nats-Msg-Id: deduplication runs first, and would tell the loser that it won. */
+  private async append(subject: string, name: string, record: object): Promise<void> {
+    try {
+      this.tail.position = await this.bus.store(subject, name, record, this.tail.position);
+      this.version++;
+    } catch (cause) {
+      if (!isJetStreamError(cause, JetStreamCode.wrongLastSequence)) throw cause;
+      throw new ConflictError('the state stream has moved on', { cause });
+    }
+  }
+
+  /** A record that cannot be read may hold claims, so nothing is planned past it. */
+  private fold({ subject, seq, data: bytes }: StoredMsg): void {
+    try {
+      const { type, data } = decode(bytes);
+      if (type === eventType('fleet')) {
+        const record = validate(FleetRecord, data, 'not a fleet');
+        this.fleets.set(keyOf(record.fleet.metadata), record);
+      } else {
+        const placement = validate(Placement, data, 'not a placement');
+        this.placements.set(placement.host, placement);
+      }
+      this.version++;
+    } catch (cause) {
+      throw new Error(
+        `message ${seq} of stream ${STATE_STREAM} (${subject}) is damaged, or from a later ` +
+          `release: ${messageOf(cause)}`,
+        { cause },
+      );
+    }
+  }
+}

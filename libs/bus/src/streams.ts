@@ -1,0 +1,63 @@
+import {
+  DiscardPolicy,
+  type JetStreamManager,
+  nanos,
+  RetentionPolicy,
+  type StreamConfig,
+} from 'nats';
+import { JetStreamCode, unless } from './errors';
+
+export const STATE_STREAM = 'SOFTMETAL_STATE';
+export const COMMAND_STREAM = 'SOFTMETAL_COMMANDS';
+export const EVENT_STREAM = 'SOFTMETAL_EVENTS';
+
+const REPORT_BUCKET = 'softmetal-reports';
+export const REPORT_STREAM = `KV_${REPORT_BUCKET}`;
+export const REPORT_PREFIX = `$KV.${REPORT_BUCKET}.`;
+
+/** The server says here, with no payload, that it has stored a message. Readers wake on it. */
+export const storedSubject = (stream: string): string => `_SOFTMETAL.stored.${stream}.>`;
+
+const announce = (stream: string, src: string) => ({
+  src,
+  dest: storedSubject(stream),
+  headers_only: true,
+});
+
+const WEEK_MS = 7 * 86_400_000;
+
+const STREAMS: (Partial<StreamConfig> & { name: string })[] = [
+  {
+    name: STATE_STREAM,
+    subjects: ['softmetal.state.>'],
+    max_msgs_per_subject: 1,
+    republish: announce(STATE_STREAM, 'softmetal.state.>'),
+  },
+  {
+    name: COMMAND_STREAM,
+    subjects: ['softmetal.command.>'],
+    // A command may hold a password, so it is removed once handled.
+    retention: RetentionPolicy.Workqueue,
+    // When full, refuse the sender rather than drop a command that was acknowledged.
+    max_bytes: 256 * 2 ** 20,
+    discard: DiscardPolicy.New,
+  },
+  {
+    name: EVENT_STREAM,
+    subjects: ['softmetal.event.>'],
+    max_age: nanos(WEEK_MS),
+    max_bytes: 256 * 2 ** 20,
+  },
+];
+
+/** Creates what is missing. A stream that exists keeps its settings, which may be an operator's. */
+export async function ensureStreams(manager: JetStreamManager): Promise<void> {
+  for (const config of STREAMS) {
+    const existing = await unless(JetStreamCode.streamNotFound, manager.streams.info(config.name));
+    if (!existing) await manager.streams.add(config);
+  }
+  await manager.jetstream().views.kv(REPORT_BUCKET, {
+    history: 1,
+    republish: announce(REPORT_STREAM, `${REPORT_PREFIX}>`),
+  });
+}
