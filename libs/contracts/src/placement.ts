@@ -95,3 +95,6 @@ export function shapeOf(fleet: PlacedFleet, machine: PlacedMachine): Shape {
 export function cpusOf(fleet: PlacedFleet, machine: PlacedMachine): number[] {
   return machine.cpus ?? fleet.sharedCpus[machine.cell] ?? [];
 }
+
+/** Where a host serves Redfish for all its machines, so never one machine's BMC port. */
+export const HOST_REDFISH_PORTS = { https: 8443, http: 8000 } as const;

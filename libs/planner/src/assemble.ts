@@ -1,0 +1,91 @@
+/** Writes the outcome of an assignment into placements. */
+import { formatMac, keyOf } from '@softmetal/contracts';
+import type { PlacedFleet, PlacedMachine, Placement } from '@softmetal/contracts';
+import type { Admission } from './assign';
+import { same } from './canonical';
+import { groupBy } from './collections';
+import type { Demand, WantedFleet } from './demand/demand';
+import { ipText } from './fit/address-spans';
+import { pinning } from './fit/cell-ledger';
+import type { HostLedger } from './fit/host-ledger';
+import { inFleetOrder, withFleets } from './follow';
+
+export interface Arrival {
+  demand: Demand;
+  admission: Admission;
+  uuid: string;
+}
+
+export function withArrivals(placement: Placement, arrivals: Arrival[]): Placement {
+  const fleets = new Map(placement.fleets.map((fleet) => [keyOf(fleet), fleet]));
+  for (const [fleet, group] of groupBy(arrivals, ({ demand }) => demand.fleet)) {
+    const placed = fleets.get(fleet.key) ?? emptyFleet(fleet);
+    const networks = group.flatMap(({ admission }) => admission.grant.networks);
+    const shapes = group.map(({ demand }) => [demand.shapeKey, demand.shape] as const);
+    fleets.set(fleet.key, {
+      ...placed,
+      networks: inFleetOrder([...placed.networks, ...networks], fleet),
+      shapes: { ...placed.shapes, ...Object.fromEntries(shapes) },
+      machines: [...placed.machines, ...group.map(placedMachine)],
+    });
+  }
+  return withFleets(placement, [...fleets.values()]);
+}
+
+/** Shared machines yield the cores that were dedicated, and get back those that were released. */
+export function withSharedCpus(
+  placement: Placement,
+  ledger: HostLedger,
+  wanted: ReadonlyMap<string, WantedFleet>,
+): Placement {
+  const fleets = placement.fleets.map((placed) => {
+    const fleet = wanted.get(keyOf(placed));
+    const cells = new Set(placed.machines.filter(({ cpus }) => !cpus).map(({ cell }) => cell));
+    const sharedCpus = Object.fromEntries(
+      [...cells].map((cell) => [
+        cell,
+        ledger.sharedCpus(fleet, cell) ?? placed.sharedCpus[cell] ?? [],
+      ]),
+    );
+    return same(sharedCpus, placed.sharedCpus) ? placed : { ...placed, sharedCpus };
+  });
+  return withFleets(placement, fleets);
+}
+
+function emptyFleet({
+  namespace,
+  name,
+  credentials,
+  spec: { vmBridge },
+}: WantedFleet): PlacedFleet {
+  const settings = { namespace, name, credentials, ...(vmBridge && { vmBridge }) };
+  return { ...settings, networks: [], shapes: {}, sharedCpus: {}, machines: [] };
+}
+
+function placedMachine({
+  demand,
+  uuid,
+  admission: { name, index, grant },
+}: Arrival): PlacedMachine {
+  const interfaces = grant.interfaces.map(({ name, network, mac, ip }, position) => {
+    const vfs = grant.vfs.filter((leg) => leg.position === position).map(({ vf }) => vf.address);
+    return {
+      name,
+      network,
+      mac: formatMac(mac.value),
+      ...(ip && { ip: ipText(ip.value) }),
+      ...(vfs.length > 0 && { vfs }),
+    };
+  });
+  return {
+    uuid,
+    name,
+    set: demand.set.name,
+    index,
+    shape: demand.shapeKey,
+    cell: grant.cell.id,
+    ...(grant.cores.length > 0 && pinning(grant.cores, demand.shape.vcpus)),
+    interfaces,
+    bmcPort: Number(grant.bmcPort.value),
+  };
+}

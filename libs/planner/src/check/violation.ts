@@ -1,0 +1,62 @@
+export type ViolationKind =
+  // Invariant 1: nothing is given twice.
+  | 'DuplicatePlacement'
+  | 'DuplicateUuid'
+  | 'DuplicateName'
+  | 'DuplicateCpu'
+  | 'DuplicateVf'
+  | 'DuplicateIp'
+  | 'DuplicateMac'
+  | 'DuplicatePort'
+  | 'ReservedIp'
+  | 'ReservedPort'
+  | 'OverlappingDhcpBlock'
+  | 'CpuOutsideCell'
+  | 'MemoryExceeded'
+  | 'HugepagesExceeded'
+  | 'DiskExceeded'
+  | 'Malformed'
+  // Invariant 2: placements are stable.
+  | 'HostChanged'
+  | 'StaleGeneration'
+  | 'MachineChanged'
+  | 'NetworkChanged'
+  // Invariant 3: absence never deletes.
+  | 'DroppedWithoutTombstone'
+  | 'BadTombstone';
+
+export interface Violation {
+  kind: ViolationKind;
+  /** Does not depend on the order of the placements. */
+  message: string;
+}
+
+/** Hosts change under their machines, so some violations are no plan's doing. */
+export function addedViolations(before: Violation[], after: Violation[]): Violation[] {
+  const known = new Set(before.map(({ message }) => message));
+  return after.filter(({ message }) => !known.has(message));
+}
+
+/** Collects who holds what, and reports each thing that has two holders. */
+export class Claims {
+  private readonly holders = new Map<string, string[]>();
+
+  constructor(private readonly kind: ViolationKind) {}
+
+  add(thing: string, holder: string): void {
+    const holders = this.holders.get(thing);
+    if (holders) holders.push(holder);
+    else this.holders.set(thing, [holder]);
+  }
+
+  has(thing: string): boolean {
+    return this.holders.has(thing);
+  }
+
+  *violations(): Generator<Violation> {
+    for (const [thing, holders] of this.holders) {
+      if (holders.length === 1) continue;
+      yield { kind: this.kind, message: `${thing} is held by ${holders.sort().join(' and ')}` };
+    }
+  }
+}

@@ -1,0 +1,105 @@
+/** Fleet records, parsed and hashed once, in the terms that fitting uses. */
+import {
+  compareNames,
+  keyOf,
+  parseCpuList,
+  type FleetRecord,
+  type FleetRef,
+  type FleetSpec,
+  type Host,
+  type MachineSet,
+  type Network,
+  type SealedCredentials,
+  type Shape,
+} from '@softmetal/contracts';
+import { canonicalJson, digest } from '../canonical';
+import { getOrCreate } from '../collections';
+import { spansOf, type NetworkSpans } from '../fit/address-spans';
+import { vfNeedsOf, type VfNeed } from '../fit/vfs';
+import { firstMac, withBridge } from './networks';
+import { selectsHost } from './selector';
+import { footprintOf, shapeOfSet, type Footprint } from './shapes';
+
+export interface WantedNetwork extends NetworkSpans {
+  spec: Network;
+}
+
+export interface WantedFleet extends FleetRef {
+  key: string;
+  spec: FleetSpec;
+  credentials: SealedCredentials;
+  isDeleting: boolean;
+  excludedCpus: ReadonlySet<number>;
+  networks: ReadonlyMap<string, WantedNetwork>;
+  /** In file order. Empty while the fleet is being deleted. */
+  sets: ReadonlyMap<string, MachineSet>;
+}
+
+/** What each machine of one set needs. */
+export interface Demand extends Footprint {
+  fleet: WantedFleet;
+  set: MachineSet;
+  shape: Shape;
+  shapeKey: string;
+  /** Lacks any interface whose network the fleet does not define. */
+  interfaces: { name: string; network: WantedNetwork }[];
+  vfs: VfNeed[];
+  /** The hosts that the fleet selects, in name order. */
+  hosts: readonly Host[];
+}
+
+/** By key, in key order. A `deleted` record is no more than an absent one. */
+export function wantedFleets(records: readonly FleetRecord[]): Map<string, WantedFleet> {
+  const fleets = records.filter(({ state }) => state !== 'deleted').map(wantedFleet);
+  fleets.sort((a, b) => compareNames(a.key, b.key));
+  return new Map(fleets.map((fleet) => [fleet.key, fleet]));
+}
+
+function wantedFleet({ state, credentials, fleet: { metadata, spec } }: FleetRecord): WantedFleet {
+  const isDeleting = state === 'deleting';
+  const networks = spec.networks.map((network) => ({
+    spec: withBridge(metadata, network),
+    ...spansOf(network, firstMac(metadata, network)),
+  }));
+  return {
+    key: keyOf(metadata),
+    namespace: metadata.namespace,
+    name: metadata.name,
+    spec,
+    credentials,
+    isDeleting,
+    excludedCpus: new Set(parseCpuList(spec.cpuExclude ?? '')),
+    networks: new Map(networks.map((network) => [network.spec.name, network])),
+    sets: new Map(isDeleting ? [] : spec.machineSets.map((set) => [set.name, set])),
+  };
+}
+
+/** By fleet, then in file order. */
+export function demandsOf(fleets: Iterable<WantedFleet>, hosts: readonly Host[]): Demand[] {
+  const selections = new Map<string, Host[]>();
+  return [...fleets].flatMap((fleet) => {
+    const { hostSelector } = fleet.spec;
+    const selected = getOrCreate(selections, canonicalJson(hostSelector), () =>
+      hosts.filter((host) => selectsHost(hostSelector, host)),
+    );
+    return [...fleet.sets.values()].map((set) => demandOf(fleet, set, selected));
+  });
+}
+
+function demandOf(fleet: WantedFleet, set: MachineSet, hosts: readonly Host[]): Demand {
+  const shape = shapeOfSet(set);
+  const interfaces = shape.interfaces.flatMap(({ name, network: networkName }) => {
+    const network = fleet.networks.get(networkName);
+    return network ? [{ name, network }] : [];
+  });
+  return {
+    ...footprintOf(shape),
+    fleet,
+    set,
+    shape,
+    shapeKey: digest(shape),
+    interfaces,
+    vfs: vfNeedsOf(interfaces.map(({ network }) => network.spec)),
+    hosts,
+  };
+}

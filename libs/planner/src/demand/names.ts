@@ -1,0 +1,16 @@
+import type { MachineSet, PlacedMachine } from '@softmetal/contracts';
+
+/** On each host for a perHost set; across the fleet otherwise. */
+export const countOf = (set: MachineSet): number => set.perHost ?? set.replicas ?? 1;
+
+export function machineName(fleet: string, set: MachineSet, host: string, index: number): string {
+  return set.perHost === undefined
+    ? `${fleet}-${set.name}-${index}`
+    : `${fleet}-${host}-${set.name}-${index}`;
+}
+
+/** Whether the set still asks for a machine that was placed for it. */
+export function asksFor(fleet: string, set: MachineSet, host: string, machine: PlacedMachine) {
+  const { index, name } = machine;
+  return index < countOf(set) && name === machineName(fleet, set, host, index);
+}

@@ -1,0 +1,52 @@
+import { formatIp, isManaged, subnetOf, type FleetRef, type Network } from '@softmetal/contracts';
+import { digest, same } from '../canonical';
+
+const digestOf = ({ namespace, name }: FleetRef, network: Network) =>
+  digest([namespace, name, network.name]);
+
+/** Whether the agent makes the bridge, as opposed to joining one that exists. */
+export const makesBridge = (network: Network): boolean =>
+  isManaged(network) || (network.mode === 'bridge' && network.uplink !== undefined);
+
+/** A generated name has 15 characters, the most that Linux takes. */
+export function withBridge(fleet: FleetRef, network: Network): Network {
+  if (network.bridge !== undefined || !makesBridge(network)) return network;
+  return { ...network, bridge: `sm-${digestOf(fleet, network)}` };
+}
+
+/** The default starts with 06: locally administered and unicast. */
+export function firstMac(fleet: FleetRef, network: Network): string {
+  return (
+    network.macPrefix ?? `06${digestOf(fleet, network).slice(0, 6).replace(/../g, ':$&')}:00:00`
+  );
+}
+
+export function gatewayOf({ gateway, subnet }: Network): string | undefined {
+  if (gateway !== undefined || subnet === undefined) return gateway;
+  const { family, first, last } = subnetOf(subnet);
+  return formatIp({ family, value: first < last ? first + 1n : first });
+}
+
+const FIXED_FIELDS = [
+  'mode',
+  'subnet',
+  'gateway',
+  'bridge',
+  'uplink',
+  'vlan',
+  'mtu',
+  'dhcpPool',
+  'physicalFunctions',
+  'bond',
+] as const;
+
+/** The differences that machines on the network cannot follow. Spelling out a default is none. */
+export function fixedFieldChanges(placed: Network, wanted: Network) {
+  const valueOf = (network: Network, field: (typeof FIXED_FIELDS)[number]) => {
+    if (field === 'gateway') return gatewayOf(network);
+    return field === 'bond' ? (network.bond ?? false) : network[field];
+  };
+  return FIXED_FIELDS.filter((field) => !same(placed[field], wanted[field]))
+    .map((field) => ({ field, from: valueOf(placed, field), to: valueOf(wanted, field) }))
+    .filter(({ from, to }) => !same(from, to));
+}

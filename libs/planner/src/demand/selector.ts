@@ -1,0 +1,44 @@
+import type { Host, LabelSelector } from '@softmetal/contracts';
+
+export type Term = NonNullable<LabelSelector['matchExpressions']>[number];
+
+/** The labels that a kubelet would give the host. */
+export function impliedLabels(hostName: string): Record<string, string> {
+  return {
+    'kubernetes.io/os': 'linux',
+    'beta.kubernetes.io/os': 'linux',
+    'kubernetes.io/hostname': hostName,
+  };
+}
+
+export function termsOf(selector: LabelSelector | undefined): Term[] {
+  const fromLabels = Object.entries(selector?.matchLabels ?? {}).map(([key, value]): Term => ({
+    key,
+    operator: 'In',
+    values: [value],
+  }));
+  return [...fromLabels, ...(selector?.matchExpressions ?? [])];
+}
+
+/** As in Kubernetes: every term must hold, and NotIn holds where the label is absent. */
+export function selectsHost(
+  selector: LabelSelector | undefined,
+  host: Pick<Host, 'name' | 'labels'>,
+): boolean {
+  if (!selector) return true;
+  const labels = { ...impliedLabels(host.name), ...host.labels };
+  return termsOf(selector).every(({ key, operator, values = [] }) => {
+    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    const isListed = value !== undefined && values.includes(value);
+    switch (operator) {
+      case 'In':
+        return isListed;
+      case 'NotIn':
+        return !isListed;
+      case 'Exists':
+        return value !== undefined;
+      case 'DoesNotExist':
+        return value === undefined;
+    }
+  });
+}

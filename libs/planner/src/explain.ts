@@ -1,0 +1,99 @@
+/** Says why machines wait. It asks the finished ledgers, so the numbers are those left free. */
+import { domainName, type Unplaced } from '@softmetal/contracts';
+import type { Assignment } from './assign';
+import { groupBy, ranked } from './collections';
+import type { Batch } from './demand/batches';
+import { counted, isMisfit, REASONS, type Misfit, type UnplacedReason } from './fit/misfit';
+
+/** The most needs, hosts for each need, and cells for each host that a message names. */
+const SHOWN = { needs: 3, hosts: 3, cells: 4 };
+
+interface Verdict {
+  reason: UnplacedReason;
+  message: string;
+}
+type HostMisfit = Misfit & { host: string };
+
+export function explain(batch: Batch, assignment: Assignment, hostCount: number): Unplaced[] {
+  const waiting = assignment.waiting.get(batch);
+  if (!waiting) return [];
+  const { namespace, name: fleet } = batch.demand.fleet;
+  const verdict = impossible(batch, hostCount) ?? lacksRoom(batch, assignment);
+  return ranked(waiting, ({ index }) => [index]).map(({ name }) => {
+    const holder = assignment.holderOf(batch.demand, name);
+    const why = holder
+      ? nameInUse(name, holder)
+      : 'reason' in verdict
+        ? verdict
+        : nameInUse(domainName({ namespace, name }), `somebody else's domain on ${verdict.roomOn}`);
+    return { name, namespace, fleet, set: batch.demand.set.name, ...why };
+  });
+}
+
+const nameInUse = (name: string, holder: string): Verdict => ({
+  reason: 'NameInUse',
+  message: `the name ${name} is held by ${holder}`,
+});
+
+function impossible({ demand, hosts }: Batch, hostCount: number): Verdict | undefined {
+  const { fleet, set } = demand;
+  const stray = set.interfaces.find(({ network }) => !fleet.networks.has(network));
+  if (stray) {
+    const message = `${set.name} needs network ${stray.network}, which the fleet does not define`;
+    return { reason: 'UnknownNetwork', message };
+  }
+  if (hosts.length > 0) return undefined;
+  const found =
+    hostCount === 0 ? 'there is none' : `hostSelector matches 0 of ${counted(hostCount, 'host')}`;
+  return { reason: 'NoMatchingHost', message: `${set.name} needs a host; ${found}` };
+}
+
+/** If some host has room, only the machine's name can have kept it away. */
+function lacksRoom({ demand, hosts }: Batch, assignment: Assignment): Verdict | { roomOn: string } {
+  const misfits: HostMisfit[] = [];
+  for (const host of hosts) {
+    const ledger = assignment.ledger(host);
+    const refusal = ledger.refusal(demand);
+    const outcomes = refusal
+      ? [refusal]
+      : ledger.cells.map((cell) => ledger.fit(demand, cell, 'anywhere', assignment.book));
+    for (const outcome of outcomes) {
+      if (!isMisfit(outcome)) return { roomOn: host.name };
+      misfits.push({ ...outcome, host: host.name });
+    }
+  }
+
+  const nearestFirst = ranked(misfits, ({ reason, found }) => [
+    -REASONS.indexOf(reason),
+    typeof found === 'object' ? -found.free : 0,
+  ]);
+  const clauses = [...groupBy(nearestFirst, ({ needs }) => needs)]
+    .slice(0, SHOWN.needs)
+    .map(([needs, group]) => [needs, ...findings(group)].join('; '));
+  return {
+    reason: nearestFirst[0]?.reason ?? 'NoMatchingHost',
+    message: `${demand.set.name} needs ${clauses.join('. Elsewhere it lacks ')}`,
+  };
+}
+
+function findings(misfits: HostMisfit[]): string[] {
+  const hosts = [
+    ...groupBy(
+      misfits.filter(({ found }) => found),
+      ({ host }) => host,
+    ),
+  ];
+  const shown = hosts.slice(0, SHOWN.hosts).map(([host, group]) => `${host} ${finding(group)}`);
+  const more = hosts.length - shown.length;
+  return more > 0 ? [...shown, `likewise ${counted(more, 'more host')}`] : shown;
+}
+
+function finding(misfits: [Misfit, ...Misfit[]]): string {
+  if (typeof misfits[0].found === 'string') return misfits[0].found;
+  const cells = misfits
+    .flatMap(({ found }) => (typeof found === 'object' ? [found] : []))
+    .slice(0, SHOWN.cells)
+    .sort((a, b) => a.cell - b.cell)
+    .map(({ cell, text }, i) => `${text}${i === 0 ? ' free' : ''} in cell ${cell}`);
+  return `has ${cells.join(' and ')}`;
+}

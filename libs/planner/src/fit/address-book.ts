@@ -1,0 +1,165 @@
+import {
+  formatMac,
+  isManaged,
+  macOf,
+  type Host,
+  type PlacedNetwork,
+  type Placement,
+} from '@softmetal/contracts';
+import type { Demand, WantedFleet, WantedNetwork } from '../demand/demand';
+import { fixedFieldChanges } from '../demand/networks';
+import { intersection, ipNumber, ipSpansOf, ipText, spanOfRange } from './address-spans';
+import type { IpSpans } from './address-spans';
+import { isMisfit, type Misfit } from './misfit';
+import { RangeSet, spanAt, type Span } from './range-set';
+
+/** A number that may be swapped with any other that was drawn `from` the same span. */
+export interface Drawn {
+  from: Span;
+  value: bigint;
+}
+
+export interface AddressGrant {
+  /** In the order of the demand's interfaces. */
+  interfaces: { name: string; network: string; mac: Drawn; ip?: Drawn }[];
+  /** The networks that are new to the host. */
+  networks: PlacedNetwork[];
+}
+
+/** Every IP and MAC that is spoken for, across all hosts and fleets. */
+export class AddressBook {
+  private readonly macs = new RangeSet();
+  /** Addresses that one machine or one host's bridge has to itself. */
+  private readonly owned = new RangeSet();
+  private readonly closedToBlocks = new RangeSet();
+  /** All that is closed to blocks, and every dhcpPool besides. */
+  private readonly closedToMachines = new RangeSet();
+
+  constructor(fleets: Iterable<WantedFleet>, hosts: readonly Host[], placements: Placement[]) {
+    for (const mac of hosts.flatMap((host) => host.others.macs)) this.macs.add(spanAt(macOf(mac)));
+    for (const fleet of fleets) for (const { ips } of fleet.networks.values()) this.reserve(ips);
+    for (const { networks, machines } of placements.flatMap(({ fleets }) => fleets)) {
+      for (const network of networks) {
+        this.reserve(ipSpansOf(network));
+        this.holdForHost(network);
+      }
+      for (const { mac, ip } of machines.flatMap(({ interfaces }) => interfaces)) {
+        this.macs.add(spanAt(macOf(mac)));
+        if (ip) this.own(ipNumber(ip));
+      }
+    }
+  }
+
+  /** `onHost` holds the networks of the demand's fleet that the host has already. */
+  fit(demand: Demand, onHost?: ReadonlyMap<string, PlacedNetwork>): AddressGrant | Misfit {
+    const grant: AddressGrant = { interfaces: [], networks: [] };
+    const chosenIps: Span[] = [];
+    const chosenMacs: Span[] = [];
+    for (const { name, network } of demand.interfaces) {
+      const { spec, ips, macs } = network;
+      const placed = onHost?.get(spec.name) ?? grant.networks.find((n) => n.name === spec.name);
+      if (!placed) {
+        const added = this.fitNetwork(network, chosenIps);
+        if (isMisfit(added)) return added;
+        grant.networks.push(added);
+      } else if (fixedFieldChanges(placed, spec).length > 0) {
+        const found = 'still has machines on its earlier settings';
+        return { reason: 'NetworkChanging', needs: `network ${spec.name}`, found };
+      }
+
+      const mac = draw(this.macs, macs, chosenMacs);
+      if (!mac) return exhausted(`a MAC on network ${spec.name}`, macs, formatMac);
+      const ip = ips && draw(this.closedToMachines, ips.range, chosenIps);
+      if (ips && !ip) return exhausted(`an address on network ${spec.name}`, ips.range, ipText);
+      grant.interfaces.push({ name, network: spec.name, mac, ip });
+    }
+    return grant;
+  }
+
+  take({ interfaces, networks }: AddressGrant): void {
+    for (const network of networks) this.holdForHost(network);
+    for (const { mac, ip } of interfaces) {
+      this.macs.add(spanAt(mac.value));
+      if (ip) this.own(ip.value);
+    }
+  }
+
+  /** Gives a host its bridge address and its block of dynamic leases. */
+  private fitNetwork({ spec, ips }: WantedNetwork, chosen: Span[]): PlacedNetwork | Misfit {
+    const network: PlacedNetwork = { ...spec };
+    if (!ips) return network;
+    if (isManaged(spec)) {
+      // Hosts with an uplink share one wire, so they cannot all be the gateway.
+      const span = spec.uplink ? ips.range : spanAt(ips.gateway);
+      const address = (spec.uplink ? this.closedToMachines : this.owned).lastFree(
+        span,
+        spec.uplink ? chosen : [],
+      );
+      if (address === undefined) {
+        return exhausted(`an address for its host's bridge on network ${spec.name}`, span, ipText);
+      }
+      chosen.push(spanAt(address));
+      network.address = ipText(address);
+    }
+    if (ips.dhcpPool) {
+      const block = this.freeBlock(ips.dhcpPool, ips.usable, chosen);
+      if (!block) {
+        const what = `a DHCP block of ${ips.dhcpPool.blockSize} for its host on network ${spec.name}`;
+        return exhausted(what, ips.dhcpPool, ipText);
+      }
+      chosen.push(block);
+      network.dhcpBlock = { start: ipText(block.first), end: ipText(block.last) };
+    }
+    return network;
+  }
+
+  private freeBlock(pool: NonNullable<IpSpans['dhcpPool']>, usable: Span, chosen: Span[]) {
+    const { blockSize } = pool;
+    for (let first = pool.first; first + blockSize - 1n <= pool.last;) {
+      const block = intersection(usable, { first, last: first + blockSize - 1n });
+      if (block.first > block.last) break;
+      const taken = this.closedToBlocks.overlap(block, chosen);
+      if (!taken) return block;
+      first += ((taken.last - first) / blockSize + 1n) * blockSize;
+    }
+    return undefined;
+  }
+
+  private reserve(ips: IpSpans | undefined): void {
+    if (!ips) return;
+    const { usable, gateway, dhcpPool } = ips;
+    for (const value of [usable.first - 1n, gateway, usable.last + 1n]) this.close(spanAt(value));
+    if (dhcpPool) this.closedToMachines.add(dhcpPool);
+  }
+
+  private holdForHost({ address, uplink, dhcpBlock }: PlacedNetwork): void {
+    if (address && uplink) this.own(ipNumber(address));
+    if (dhcpBlock) this.close(spanOfRange(dhcpBlock));
+  }
+
+  private own(address: bigint): void {
+    this.owned.add(spanAt(address));
+    this.close(spanAt(address));
+  }
+
+  private close(span: Span): void {
+    this.closedToBlocks.add(span);
+    this.closedToMachines.add(span);
+  }
+}
+
+/** Takes the lowest number that is neither taken nor chosen, and notes it as chosen. */
+export function draw(taken: RangeSet, from: Span, chosen: Span[] = []): Drawn | undefined {
+  const value = taken.firstFree(from, chosen);
+  if (value === undefined) return undefined;
+  chosen.push(spanAt(value));
+  return { from, value };
+}
+
+function exhausted(what: string, { first, last }: Span, format: (value: bigint) => string): Misfit {
+  const found =
+    first > last
+      ? 'its subnet has none to give'
+      : `none is free of the ${last - first + 1n} from ${format(first)} to ${format(last)}`;
+  return { reason: 'NoFreeAddress', needs: `${what}; ${found}` };
+}

@@ -1,0 +1,69 @@
+/** Both IP families lie on one number line, IPv6 above IPv4, so that one RangeSet holds both. */
+import {
+  formatIp,
+  ipOf,
+  macOf,
+  subnetOf,
+  type AddressRange,
+  type Ip,
+  type Network,
+} from '@softmetal/contracts';
+import { gatewayOf } from '../demand/networks';
+import type { Span } from './range-set';
+
+const IPV6_START = 1n << 32n;
+const MAC_BELOW_FIRST_OCTET = (1n << 40n) - 1n;
+
+const onLine = ({ family, value }: Ip): bigint => (family === 6 ? value + IPV6_START : value);
+
+export const ipNumber = (address: string): bigint => onLine(ipOf(address));
+
+export const ipText = (value: bigint): string =>
+  formatIp(value < IPV6_START ? { family: 4, value } : { family: 6, value: value - IPV6_START });
+
+export const spanOfRange = ({ start, end }: AddressRange): Span => ({
+  first: ipNumber(start),
+  last: ipNumber(end),
+});
+
+export const intersection = (a: Span, b: Span): Span => ({
+  first: a.first > b.first ? a.first : b.first,
+  last: a.last < b.last ? a.last : b.last,
+});
+
+export interface IpSpans {
+  /** The subnet without its network and broadcast addresses. */
+  usable: Span;
+  /** Where machines' and bridges' addresses come from. */
+  range: Span;
+  gateway: bigint;
+  dhcpPool?: Span & { blockSize: bigint };
+}
+
+export interface NetworkSpans {
+  macs: Span;
+  ips?: IpSpans;
+}
+
+export function ipSpansOf(network: Network): IpSpans | undefined {
+  const { subnet, range, dhcpPool } = network;
+  const gateway = gatewayOf(network);
+  if (subnet === undefined || gateway === undefined) return undefined;
+  const { family, first, last } = subnetOf(subnet);
+  const usable = {
+    first: onLine({ family, value: first }) + 1n,
+    last: onLine({ family, value: last }) - 1n,
+  };
+  return {
+    usable,
+    range: range ? intersection(usable, spanOfRange(range)) : usable,
+    gateway: ipNumber(gateway),
+    dhcpPool: dhcpPool && { ...spanOfRange(dhcpPool), blockSize: 1n << BigInt(dhcpPool.hostBits) },
+  };
+}
+
+/** MACs never carry into the first octet, whose low bit would make them multicast. */
+export function spansOf(network: Network, firstMac: string): NetworkSpans {
+  const first = macOf(firstMac);
+  return { macs: { first, last: first | MAC_BELOW_FIRST_OCTET }, ips: ipSpansOf(network) };
+}

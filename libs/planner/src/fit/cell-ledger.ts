@@ -1,0 +1,159 @@
+import { formatMebibytes, type Cell, type HugepageSize } from '@softmetal/contracts';
+import type { OthersUse } from '@softmetal/contracts';
+import { ranked } from '../collections';
+import type { Demand, WantedFleet } from '../demand/demand';
+import type { Footprint } from '../demand/shapes';
+import { counted, isMisfit, type Misfit, type UnplacedReason } from './misfit';
+import { roomIn, ROUNDING, without, yieldCore, type Pool } from './shared-pools';
+
+type Core = readonly number[];
+
+/** No cores for a shared machine. */
+export interface CellGrant {
+  cores: Core[];
+}
+
+/** What is left of one cell's CPUs and memory: the total, less others' and what is assigned. */
+export class CellLedger {
+  readonly id: number;
+  private freeMemoryMiB: number;
+  private readonly freePages: Record<HugepageSize, number>;
+  /** Cores that may be dedicated: widest first, then by ID. */
+  private freeCores: Core[];
+  /** Threads that shared machines may float on, in order. */
+  private floatable: number[];
+  private readonly pools = new Map<string, Pool>();
+
+  constructor(cell: Cell, others: OthersUse, dedicated: ReadonlySet<number>) {
+    this.id = cell.id;
+    this.freeMemoryMiB = cell.memoryMiB;
+    this.freePages = { '2Mi': 0, '1Gi': 0, ...cell.hugepages };
+    for (const { memoryMiB, hugepages } of others.cells.filter(({ id }) => id === cell.id)) {
+      this.freeMemoryMiB -= memoryMiB;
+      this.freePages['2Mi'] -= hugepages?.['2Mi'] ?? 0;
+      this.freePages['1Gi'] -= hugepages?.['1Gi'] ?? 0;
+    }
+    const pinned = new Set(others.cpus);
+    const cores = cell.cores.filter((core) => !touches(core, dedicated));
+    this.floatable = cores.flat().filter((cpu) => !pinned.has(cpu));
+    this.floatable.sort((a, b) => a - b);
+    this.freeCores = ranked(
+      cores.filter((core) => !touches(core, pinned)),
+      (core) => [-core.length, Math.min(...core)],
+    );
+  }
+
+  get hasHugepages(): boolean {
+    return this.freePages['2Mi'] > 0 || this.freePages['1Gi'] > 0;
+  }
+
+  /** What is free of the two things that the demand uses up. Less is a tighter fit. */
+  slack({ shape, hugepages }: Demand): [cores: number, memory: number] {
+    return [
+      shape.cpuPolicy === 'dedicated' ? this.freeCores.length : 0,
+      hugepages ? this.freePages[hugepages.size] : this.freeMemoryMiB,
+    ];
+  }
+
+  sharedCpus(fleet: WantedFleet): number[] {
+    return this.floatable.filter((cpu) => !fleet.excludedCpus.has(cpu));
+  }
+
+  fit(demand: Demand): CellGrant | Misfit {
+    const cpus =
+      demand.shape.cpuPolicy === 'dedicated' ? this.fitCores(demand) : this.fitShared(demand);
+    return isMisfit(cpus) ? cpus : (this.memoryMisfit(demand) ?? cpus);
+  }
+
+  take(demand: Demand, { cores }: CellGrant): void {
+    this.holdMemory(demand);
+    if (cores.length === 0) return this.holdShared(demand.fleet, demand.shape.vcpus);
+    const cpus = cores.flat();
+    this.freeCores = this.freeCores.filter((core) => !cores.includes(core));
+    this.floatable = this.floatable.filter((cpu) => !cpus.includes(cpu));
+    for (const [key, pool] of this.pools) this.pools.set(key, without(pool, cpus));
+  }
+
+  holdMemory({ memoryMiB, hugepages }: Footprint): void {
+    this.freeMemoryMiB -= memoryMiB;
+    if (hugepages) this.freePages[hugepages.size] -= hugepages.count;
+  }
+
+  holdShared(fleet: WantedFleet, vcpus: number): void {
+    const pool = this.poolOf(fleet);
+    pool.load += vcpus / fleet.spec.cpuOvercommit;
+    this.pools.set(poolKey(fleet), pool);
+  }
+
+  /** Holds a pool that may not shrink: none of its cores is ever dedicated. */
+  holdFixedPool(fleetKey: string, pool: Pool): void {
+    this.freeCores = this.freeCores.filter((core) => !touches(core, pool.cpus));
+    if (pool.load > 0) this.pools.set(fleetKey, pool);
+  }
+
+  private poolOf(fleet: WantedFleet): Pool {
+    return this.pools.get(poolKey(fleet)) ?? { cpus: new Set(this.sharedCpus(fleet)), load: 0 };
+  }
+
+  private fitCores({ fleet, shape: { vcpus } }: Demand): CellGrant | Misfit {
+    const cores: Core[] = [];
+    let pools = [...this.pools.values()];
+    let threads = 0;
+    for (const core of this.freeCores) {
+      const shrunk = !touches(core, fleet.excludedCpus) && yieldCore(pools, core);
+      if (!shrunk) continue;
+      pools = shrunk;
+      cores.push(core);
+      threads += core.length;
+      if (threads >= vcpus) return { cores };
+    }
+    return this.lacks('InsufficientCpu', counted(vcpus, 'dedicated CPU'), threads);
+  }
+
+  private fitShared({ fleet, shape: { vcpus } }: Demand): CellGrant | Misfit {
+    const { cpuOvercommit } = fleet.spec;
+    const pool = this.poolOf(fleet);
+    const room = roomIn(pool, [...new Set([pool, ...this.pools.values()])]);
+    const free = Math.floor(room * cpuOvercommit + ROUNDING);
+    if (free >= vcpus) return { cores: [] };
+    const what = `${counted(vcpus, 'shared vCPU')} (${cpuOvercommit} per host thread)`;
+    return this.lacks('InsufficientCpu', what, free);
+  }
+
+  private memoryMisfit({ memoryMiB, hugepages }: Footprint): Misfit | undefined {
+    if (hugepages) {
+      const free = Math.max(0, this.freePages[hugepages.size]);
+      if (free >= hugepages.count) return undefined;
+      const what = `${counted(hugepages.count, 'hugepage')} of ${hugepages.size}`;
+      return this.lacks('InsufficientHugepages', what, free);
+    }
+    const free = Math.max(0, this.freeMemoryMiB);
+    if (free >= memoryMiB) return undefined;
+    const what = `${formatMebibytes(memoryMiB)} of memory`;
+    return this.lacks('InsufficientMemory', what, free, formatMebibytes(free));
+  }
+
+  private lacks(reason: UnplacedReason, what: string, free: number, text = String(free)): Misfit {
+    return { reason, needs: `${what} in one cell`, found: { cell: this.id, free, text } };
+  }
+}
+
+/** Fleets that exclude the same CPUs share a pool. */
+const poolKey = (fleet: WantedFleet): string => fleet.spec.cpuExclude ?? '';
+
+const touches = (core: Core, cpus: ReadonlySet<number>): boolean =>
+  core.some((cpu) => cpus.has(cpu));
+
+const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
+
+/** Lists the CPUs sibling by sibling, under the widest guest core that is true of all of them. */
+export function pinning(cores: Core[], vcpus: number): { cpus: number[]; threadsPerCore: number } {
+  const cpus: number[] = [];
+  let threadsPerCore = 0;
+  for (const core of cores) {
+    const used = core.slice(0, vcpus - cpus.length);
+    cpus.push(...used);
+    threadsPerCore = gcd(threadsPerCore, used.length);
+  }
+  return { cpus, threadsPerCore };
+}

@@ -1,0 +1,58 @@
+import type { Network, VirtualFunction } from '@softmetal/contracts';
+import { ranked } from '../collections';
+import { counted, type Misfit } from './misfit';
+
+/** One VF for the interface at `position`. */
+export interface VfNeed {
+  position: number;
+  /** Any one of these will do. Absent: any PF of the host. */
+  pfs?: string[];
+  mustBeNear: boolean;
+}
+
+/** Takes each interface's network. The needs with the least choice come first. */
+export function vfNeedsOf(networks: Network[]): VfNeed[] {
+  const needs = networks.flatMap(({ mode, physicalFunctions, bond, numaAffinity }, position) => {
+    if (mode !== 'sriov') return [];
+    const mustBeNear = numaAffinity ? numaAffinity === 'required' : !bond;
+    const legs =
+      bond && physicalFunctions ? physicalFunctions.map((pf) => [pf]) : [physicalFunctions];
+    return legs.map((pfs) => ({ position, pfs, mustBeNear }));
+  });
+  return ranked(needs, ({ pfs, mustBeNear }) => [pfs?.length ?? Infinity, mustBeNear ? 0 : 1]);
+}
+
+/** `near` treats a preference for the machine's cell as a requirement. */
+export type Reach = 'near' | 'anywhere';
+
+export type VfGrant = { position: number; vf: VirtualFunction }[];
+
+/** All of the VFs, or none. */
+export function fitVfs(
+  needs: VfNeed[],
+  free: ReadonlySet<VirtualFunction>,
+  cell: number,
+  reach: Reach,
+): VfGrant | Misfit {
+  const grant: VfGrant = [];
+  for (const { position, pfs, mustBeNear } of needs) {
+    const isOnPf = (vf: VirtualFunction) => pfs?.includes(vf.pf) ?? true;
+    const left = [...free].filter((vf) => isOnPf(vf) && !grant.some((given) => given.vf === vf));
+    const vf =
+      left.find((vf) => vf.cell === cell) ??
+      left.find((vf) => vf.cell === undefined) ??
+      (mustBeNear || reach === 'near' ? undefined : left[0]);
+    if (vf) {
+      grant.push({ position, vf });
+      continue;
+    }
+    const had = grant.filter((given) => isOnPf(given.vf)).length;
+    const what = `${counted(had + 1, 'VF')}${pfs ? ` of ${pfs.join(' or ')}` : ''}`;
+    return {
+      reason: 'InsufficientVfs',
+      needs: mustBeNear ? `${what} in its own cell` : what,
+      found: mustBeNear ? { cell, free: had, text: String(had) } : `has ${had} free`,
+    };
+  }
+  return grant;
+}

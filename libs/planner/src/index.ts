@@ -1,0 +1,11 @@
+export type { Change, Refusal } from './change/refusal';
+export { refuseChange } from './change/refuse-change';
+export { checkInvariants } from './check/invariants';
+export { checkTransition } from './check/transition';
+export { addedViolations, type Violation, type ViolationKind } from './check/violation';
+export { selectsHost } from './demand/selector';
+export { shapeOfSet } from './demand/shapes';
+export { describeMachines, type DescribedMachine } from './describe';
+export type { UnplacedReason } from './fit/misfit';
+export { plan, type Plan, type PlanInput } from './plan';
+export { release } from './release';

@@ -1,0 +1,23 @@
+import type { Admission } from './assign';
+import { groupBy } from './collections';
+import type { Drawn } from './fit/address-book';
+
+/**
+ * Machines are fitted biggest first, but people expect addresses in the order of the file.
+ * Dealing the numbers that were drawn out again, in the order given, cannot fail or give one twice.
+ */
+export function renumber(admissions: Admission[]): void {
+  const interfaces = admissions.flatMap(({ grant }) => grant.interfaces);
+  deal(interfaces.map(({ mac }) => mac));
+  deal(interfaces.flatMap(({ ip }) => ip ?? []));
+  for (const onHost of groupBy(admissions, ({ host }) => host).values()) {
+    deal(onHost.map(({ grant }) => grant.bmcPort));
+  }
+}
+
+function deal(numbers: Drawn[]): void {
+  for (const alike of groupBy(numbers, ({ from }) => `${from.first}-${from.last}`).values()) {
+    const values = alike.map(({ value }) => value).sort((a, b) => (a < b ? -1 : 1));
+    alike.forEach((drawn, i) => (drawn.value = values[i] ?? drawn.value));
+  }
+}
