@@ -1,0 +1,29 @@
+import { z } from 'zod';
+
+export const BootDevice = z.enum(['network', 'disk']);
+export type BootDevice = z.infer<typeof BootDevice>;
+
+/** Two fields, because Redfish clients set each without the other. */
+export const BootOverride = z.object({
+  device: BootDevice.nullable(),
+  lasts: z.enum(['disabled', 'once', 'continuous']),
+});
+export type BootOverride = z.infer<typeof BootOverride>;
+
+export const NO_OVERRIDE: BootOverride = { device: null, lasts: 'disabled' };
+
+/** The device that the next boot tries first, or null for the machine's own order. */
+export function nextBootDevice({ device, lasts }: BootOverride): BootDevice | null {
+  return lasts === 'disabled' ? null : device;
+}
+
+export function afterBoot(override: BootOverride): BootOverride {
+  return override.lasts === 'once' ? NO_OVERRIDE : override;
+}
+
+export function mergeOverride(current: BootOverride, change: Partial<BootOverride>): BootOverride {
+  return {
+    device: change.device === undefined ? current.device : change.device,
+    lasts: change.lasts ?? current.lasts,
+  };
+}

@@ -1,0 +1,47 @@
+/** Clients disagree on the states between, so there are none. */
+export type Power = 'On' | 'Off';
+
+export type PowerAction =
+  'on' | 'forceOff' | 'gracefulShutdown' | 'forceRestart' | 'gracefulRestart' | 'cycle';
+
+export type PowerStep = 'start' | 'destroy' | 'askShutdown' | 'askReboot';
+
+/** A reset would keep the QEMU process and its boot order, so a forced restart starts a new one. */
+const STEPS: Record<PowerAction, Record<Power, readonly PowerStep[]>> = {
+  on: { On: [], Off: ['start'] },
+  forceOff: { On: ['destroy'], Off: [] },
+  gracefulShutdown: { On: ['askShutdown'], Off: [] },
+  forceRestart: { On: ['destroy', 'start'], Off: ['start'] },
+  gracefulRestart: { On: ['askReboot'], Off: ['start'] },
+  cycle: { On: ['destroy', 'start'], Off: ['start'] },
+};
+
+export const stepsFor = (action: PowerAction, power: Power): readonly PowerStep[] =>
+  STEPS[action][power];
+
+/** A guest may ignore the power button. After this long, its stopping is its own doing. */
+const SHUTDOWN_WINDOW_MS = 300_000;
+
+/** A graceful shutdown that the guest has not finished. */
+export interface PendingShutdown {
+  untilMs: number;
+  /** A power-on came meanwhile, and is owed once the guest has stopped. */
+  thenStart: boolean;
+}
+
+export function shutdownAfter(
+  action: PowerAction,
+  power: Power,
+  pending: PendingShutdown | undefined,
+  nowMs: number,
+): PendingShutdown | undefined {
+  if (power === 'Off') return undefined;
+  if (action === 'gracefulShutdown') {
+    return { untilMs: nowMs + SHUTDOWN_WINDOW_MS, thenStart: false };
+  }
+  return action === 'on' && pending ? { ...pending, thenStart: true } : undefined;
+}
+
+export function owesStart(pending: PendingShutdown | undefined, nowMs: number): boolean {
+  return pending !== undefined && pending.thenStart && nowMs < pending.untilMs;
+}

@@ -1,0 +1,40 @@
+import { type DynamicModule, Module } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
+import type { Libvirt } from '@softmetal/libvirt';
+import type { StateStore } from './bmc';
+import { Discovery } from './machines/discovery';
+import type { Enrol } from './machines/enrolment';
+import { Registry } from './machines/registry';
+import { Ports, type PortSettings } from './ports/ports';
+import { Access } from './redfish/access';
+import { RootController } from './redfish/root.controller';
+import { SystemsController } from './redfish/systems.controller';
+
+export interface GatewayParts {
+  libvirt: Libvirt;
+  store: StateStore;
+  enrol: Enrol;
+  ports: PortSettings;
+}
+
+@Module({ controllers: [RootController, SystemsController], providers: [Registry, Access] })
+export class GatewayModule {
+  static of({ libvirt, store, enrol, ports }: GatewayParts): DynamicModule {
+    return {
+      module: GatewayModule,
+      providers: [
+        {
+          provide: Discovery,
+          inject: [Registry],
+          useFactory: (registry: Registry) => new Discovery(libvirt, registry, store, enrol),
+        },
+        {
+          provide: Ports,
+          inject: [Registry, HttpAdapterHost],
+          useFactory: (registry: Registry, nest: HttpAdapterHost) =>
+            new Ports(ports, registry, nest),
+        },
+      ],
+    };
+  }
+}

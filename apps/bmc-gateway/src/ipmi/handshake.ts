@@ -1,0 +1,169 @@
+/** Setting up an RMCP+ session: Open Session and the four RAKP messages (13.17 to 13.23, 13.31). */
+import { randomBytes, randomInt } from 'node:crypto';
+import { parse as parseUuid } from 'uuid';
+import type { Bmc } from '../bmc';
+import { CIPHER_SUITES, type CipherSuite, hmac, sameBytes, SessionKeys } from './crypto';
+import { PayloadType, uint32 } from './rmcp';
+import { Privilege } from './session';
+import { IDLE_TIMEOUT_MS, type Sessions } from './sessions';
+
+/** Section 13.24. */
+const Status = {
+  ok: 0x00,
+  noResources: 0x01,
+  invalidRole: 0x09,
+  invalidNameLength: 0x0c,
+  unauthorizedName: 0x0d,
+  invalidCheck: 0x0f,
+  noCipherSuite: 0x11,
+} as const;
+
+/** Anyone can start a handshake, so the oldest gives way, and none takes a session's place. */
+const MAX_ATTEMPTS = 64;
+
+const MAX_NAME_BYTES = 16;
+
+interface Attempt {
+  id: number;
+  consoleId: number;
+  /** Who asked and with which bytes, to tell a resend from a new attempt. */
+  origin: string;
+  startedMs: number;
+  suite: CipherSuite;
+  maxPrivilege: number;
+  bmcRandom: Buffer;
+  /** From RAKP 1. `identity` is the role, the name's length and the name, as they are hashed. */
+  claim?: { consoleRandom: Buffer; identity: Buffer; privilege: number; login: Bmc['login'] };
+}
+
+/** Every answer starts with its request's tag, a status and the console's session ID. */
+function answer(request: Buffer, status: number, consoleId: number, ...rest: Uint8Array[]): Buffer {
+  return Buffer.concat([Buffer.of(request.readUInt8(0), status, 0, 0), uint32(consoleId), ...rest]);
+}
+
+/** A proposal of length zero leaves the choice to the BMC. */
+function proposedSuite(request: Buffer): CipherSuite | undefined {
+  return CIPHER_SUITES.find(({ algorithms }) =>
+    algorithms.every((algorithm, kind) => {
+      const proposal = request.subarray(8 + 8 * kind);
+      return proposal[3] === 0 || (proposal.readUInt8(4) & 0x3f) === algorithm;
+    }),
+  );
+}
+
+export class Handshake {
+  private attempts: Attempt[] = [];
+  private readonly guid: Uint8Array;
+
+  constructor(
+    private readonly bmc: Pick<Bmc, 'login' | 'machine'>,
+    private readonly sessions: Sessions,
+  ) {
+    // IPMI sends a GUID least significant byte first (section 20.8).
+    this.guid = parseUuid(bmc.machine.uuid).reverse();
+  }
+
+  /** The answer's payload, or undefined where the request deserves none. */
+  receive(payloadType: number, request: Buffer, peer: string): Buffer | undefined {
+    const oldestMs = this.sessions.nowMs() - IDLE_TIMEOUT_MS;
+    this.attempts = this.attempts.filter(({ startedMs }) => startedMs > oldestMs);
+    if (payloadType === PayloadType.openSession && request.length === 32) {
+      return this.open(request, peer);
+    }
+    if (payloadType === PayloadType.rakp1 && request.length >= 28) return this.challenge(request);
+    if (payloadType === PayloadType.rakp3 && request.length >= 8) return this.confirm(request);
+    return undefined;
+  }
+
+  private open(request: Buffer, peer: string): Buffer {
+    const consoleId = request.readUInt32LE(4);
+    const maxPrivilege = request.readUInt8(1) & 0x0f || Privilege.administrator;
+    if (maxPrivilege > Privilege.administrator)
+      return answer(request, Status.invalidRole, consoleId);
+    const suite = proposedSuite(request);
+    if (!suite) return answer(request, Status.noCipherSuite, consoleId);
+
+    const origin = `${peer} ${request.toString('hex')}`;
+    let attempt = this.attempts.find((other) => other.origin === origin);
+    if (!attempt) {
+      attempt = {
+        id: randomInt(1, 2 ** 32),
+        consoleId,
+        origin,
+        startedMs: this.sessions.nowMs(),
+        suite,
+        maxPrivilege,
+        bmcRandom: randomBytes(16),
+      };
+      if (this.attempts.push(attempt) > MAX_ATTEMPTS) this.attempts.shift();
+    }
+    const chosen = suite.algorithms.map((id, kind) => Buffer.of(kind, 0, 0, 8, id, 0, 0, 0));
+    const opened = answer(request, Status.ok, consoleId, uint32(attempt.id), ...chosen);
+    opened.writeUInt8(maxPrivilege, 2);
+    return opened;
+  }
+
+  /** RAKP 1 to RAKP 2. */
+  private challenge(request: Buffer): Buffer | undefined {
+    const attempt = this.attemptOf(request);
+    if (!attempt) return undefined;
+    const { id, consoleId, suite, bmcRandom } = attempt;
+    const { login } = this.bmc;
+    const role = request.readUInt8(24);
+    const privilege = role & 0x0f;
+    const nameBytes = request.readUInt8(27);
+    const name = request.subarray(28, 28 + nameBytes);
+    if (nameBytes > MAX_NAME_BYTES || name.length < nameBytes) {
+      return answer(request, Status.invalidNameLength, consoleId);
+    }
+    if (privilege < Privilege.callback || privilege > Privilege.administrator) {
+      return answer(request, Status.invalidRole, consoleId);
+    }
+    if (!sameBytes(name, Buffer.from(login.username))) {
+      return answer(request, Status.unauthorizedName, consoleId);
+    }
+
+    const consoleRandom = request.subarray(8, 24);
+    const identity = Buffer.concat([Buffer.of(role, nameBytes), name]);
+    attempt.claim = { consoleRandom, identity, privilege, login };
+    const exchanged = [uint32(consoleId), uint32(id), consoleRandom, bmcRandom, this.guid];
+    const proof = hmac(suite, login.password, ...exchanged, identity);
+    return answer(request, Status.ok, consoleId, bmcRandom, this.guid, proof);
+  }
+
+  /** RAKP 3 to RAKP 4. It ends the attempt, so a recording of it cannot open the session again. */
+  private confirm(request: Buffer): Buffer | undefined {
+    const done = this.sessions.find(request.readUInt32LE(4))?.terms.lastExchange;
+    if (done) return sameBytes(done.request, request) ? done.answer : undefined;
+    const attempt = this.attemptOf(request);
+    if (!attempt?.claim) return undefined;
+    this.attempts = this.attempts.filter((other) => other !== attempt);
+    // The console found our proof wrong, and is only saying so.
+    if (request[1] !== Status.ok) return undefined;
+
+    const { id, consoleId, suite, bmcRandom } = attempt;
+    const { consoleRandom, identity, privilege, login } = attempt.claim;
+    const proof = hmac(suite, login.password, bmcRandom, uint32(consoleId), identity);
+    if (!sameBytes(request.subarray(8), proof)) {
+      return answer(request, Status.invalidCheck, consoleId);
+    }
+
+    const integrityKey = hmac(suite, login.password, consoleRandom, bmcRandom, identity);
+    const check = hmac(suite, integrityKey, consoleRandom, uint32(id), this.guid);
+    const confirmed = answer(request, Status.ok, consoleId, check.subarray(0, suite.checkBytes));
+    const opened = this.sessions.open({
+      id,
+      consoleId,
+      keys: new SessionKeys(suite, integrityKey),
+      login,
+      maxPrivilege: Math.min(privilege, attempt.maxPrivilege),
+      lastExchange: { request, answer: confirmed },
+    });
+    return opened ? confirmed : answer(request, Status.noResources, consoleId);
+  }
+
+  private attemptOf(request: Buffer): Attempt | undefined {
+    const id = request.readUInt32LE(4);
+    return this.attempts.find((attempt) => attempt.id === id);
+  }
+}

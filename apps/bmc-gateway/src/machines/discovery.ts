@@ -1,0 +1,149 @@
+import { Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import {
+  type DomainEvent,
+  type DomainRef,
+  ErrorCode,
+  isLibvirtError,
+  type Libvirt,
+  LibvirtUnavailableError,
+} from '@softmetal/libvirt';
+import { Loop, messageOf } from '@softmetal/process';
+import { Bmc, type StateStore } from '../bmc';
+import type { Enrol } from './enrolment';
+import { LibvirtDomain } from './libvirt-domain';
+import type { Registry } from './registry';
+
+/** Bounds how long a change that raises no lifecycle event, such as `virsh metadata`, goes unseen. */
+const FULL_PASS_MS = 60_000;
+
+/** Keeps the registry equal to libvirt's definitions, and tells each BMC of its domain's events. */
+export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly logger = new Logger(Discovery.name);
+  /** The UUIDs whose definitions have changed. A pass that finds none looks at every domain. */
+  private readonly changed = new Set<string>();
+  private missedEvents = true;
+  private readonly loop = new Loop({
+    pass: () => this.pass(),
+    periodMs: FULL_PASS_MS,
+    onError: (error) => {
+      if (!(error instanceof LibvirtUnavailableError)) this.logger.error(messageOf(error));
+    },
+  });
+
+  constructor(
+    private readonly libvirt: Libvirt,
+    private readonly registry: Registry,
+    private readonly store: StateStore,
+    private readonly enrol: Enrol,
+  ) {
+    libvirt.on('connected', () => {
+      this.logger.log('connected to libvirt');
+      this.onGapInEvents();
+    });
+    libvirt.on('disconnected', (error) => {
+      this.logger.warn(error.message);
+      this.onGapInEvents();
+    });
+    libvirt.on('domainLifecycle', (event) => this.onLifecycle(event));
+    libvirt.on('domainReboot', (domain) => this.tell(domain, (bmc) => bmc.onReboot()));
+  }
+
+  onApplicationBootstrap(): void {
+    this.loop.wake();
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.loop.stop();
+    // A start that is cut short would leave its guest paused.
+    await Promise.all(this.registry.all().map(({ bmc }) => bmc.retire()));
+    this.libvirt.close();
+  }
+
+  private onGapInEvents(): void {
+    for (const { bmc } of this.registry.all()) bmc.forgetPower();
+    this.missedEvents = true;
+    this.loop.wake();
+  }
+
+  private onLifecycle({ domain, type, detail }: DomainEvent): void {
+    this.registry.get(domain.uuid)?.forgetPower();
+    if (type === 'stopped') {
+      this.tell(domain, (bmc) => bmc.onStopped(detail === 'shutdown' ? 'shutdown' : 'killed'));
+    }
+    if (type === 'defined' || type === 'undefined') {
+      this.changed.add(domain.uuid);
+      this.loop.wake();
+    }
+  }
+
+  private tell({ uuid, name }: DomainRef, react: (bmc: Bmc) => Promise<void>): void {
+    const bmc = this.registry.get(uuid);
+    if (!bmc) return;
+    react(bmc).catch((error: unknown) => this.logger.error(`${name}: ${messageOf(error)}`));
+  }
+
+  private async pass(): Promise<void> {
+    const full = this.missedEvents || this.changed.size === 0;
+    const changed = [...this.changed];
+    this.changed.clear();
+    this.missedEvents = false;
+    try {
+      const failures: string[] = [];
+      for (const uuid of full ? await this.everyUuid() : changed) {
+        await this.follow(uuid).catch((error: unknown) => {
+          if (error instanceof LibvirtUnavailableError) throw error;
+          failures.push(`cannot serve domain ${uuid}: ${messageOf(error)}`);
+        });
+      }
+      this.registry.complete ||= full;
+      if (failures.length > 0) throw new Error(failures.join('; '));
+    } catch (error) {
+      this.missedEvents = true;
+      throw error;
+    }
+  }
+
+  private async everyUuid(): Promise<Set<string>> {
+    const defined = await this.libvirt.domains.list({ persistent: true });
+    const served = this.registry.all().map(({ bmc }) => bmc.machine);
+    return new Set(
+      [...defined, ...served].map(({ uuid }) => uuid).concat(await this.store.uuids()),
+    );
+  }
+
+  private async follow(uuid: string): Promise<void> {
+    const definition = await this.definitionOf({ uuid, name: uuid });
+    const enrolment = definition === undefined ? undefined : this.enrol(definition);
+    let bmc = this.registry.get(uuid);
+    if (!enrolment) {
+      this.registry.delete(uuid);
+      await bmc?.retire();
+      if (bmc) this.logger.log(`no longer serving ${bmc.machine.name}`);
+      // A domain that is merely not ours keeps its state: the cluster key may be the wrong one.
+      if (definition === undefined) await this.store.remove(uuid);
+      return;
+    }
+
+    const { machine, login, port } = enrolment;
+    if (bmc) {
+      bmc.machine = machine;
+      bmc.login = login;
+    } else {
+      const domain = new LibvirtDomain(this.libvirt, machine);
+      bmc = new Bmc(machine, login, await this.store.read(uuid), domain, this.store);
+    }
+    this.registry.set({ bmc, port });
+  }
+
+  /** Undefined also for a guest that runs on after its definition has gone. */
+  private async definitionOf(domain: DomainRef): Promise<string | undefined> {
+    const { domains } = this.libvirt;
+    try {
+      const definition = await domains.getXml(domain, { inactive: true });
+      return (await domains.isPersistent(domain)) ? definition : undefined;
+    } catch (error) {
+      if (isLibvirtError(error, ErrorCode.noDomain)) return undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,39 @@
+import { EventEmitter } from 'node:events';
+import type { Bmc } from '../bmc';
+
+export interface Served {
+  bmc: Bmc;
+  port: number;
+}
+
+/** The machines that have a BMC now. Discovery is its only writer. */
+export class Registry extends EventEmitter<{ changed: [] }> {
+  /** False until libvirt has listed its domains: before that, a machine's absence means nothing. */
+  complete = false;
+
+  private readonly byUuid = new Map<string, Served>();
+
+  all(): Served[] {
+    return [...this.byUuid.values()];
+  }
+
+  get(uuid: string): Bmc | undefined {
+    return this.byUuid.get(uuid)?.bmc;
+  }
+
+  find(uuidOrName: string): Bmc | undefined {
+    return (
+      this.get(uuidOrName.toLowerCase()) ??
+      this.all().find(({ bmc }) => bmc.machine.name === uuidOrName)?.bmc
+    );
+  }
+
+  set(served: Served): void {
+    this.byUuid.set(served.bmc.machine.uuid, served);
+    this.emit('changed');
+  }
+
+  delete(uuid: string): void {
+    if (this.byUuid.delete(uuid)) this.emit('changed');
+  }
+}

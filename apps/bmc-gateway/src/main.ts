@@ -1,0 +1,80 @@
+import 'reflect-metadata';
+import { isIP } from 'node:net';
+import { hostname, networkInterfaces } from 'node:os';
+import { join } from 'node:path';
+import { NestFactory } from '@nestjs/core';
+import { Command } from 'commander';
+import { scalars } from '@softmetal/contracts';
+import { issueServerCertificate, readClusterKey } from '@softmetal/credentials';
+import { InvalidLibvirtUriError, Libvirt } from '@softmetal/libvirt';
+import { clusterKeyPath, flag, flags, parsedBy, UsageError } from '@softmetal/process';
+import { runService } from '@softmetal/process/nest';
+import { StateStore } from './bmc';
+import { GatewayModule } from './gateway.module';
+import { enrolByMark } from './machines/enrolment';
+import { Ports } from './ports/ports';
+import { redfishAdapter } from './redfish/adapter';
+import { ErrorFilter } from './redfish/error-filter';
+
+interface Options {
+  stateDir: string;
+  clusterKeyFile?: string;
+  libvirtUri: string;
+  bind: string;
+  bmcAddress?: string;
+  redfishPort: number;
+  redfishHttpPort: number;
+}
+
+/** Every name by which a client may reach the gateway. */
+function certificateNames({ bind, bmcAddress }: Options): string[] {
+  const everywhere = bind === '0.0.0.0' || bind === '::';
+  const local = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
+  const bound = everywhere ? local.map(({ address }) => address) : [bind];
+  return [...new Set([bmcAddress ?? 'localhost', ...bound, 'localhost', hostname()])];
+}
+
+function connect(uri: string): Libvirt {
+  try {
+    return new Libvirt(uri);
+  } catch (error) {
+    throw error instanceof InvalidLibvirtUriError ? new UsageError(error.message) : error;
+  }
+}
+
+const program = new Command('bmc-gateway')
+  .description("Serves Redfish and IPMI for this host's machines.")
+  .addOption(flags.stateDir())
+  .addOption(flags.clusterKeyFile())
+  .addOption(flags.libvirtUri())
+  .addOption(flags.bind())
+  .addOption(
+    flag(
+      '--bmc-address <address>',
+      'the address or name that clients use, for the certificate',
+    ).argParser((value) => (isIP(value) ? value : parsedBy(scalars.dnsName)(value))),
+  )
+  .addOption(flags.redfishPort())
+  .addOption(flags.redfishHttpPort());
+
+await runService(program, async () => {
+  const options = program.opts<Options>();
+  const key = await readClusterKey(clusterKeyPath(options));
+  const tls = await issueServerCertificate(key, certificateNames(options));
+  const gateway = GatewayModule.of({
+    libvirt: connect(options.libvirtUri),
+    store: new StateStore(join(options.stateDir, 'bmc')),
+    enrol: enrolByMark(key),
+    ports: { ...options, tls },
+  });
+  const adapter = redfishAdapter();
+  // Without Nest's parsers, only JSON is taken: a form would pass for an object.
+  const app = await NestFactory.create(gateway, adapter, {
+    bodyParser: false,
+    abortOnError: false,
+  });
+  await app.useGlobalFilters(new ErrorFilter(adapter)).init();
+  await adapter.getInstance().ready();
+  await app.get(Ports).start();
+  return app;
+});

@@ -1,0 +1,58 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { createServer, isIPv6, type Socket } from 'node:net';
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+/** Frees a port. */
+export type Close = () => void;
+
+type OnError = (error: unknown) => void;
+
+/** Closing also ends the connections that came in by this port. */
+export async function listenTcp(
+  address: Address,
+  accept: (socket: Socket) => void,
+  onError: OnError,
+): Promise<Close> {
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket.once('close', () => sockets.delete(socket)));
+    accept(socket);
+  });
+  await once(server.listen(address), 'listening');
+  server.on('error', onError);
+  return () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+}
+
+export async function listenUdp(
+  { host, port }: Address,
+  answer: (datagram: Buffer, peer: string) => Promise<Buffer | undefined>,
+  onError: OnError,
+): Promise<Close> {
+  const socket = createSocket(isIPv6(host) ? 'udp6' : 'udp4');
+  try {
+    await once(socket.bind(port, host), 'listening');
+  } catch (error) {
+    socket.close();
+    throw error;
+  }
+  let open = true;
+  socket.on('error', onError).on('message', (datagram, peer) => {
+    answer(datagram, `${peer.address} ${peer.port}`)
+      .then((reply) => {
+        if (reply && open && peer.port !== 0) socket.send(reply, peer.port, peer.address);
+      })
+      .catch(onError);
+  });
+  return () => {
+    open = false;
+    socket.close();
+  };
+}
