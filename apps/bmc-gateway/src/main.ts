@@ -69,6 +69,7 @@ await runService(program, async () => {
   });
   const adapter = redfishAdapter();
   // Without Nest's parsers, only JSON is taken: a form would pass for an object.
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its plain options as a class.
   const app = await NestFactory.create(gateway, adapter, {
     bodyParser: false,
     abortOnError: false,

@@ -98,6 +98,8 @@ test.each([3, 17])('Redfish, virsh and ipmitool with suite %i see one state', as
 
   await host.virsh('start', 'two', '--paused');
   expect((await systemOf(two)).PowerState).toBe('On');
+  await ipmitool('power on');
+  expect(await host.virsh('domstate', 'two')).toBe('running');
   await host.virsh('destroy', 'two');
   expect(await ipmitool('power status')).toBe('Chassis Power is off');
 });

@@ -140,8 +140,8 @@ export class Bmc {
   private async start(): Promise<void> {
     await this.domain.startPaused(nextBootDevice(this.boot));
     this.starts++;
-    await this.domain.resume();
-    await this.saveBoot(afterBoot(this.boot));
+    // Saved before the guest runs, so that no crash lets Once last for two boots.
+    await this.saveBoot(afterBoot(this.boot)).finally(() => this.domain.resume());
   }
 
   private async saveBoot(boot: BootOverride): Promise<void> {

@@ -16,6 +16,7 @@ export interface DomainControl {
   power(): Promise<Power>;
   /** Starts a process whose guest does not run until `resume`. The definition is left alone. */
   startPaused(first: BootDevice | null): Promise<void>;
+  /** Does nothing to a guest that is running. */
   resume(): Promise<void>;
   destroy(): Promise<void>;
   askShutdown(): Promise<void>;

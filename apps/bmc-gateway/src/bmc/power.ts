@@ -4,11 +4,12 @@ export type Power = 'On' | 'Off';
 export type PowerAction =
   'on' | 'forceOff' | 'gracefulShutdown' | 'forceRestart' | 'gracefulRestart' | 'cycle';
 
-export type PowerStep = 'start' | 'destroy' | 'askShutdown' | 'askReboot';
+export type PowerStep = 'start' | 'resume' | 'destroy' | 'askShutdown' | 'askReboot';
 
 /** A reset would keep the QEMU process and its boot order, so a forced restart starts a new one. */
 const STEPS: Record<PowerAction, Record<Power, readonly PowerStep[]>> = {
-  on: { On: [], Off: ['start'] },
+  // A start that a crash cut short has left its guest paused.
+  on: { On: ['resume'], Off: ['start'] },
   forceOff: { On: ['destroy'], Off: [] },
   gracefulShutdown: { On: ['askShutdown'], Off: [] },
   forceRestart: { On: ['destroy', 'start'], Off: ['start'] },

@@ -16,9 +16,9 @@ export type Enrol = (domainXml: string) => Enrolment | undefined;
 /** Serves the domains that this cluster's agent has marked. */
 export function enrolByMark(key: ClusterKey): Enrol {
   return (domainXml) => {
-    const mark = readMachineMark(domainXml);
-    if (mark?.cluster !== key.id) return undefined;
     const domain = parseXml(domainXml);
+    const mark = readMachineMark(domain);
+    if (mark?.cluster !== key.id) return undefined;
     const { uuid, name, firmware, vcpus, memoryMiB } = readDomain(domain);
     return {
       machine: { uuid, name, firmware, vcpus, memoryMiB, bootDevices: bootDevicesOf(domain) },

@@ -34,7 +34,9 @@ export class LibvirtDomain implements DomainControl {
   }
 
   resume(): Promise<void> {
-    return this.call((domains) => domains.resume(this.ref));
+    return this.call(async (domains) => {
+      if ((await domains.getState(this.ref)) === 'paused') await domains.resume(this.ref);
+    });
   }
 
   destroy(): Promise<void> {

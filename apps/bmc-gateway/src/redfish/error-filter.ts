@@ -58,6 +58,10 @@ export class ErrorFilter implements ExceptionFilter {
   }
 
   private methodsAt(url: string): string[] {
-    return METHODS.filter((method) => this.adapter.getInstance().findRoute({ method, url }));
+    return METHODS.filter((method) => {
+      // Null when there is none, which Fastify's types leave out.
+      const route: unknown = this.adapter.getInstance().findRoute({ method, url });
+      return route !== null;
+    });
   }
 }
