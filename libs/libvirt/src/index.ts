@@ -3,7 +3,7 @@ export { Libvirt, type LibvirtEvents, type LibvirtOptions } from './libvirt';
 export type { DomainState } from './procedures/domains';
 export type { DomainEvent, NetworkEvent } from './procedures/events';
 export type { LibvirtVersion } from './procedures/host';
-export type { DhcpHost, DhcpLease } from './procedures/networks';
+export { dhcpHostElement, type DhcpHost, type DhcpLease } from './procedures/networks';
 export type { PoolInfo, PoolState } from './procedures/pools';
 export type { DomainRef, NetworkRef, PoolRef, VolumeRef } from './procedures/references';
 export type { VolumeInfo } from './procedures/volumes';

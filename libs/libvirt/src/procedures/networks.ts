@@ -2,6 +2,7 @@ import { ErrorCode, unlessMissing } from '../errors';
 import { flagsOf, proceduresOf, type Caller } from '../rpc/procedure';
 import { array, bool, hyper, int, nothing, optional, string, struct, uint } from '../rpc/xdr';
 import { buildXml } from '../xml/element';
+import type { XmlObject } from '../xml/escaping';
 import { listArgs, network, type NetworkRef } from './references';
 
 const procedure = proceduresOf('network');
@@ -56,6 +57,12 @@ export interface DhcpHost {
   id?: string;
   ip?: string;
   name?: string;
+  leaseMinutes?: number;
+}
+
+export function dhcpHostElement({ mac, id, name, ip, leaseMinutes }: DhcpHost): XmlObject {
+  const lease = leaseMinutes && { '@expiry': leaseMinutes, '@unit': 'minutes' };
+  return { '@mac': mac, '@id': id, '@name': name, '@ip': ip, lease };
 }
 
 export interface DhcpLease {
@@ -119,7 +126,7 @@ export class Networks {
   async updateDhcpHost(
     network: NetworkRef,
     command: keyof typeof UPDATE_COMMANDS,
-    { mac, id, name, ip }: DhcpHost,
+    host: DhcpHost,
     where: { live?: boolean; config?: boolean },
   ): Promise<void> {
     await this.rpc.call(update, {
@@ -127,7 +134,7 @@ export class Networks {
       command: UPDATE_COMMANDS[command],
       section: SECTION_DHCP_HOST,
       parentIndex: WHICHEVER_IP_FITS,
-      xml: buildXml({ host: { '@mac': mac, '@id': id, '@name': name, '@ip': ip } }),
+      xml: buildXml({ host: dhcpHostElement(host) }),
       flags: flagsOf(UPDATE_FLAGS, where),
     });
   }

@@ -1,0 +1,25 @@
+import { LibvirtError, LibvirtUnavailableError } from '@softmetal/libvirt';
+import { messageOf } from '@softmetal/process';
+
+/** Why one machine, or something that it needs, is not as planned. The next pass tries again. */
+export class Fault extends Error {
+  override readonly name = 'Fault';
+
+  constructor(
+    readonly reason: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Keeps one object's failure from the others. Only the loss of libvirt ends the pass. */
+export async function contain<T>(work: Promise<T>): Promise<T | Fault> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof LibvirtUnavailableError) throw error;
+    if (error instanceof Fault) return error;
+    return new Fault(error instanceof LibvirtError ? 'LibvirtRefused' : 'Error', messageOf(error));
+  }
+}

@@ -1,0 +1,128 @@
+/** libvirt's network XML (formatnetwork.html), for the modes in which libvirt makes the bridge. */
+import {
+  type FleetRef,
+  type PlacedFleet,
+  type PlacedNetwork,
+  servesDhcp,
+  subnetOf,
+} from '@softmetal/contracts';
+import {
+  buildXml,
+  type DhcpHost,
+  dhcpHostElement,
+  networkMarkElement,
+  type XmlObject,
+} from '@softmetal/libvirt';
+import { digest } from './digest';
+
+export interface WantedNetwork {
+  name: string;
+  /** Covers all but the leases, which can change while the network runs. */
+  revision: string;
+  leases: DhcpHost[];
+  xml(uuid: string | undefined): string;
+}
+
+const FORWARD: Partial<Record<PlacedNetwork['mode'], XmlObject>> = {
+  nat: { '@mode': 'nat' },
+  routed: { '@mode': 'route' },
+};
+
+/** dnsmasq gives an address to a new MAC only once the lease of a removed machine has run out. */
+const LEASE_MINUTES = 5;
+
+/** Neither a namespace nor a fleet's name holds "_", so no two networks share a name. */
+export function networkName(fleet: FleetRef, network: string): string {
+  return `${fleet.namespace}_${fleet.name}_${network}`;
+}
+
+export function networkDefinition(
+  fleet: PlacedFleet,
+  network: PlacedNetwork,
+  cluster: string,
+): WantedNetwork {
+  const name = networkName(fleet, network.name);
+  const leases = servesDhcp(network) ? leasesOf(fleet, network) : [];
+  // Whether there are leases does count: without one, libvirt starts no DHCP server.
+  const revision = digest([body(network, []), leases.length > 0]);
+  const identity = { namespace: fleet.namespace, fleet: fleet.name, name: network.name };
+  const metadata = networkMarkElement({ format: 1, cluster, ...identity, revision });
+  return {
+    name,
+    revision,
+    leases,
+    xml: (uuid) => buildXml({ network: { name, uuid, metadata, ...body(network, leases) } }),
+  };
+}
+
+function leasesOf(fleet: PlacedFleet, network: PlacedNetwork): DhcpHost[] {
+  return fleet.machines
+    .flatMap(({ interfaces }) => interfaces)
+    .filter((nic) => nic.network === network.name)
+    .flatMap(({ mac, ip }): DhcpHost[] => {
+      if (ip === undefined) return [];
+      // A DUID-LL (RFC 8415, 11.4) is the one kind of DHCPv6 identity that follows from a MAC.
+      const client = ip.includes(':') ? { id: `00:03:00:01:${mac}` } : { mac };
+      return [{ ...client, ip, leaseMinutes: LEASE_MINUTES }];
+    });
+}
+
+function body(network: PlacedNetwork, leases: DhcpHost[]): XmlObject {
+  if (network.subnet === undefined || network.address === undefined) {
+    throw new Error(`the placement gives the network ${network.name} no address`);
+  }
+  const { family, prefixLength } = subnetOf(network.subnet);
+  const { dhcpBlock, bootFile, mtu } = network;
+  const dhcp = {
+    range: dhcpBlock && { '@start': dhcpBlock.start, '@end': dhcpBlock.end },
+    host: leases.map(dhcpHostElement),
+    bootp: family === 4 && bootFile !== undefined ? { '@file': bootFile } : undefined,
+  };
+  const options = servesDhcp(network) ? dhcpOptions(network, network.address, family) : [];
+  return {
+    forward: FORWARD[network.mode],
+    // With STP, a guest's first DHCP requests would be dropped while its port is listening.
+    bridge: { '@name': network.bridge, '@stp': 'off', '@delay': 0 },
+    mtu: mtu === undefined ? undefined : { '@size': mtu },
+    ip: {
+      '@family': `ipv${family}`,
+      '@address': network.address,
+      '@prefix': prefixLength,
+      dhcp: servesDhcp(network) ? dhcp : undefined,
+    },
+    'dnsmasq:options':
+      options.length === 0
+        ? undefined
+        : {
+            '@xmlns:dnsmasq': 'http://libvirt.org/schemas/network/dnsmasq/1.0',
+            'dnsmasq:option': options.map((option) => ({ '@value': `dhcp-option=${option}` })),
+          },
+  };
+}
+
+/** What libvirt's own elements cannot tell a DHCP client, in the syntax of dnsmasq(8). */
+function dhcpOptions(network: PlacedNetwork, address: string, family: 4 | 6): string[] {
+  const { bootFile, mode, gateway = address } = network;
+  const dns = (network.dns ?? []).filter((server) => server.includes(':') === (family === 6));
+  const option = (name: string, values: string[]): string[] =>
+    values.length > 0 ? [[name, ...values].join(',')] : [];
+  if (family === 6) {
+    return [
+      ...option(
+        'option6:dns-server',
+        dns.map((server) => `[${server}]`),
+      ),
+      ...option('option6:bootfile-url', bootFile === undefined ? [] : [bootFile]),
+    ];
+  }
+  const routes = (network.routes ?? []).map(({ to, via = address }) => `${to},${via}`);
+  // A client that is given routes ignores the router option (RFC 3442), so repeat that here.
+  const hasDefault = routes.some((route) => route.startsWith('0.0.0.0/0,'));
+  if (routes.length > 0 && !hasDefault && mode !== 'isolated') routes.push(`0.0.0.0/0,${gateway}`);
+  return [
+    ...option('option:dns-server', dns),
+    ...option('option:router', gateway === address ? [] : [gateway]),
+    ...option('option:classless-static-route', routes),
+    ...option('option:mtu', network.mtu === undefined ? [] : [String(network.mtu)]),
+  ];
+}

@@ -1,0 +1,74 @@
+/** What this host's libvirt and QEMU can run. */
+import { readFile } from 'node:fs/promises';
+import type { Check, Firmware } from '@softmetal/contracts';
+import { type Libvirt, parseXml } from '@softmetal/libvirt';
+import type { Settings } from '../settings';
+
+export interface Hypervisor {
+  domainType: 'kvm' | 'qemu';
+  firmware: Firmware[];
+  checks: Check[];
+}
+
+export async function probeHypervisor(
+  libvirt: Libvirt,
+  accel: Settings['accel'],
+): Promise<Hypervisor> {
+  const { major, minor, patch } = await libvirt.host.getVersion();
+  const offered = parseXml(await libvirt.host.getCapabilities())
+    .children('guest')
+    .map((guest) => guest.child('arch'))
+    .filter((arch) => arch?.attribute('name') === 'x86_64')
+    .flatMap((arch) => arch?.children('domain').map((domain) => domain.attribute('type')));
+  const cpuinfo = await readFile('/proc/cpuinfo', 'utf8');
+  const { domainType, check } = chooseAcceleration(accel, offered, cpuinfo);
+  const checks: Check[] = [
+    { name: 'libvirt', result: 'ok', detail: `libvirt ${major}.${minor}.${patch} answers` },
+    check,
+  ];
+  if (check.result === 'failed') return { domainType, firmware: [], checks };
+
+  const query = { arch: 'x86_64', machine: 'q35', type: domainType };
+  const hasUefi = parseXml(await libvirt.host.getDomainCapabilities(query))
+    .child('os')
+    ?.children('enum')
+    .find((options) => options.attribute('name') === 'firmware')
+    ?.children('value')
+    .some(({ text }) => text === 'efi');
+  checks.push(
+    hasUefi
+      ? { name: 'firmware', result: 'ok', detail: 'BIOS and UEFI' }
+      : {
+          name: 'firmware',
+          result: 'warning',
+          detail: 'libvirt finds no UEFI firmware, so only BIOS machines can run here',
+          remedy: 'install ovmf',
+        },
+  );
+  return { domainType, firmware: hasUefi ? ['uefi', 'bios'] : ['bios'], checks };
+}
+
+/** Some sandboxes offer /dev/kvm on CPUs without vmx or svm, and guests hang on it. */
+export function chooseAcceleration(
+  accel: Settings['accel'],
+  offered: (string | undefined)[],
+  cpuinfo: string,
+): { domainType: Hypervisor['domainType']; check: Check } {
+  const name = 'acceleration';
+  const kvmWorks = offered.includes('kvm') && /^flags\s*:.*\b(vmx|svm)\b/m.test(cpuinfo);
+  const domainType = accel === 'kvm' || (accel === 'auto' && kvmWorks) ? 'kvm' : 'qemu';
+  const enableKvm = 'turn on hardware virtualisation, and load kvm_intel or kvm_amd';
+  let check: Check = { name, result: 'ok', detail: domainType === 'kvm' ? 'KVM' : 'emulation' };
+  if (!offered.includes(domainType)) {
+    check = {
+      name,
+      result: 'failed',
+      detail: `libvirt cannot run x86_64 guests of type ${domainType}`,
+      remedy: offered.length > 0 ? `${enableKvm}, or use --accel tcg` : 'install qemu-system-x86',
+    };
+  } else if (accel === 'auto' && !kvmWorks) {
+    const detail = 'KVM is not available, so guests are emulated and slow';
+    check = { name, result: 'warning', detail, remedy: enableKvm };
+  }
+  return { domainType, check };
+}

@@ -1,0 +1,49 @@
+import type { Check } from '@softmetal/contracts';
+import type { Libvirt } from '@softmetal/libvirt';
+import { contain, Fault } from '../converge/fault';
+import type { Storage } from '../converge/storage';
+import type { Settings } from '../settings';
+import { type Hardware, readHardware } from './hardware';
+import { type Hypervisor, probeHypervisor } from './hypervisor';
+
+/** What seldom changes about a host, and whether it is fit to take machines. */
+export interface Survey extends Hypervisor {
+  hardware: Hardware;
+  diskGiB: number;
+}
+
+export async function surveyHost(
+  libvirt: Libvirt,
+  storage: Storage,
+  { accel, poolDir, sysfsRoot }: Pick<Settings, 'accel' | 'poolDir' | 'sysfsRoot'>,
+): Promise<Survey> {
+  const hypervisor = await probeHypervisor(libvirt, accel);
+  const hardware = readHardware(sysfsRoot);
+  const room = await contain(storage.roomGiB(poolDir));
+  return {
+    ...hypervisor,
+    hardware,
+    diskGiB: room instanceof Fault ? 0 : room,
+    checks: [...hypervisor.checks, poolCheck(poolDir, room), ...iommuCheck(hardware)],
+  };
+}
+
+function poolCheck(folder: string, roomGiB: number | Fault): Check {
+  const name = 'pool';
+  const remedy = 'make room there, or choose another folder with --pool-dir';
+  if (roomGiB instanceof Fault) {
+    return { name, result: 'failed', detail: `${folder}: ${roomGiB.message}`, remedy };
+  }
+  const detail = `${roomGiB} GiB for disks in ${folder}`;
+  return roomGiB > 0 ? { name, result: 'ok', detail } : { name, result: 'warning', detail, remedy };
+}
+
+function iommuCheck({ vfs, vfsWithoutIommu }: Hardware): Check[] {
+  const name = 'iommu';
+  if (vfsWithoutIommu > 0) {
+    const detail = `${vfsWithoutIommu} VFs are in no IOMMU group, so no machine can have them`;
+    const remedy = 'turn on VT-d or AMD-Vi in the firmware, and boot with intel_iommu=on';
+    return [{ name, result: 'warning', detail, remedy }];
+  }
+  return vfs.length > 0 ? [{ name, result: 'ok', detail: `${vfs.length} VFs` }] : [];
+}

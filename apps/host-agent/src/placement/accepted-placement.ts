@@ -1,0 +1,47 @@
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { Placement } from '@softmetal/contracts';
+import { readRecord, writeRecord } from '@softmetal/process';
+
+/** Why `offered` may not follow `held`. Such a placement comes from a store that lost history. */
+export function refusalOf(held: Placement, offered: Placement): string | undefined {
+  if (offered.host !== held.host) return `refused a placement for the host ${offered.host}`;
+  if (offered.generation < held.generation) {
+    return `refused generation ${offered.generation}: this host already has ${held.generation}`;
+  }
+  if (offered.generation === held.generation && !isDeepStrictEqual(offered, held)) {
+    return `refused generation ${offered.generation}: this host has another with that number`;
+  }
+  return undefined;
+}
+
+/** The last placement that this host accepted, kept on its disk. */
+export class AcceptedPlacement {
+  refusal: string | undefined;
+
+  private constructor(
+    private readonly path: string,
+    public current: Placement,
+  ) {}
+
+  static async open(folder: string, host: string): Promise<AcceptedPlacement> {
+    const path = join(folder, 'placement.json');
+    const stored = await readRecord(path, Placement);
+    if (stored && stored.host !== host && stored.fleets.length > 0) {
+      throw new Error(
+        `${path} holds machines of the host ${stored.host}, but this agent is called ${host}: ` +
+          `start it with --host-name ${stored.host}`,
+      );
+    }
+    const empty: Placement = { format: 1, host, generation: 0, fleets: [] };
+    return new AcceptedPlacement(path, stored?.host === host ? stored : empty);
+  }
+
+  /** Once this resolves, an accepted placement survives a power cut. */
+  async offer(placement: Placement): Promise<void> {
+    this.refusal = refusalOf(this.current, placement);
+    if (this.refusal !== undefined || placement.generation === this.current.generation) return;
+    await writeRecord(this.path, placement);
+    this.current = placement;
+  }
+}

@@ -1,0 +1,66 @@
+import { Command, InvalidArgumentError } from 'commander';
+import { scalars } from '@softmetal/contracts';
+import { flag, flags, parsedBy } from '@softmetal/process';
+
+export interface Settings {
+  stateDir: string;
+  natsUrl?: string;
+  clusterKeyFile?: string;
+  libvirtUri: string;
+  hostName: string;
+  labels: Record<string, string>;
+  accel: 'auto' | 'kvm' | 'tcg';
+  bind: string;
+  bmcAddress?: string;
+  redfishPort: number;
+  poolDir: string;
+  reservedMemory: string;
+  diskOvercommit: number;
+  sysfsRoot: string;
+}
+
+function parseLabels(list: string): Record<string, string> {
+  const pairs = list.split(',').filter(Boolean);
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const [, key, value] = /^\s*([^=\s]+)=(\S*)\s*$/.exec(pair) ?? [];
+      if (key === undefined || value === undefined) {
+        throw new InvalidArgumentError('Give KEY=VALUE pairs, separated by commas.');
+      }
+      return [key, value];
+    }),
+  );
+}
+
+export const program = new Command('host-agent')
+  .description('Reports this host, and makes its libvirt match its placement.')
+  .addOption(flags.stateDir())
+  .addOption(flags.natsUrl())
+  .addOption(flags.clusterKeyFile())
+  .addOption(flags.libvirtUri())
+  .addOption(flags.hostName())
+  .addOption(
+    flag('--labels <list>', "this host's labels, such as site=a,rack=r1")
+      .argParser(parseLabels)
+      .default({}),
+  )
+  .addOption(flags.accel())
+  .addOption(flags.bind())
+  .addOption(flags.bmcAddress())
+  .addOption(flags.redfishPort())
+  .addOption(
+    flag('--pool-dir <dir>', "the folder of machines' disks")
+      .argParser(parsedBy(scalars.absolutePath))
+      .default('/var/lib/libvirt/images/softmetal'),
+  )
+  .addOption(
+    flag('--reserved-memory <size>', 'memory kept for the host, spread over its cells')
+      .argParser(parsedBy(scalars.size))
+      .default('1Gi'),
+  )
+  .addOption(
+    flag('--disk-overcommit <factor>', "how many times the pool's room disks may add up to")
+      .argParser(parsedBy(scalars.integer(1, 1000)))
+      .default(1),
+  )
+  .addOption(flag('--sysfs-root <dir>', 'where the inventory is read').default('/sys'));
