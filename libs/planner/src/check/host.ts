@@ -92,33 +92,45 @@ function* checkCpus(placement: Placement, tenants: Tenant[], host?: Host): Gener
   yield* claims.violations();
 }
 
-function* checkCapacity(tenants: Tenant[], host: Host): Generator<Violation> {
-  const total = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
-  function* within(kind: Violation['kind'], what: string, ours: number[], room: number) {
-    if (total(ours) <= Math.max(0, room)) return;
-    yield {
-      kind,
-      message: `machines hold ${total(ours)} ${what}, where there is room for ${room}`,
-    };
-  }
+const total = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
 
+/** One violation for each holder, so that releasing one of them adds none. */
+function exceeded(
+  kind: Violation['kind'],
+  tenants: Tenant[],
+  amountOf: (shape: Shape) => number,
+  room: number,
+  what: string,
+): Violation[] {
+  const held = tenants.map(({ name, shape }) => ({ name, amount: amountOf(shape) }));
+  if (total(held.map(({ amount }) => amount)) <= room) return [];
+  return held
+    .filter(({ amount }) => amount > 0)
+    .map(({ name, amount }) => ({
+      kind,
+      message: `${name} holds ${amount} ${what}, where machines together hold more than the ${room} there is room for`,
+    }));
+}
+
+function* checkCapacity(tenants: Tenant[], host: Host): Generator<Violation> {
   for (const cell of host.cells) {
     const where = `in cell ${cell.id} of ${host.name}`;
+    const ours = tenants.filter(({ machine }) => machine.cell === cell.id);
     const others = host.others.cells.filter(({ id }) => id === cell.id);
-    const sizesMiB = (hugepages?: HugepageSize) =>
-      tenants
-        .filter(({ machine, shape }) => machine.cell === cell.id && shape.hugepages === hugepages)
-        .map(({ shape }) => mebibytes(shape.memory));
-    const roomMiB = cell.memoryMiB - total(others.map(({ memoryMiB }) => memoryMiB));
-    yield* within('MemoryExceeded', `MiB of memory ${where}`, sizesMiB(), roomMiB);
+
+    const memoryMiB = (shape: Shape) => (shape.hugepages ? 0 : mebibytes(shape.memory));
+    const roomMiB = cell.memoryMiB - total(others.map((other) => other.memoryMiB));
+    yield* exceeded('MemoryExceeded', ours, memoryMiB, roomMiB, `MiB of memory ${where}`);
+
     for (const size of HugepageSize.options) {
-      const pages = sizesMiB(size).map((sizeMiB) => Math.ceil(sizeMiB / mebibytes(size)));
-      const room =
-        (cell.hugepages?.[size] ?? 0) - total(others.map((o) => o.hugepages?.[size] ?? 0));
-      yield* within('HugepagesExceeded', `pages of ${size} ${where}`, pages, room);
+      const pages = ({ hugepages, memory }: Shape) =>
+        hugepages === size ? Math.ceil(mebibytes(memory) / mebibytes(size)) : 0;
+      const othersPages = total(others.map(({ hugepages }) => hugepages?.[size] ?? 0));
+      const room = (cell.hugepages?.[size] ?? 0) - othersPages;
+      yield* exceeded('HugepagesExceeded', ours, pages, room, `pages of ${size} ${where}`);
     }
   }
-  if (host.diskGiB === undefined) return;
-  const disksMiB = tenants.flatMap(({ shape }) => shape.disks.map(({ size }) => mebibytes(size)));
-  yield* within('DiskExceeded', `MiB of disk on ${host.name}`, disksMiB, host.diskGiB * 1024);
+  const diskMiB = ({ disks }: Shape) => total(disks.map(({ size }) => mebibytes(size)));
+  const roomMiB = (host.diskGiB ?? Infinity) * 1024;
+  yield* exceeded('DiskExceeded', tenants, diskMiB, roomMiB, `MiB of disk on ${host.name}`);
 }

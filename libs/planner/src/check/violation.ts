@@ -27,7 +27,7 @@ export type ViolationKind =
 
 export interface Violation {
   kind: ViolationKind;
-  /** Does not depend on the order of the placements. */
+  /** Identifies it: neither the order of placements nor another machine's release changes it. */
   message: string;
 }
 
@@ -56,7 +56,11 @@ export class Claims {
   *violations(): Generator<Violation> {
     for (const [thing, holders] of this.holders) {
       if (holders.length === 1) continue;
-      yield { kind: this.kind, message: `${thing} is held by ${holders.sort().join(' and ')}` };
+      for (const [i, first] of holders.sort().entries()) {
+        for (const second of holders.slice(i + 1)) {
+          yield { kind: this.kind, message: `${thing} is held by ${first} and ${second}` };
+        }
+      }
     }
   }
 }

@@ -67,7 +67,10 @@ export class CellLedger {
 
   take(demand: Demand, { cores }: CellGrant): void {
     this.holdMemory(demand);
-    if (cores.length === 0) return this.holdShared(demand.fleet, demand.shape.vcpus);
+    if (cores.length === 0) {
+      this.holdShared(demand.fleet, demand.shape.vcpus);
+      return;
+    }
     const cpus = cores.flat();
     this.freeCores = this.freeCores.filter((core) => !cores.includes(core));
     this.floatable = this.floatable.filter((cpu) => !cpus.includes(cpu));
