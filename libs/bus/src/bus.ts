@@ -94,7 +94,7 @@ export class Bus {
     const event = decode(message.data);
     if (event.type !== eventType('error')) return reply.parse(event.data);
     const failure = Failure.parse(event.data);
-    throw new RequestError(failure.code, failure.message);
+    throw new RequestError(failure.code, failure.message, failure.refused);
   }
 
   /** Resolves, once a stream has stored the message, to its sequence number there. */

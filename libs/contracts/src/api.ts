@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { FleetRef } from './fleet';
+import { displayName } from './names';
 import { Power } from './report';
 import { dnsLabel, dnsName, integer } from './scalars';
 import { FleetView, HostView, MachineView, Unplaced } from './views';
@@ -69,10 +70,19 @@ export type CommandName = 'fleet.apply' | 'fleet.delete' | 'machine.power';
 export const HostPowerRequest = z.object({ uuid: z.uuid(), action: PowerAction });
 export type HostPowerRequest = z.infer<typeof HostPowerRequest>;
 
+/** Why a fleet may not be applied, and the field that says so. */
+export const Refusal = z.object({
+  path: z.array(z.union([z.string(), z.int()])),
+  message: z.string(),
+});
+export type Refusal = z.infer<typeof Refusal>;
+
 export const Failure = z.object({
   /** Only Unavailable and Internal are worth another try. */
   code: z.enum(['Invalid', 'NotFound', 'Refused', 'Unavailable', 'Internal']),
   message: z.string(),
+  /** The message in parts, so that the sender can point into its own file. */
+  refused: z.object({ fleet: FleetRef, refusals: z.array(Refusal) }).optional(),
 });
 export type Failure = z.infer<typeof Failure>;
 
@@ -83,7 +93,16 @@ export class RequestError extends Error {
   constructor(
     readonly code: Failure['code'],
     message: string,
+    readonly refused?: Failure['refused'],
   ) {
     super(message);
+  }
+
+  static refusing({ namespace, name }: FleetRef, refusals: Refusal[]): RequestError {
+    const fleet = { namespace, name };
+    const lines = refusals.map(
+      ({ path, message }) => `fleet ${displayName(fleet)}: ${z.core.toDotPath(path)}: ${message}`,
+    );
+    return new RequestError('Refused', lines.join('\n'), { fleet, refusals });
   }
 }

@@ -8,8 +8,8 @@ const MIN_SECRET_LENGTH = 32;
 export async function readClusterKey(path: string): Promise<ClusterKey> {
   const text = await readFile(path, 'utf8').catch((error: unknown) => {
     throw new UsageError(
-      `cannot read the cluster key (${messageOf(error)}). Copy cluster.key from the ` +
-        "scheduler's state folder, or name the file with --cluster-key-file.",
+      `cannot read the cluster key (${messageOf(error)}). Every service needs the same one: ` +
+        'make it once with "openssl rand -base64 32", and name it with --cluster-key-file.',
     );
   });
   const secret = text.trim();

@@ -113,6 +113,6 @@ export class JetStreamTransport extends Server implements CustomTransportStrateg
 }
 
 function failureOf(error: unknown): Failure {
-  const code = error instanceof RequestError ? error.code : 'Internal';
-  return { code, message: messageOf(error) };
+  if (!(error instanceof RequestError)) return { code: 'Internal', message: messageOf(error) };
+  return { code: error.code, message: error.message, refused: error.refused };
 }

@@ -1,0 +1,68 @@
+import { Controller } from '@nestjs/common';
+import { MessagePattern } from '@nestjs/microservices';
+import { Data } from '@softmetal/bus/nest';
+import { api, type ApiReply, type ApiRequest, subjects } from '@softmetal/contracts';
+import { Fleets } from './fleets/fleets';
+import { Machines } from './fleets/machines';
+import { Scheduler } from './schedule/scheduler';
+import { listFleets } from './views/fleets';
+import { listHosts } from './views/hosts';
+import { listMachines } from './views/machines';
+
+@Controller()
+export class ApiController {
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly fleets: Fleets,
+    private readonly machines: Machines,
+  ) {}
+
+  @MessagePattern(subjects.api('fleet.apply'))
+  apply(
+    @Data(api['fleet.apply'].request) request: ApiRequest<'fleet.apply'>,
+  ): Promise<ApiReply<'fleet.apply'>> {
+    return this.fleets.apply(request);
+  }
+
+  @MessagePattern(subjects.api('fleet.delete'))
+  delete(
+    @Data(api['fleet.delete'].request) request: ApiRequest<'fleet.delete'>,
+  ): Promise<ApiReply<'fleet.delete'>> {
+    return this.fleets.delete(request);
+  }
+
+  @MessagePattern(subjects.api('machine.power'))
+  power(
+    @Data(api['machine.power'].request) request: ApiRequest<'machine.power'>,
+  ): Promise<ApiReply<'machine.power'>> {
+    return this.machines.power(request);
+  }
+
+  @MessagePattern(subjects.api('machine.credentials'))
+  credentials(
+    @Data(api['machine.credentials'].request) request: ApiRequest<'machine.credentials'>,
+  ): Promise<ApiReply<'machine.credentials'>> {
+    return this.machines.credentials(request);
+  }
+
+  @MessagePattern(subjects.api('fleets.list'))
+  listFleets(
+    @Data(api['fleets.list'].request) request: ApiRequest<'fleets.list'>,
+  ): Promise<ApiReply<'fleets.list'>> {
+    return this.scheduler.read((snapshot) => listFleets(snapshot, request));
+  }
+
+  @MessagePattern(subjects.api('machines.list'))
+  listMachines(
+    @Data(api['machines.list'].request) request: ApiRequest<'machines.list'>,
+  ): Promise<ApiReply<'machines.list'>> {
+    return this.scheduler.read((snapshot) => listMachines(snapshot, request));
+  }
+
+  @MessagePattern(subjects.api('hosts.list'))
+  listHosts(
+    @Data(api['hosts.list'].request) request: ApiRequest<'hosts.list'>,
+  ): Promise<ApiReply<'hosts.list'>> {
+    return this.scheduler.read((snapshot) => listHosts(snapshot, request));
+  }
+}

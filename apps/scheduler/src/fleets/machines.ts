@@ -1,0 +1,65 @@
+import { Injectable } from '@nestjs/common';
+import { Bus } from '@softmetal/bus';
+import {
+  api,
+  type ApiReply,
+  type ApiRequest,
+  displayName,
+  type FleetRef,
+  keyOf,
+  type PlacedFleet,
+  RequestError,
+  subjects,
+} from '@softmetal/contracts';
+import { ClusterKey, type Login } from '@softmetal/credentials';
+import { Scheduler, type Snapshot } from '../schedule/scheduler';
+
+const POWER_TIMEOUT_MS = 55_000;
+
+@Injectable()
+export class Machines {
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly bus: Bus,
+    private readonly key: ClusterKey,
+  ) {}
+
+  async credentials(ref: FleetRef): Promise<Login> {
+    const { uuid, fleet } = await this.scheduler.read((snapshot) => find(snapshot, ref));
+    return this.key.loginFor(uuid, fleet.credentials);
+  }
+
+  /** Goes by way of the agent, since a BMC may listen where only its own host can reach it. */
+  async power({ action, ...ref }: ApiRequest<'machine.power'>): Promise<ApiReply<'machine.power'>> {
+    const { uuid, host } = await this.scheduler.read((snapshot) => find(snapshot, ref));
+    const to = {
+      subject: subjects.hostPower(host),
+      name: 'machine.power',
+      who: `the agent of ${host}`,
+      timeoutMs: POWER_TIMEOUT_MS,
+    };
+    try {
+      return await this.bus.request(to, { uuid, action }, api['machine.power'].reply);
+    } catch (error) {
+      if (!(error instanceof RequestError)) throw error;
+      throw new RequestError(error.code, `${displayName(ref)}: ${error.message}`);
+    }
+  }
+}
+
+function find(
+  snapshot: Snapshot,
+  ref: FleetRef,
+): { host: string; fleet: PlacedFleet; uuid: string } {
+  for (const { host, fleets } of snapshot.placements.values()) {
+    for (const fleet of fleets.filter(({ namespace }) => namespace === ref.namespace)) {
+      const machine = fleet.machines.find(({ name, uuid }) => [name, uuid].includes(ref.name));
+      if (machine) return { host, fleet, uuid: machine.uuid };
+    }
+  }
+  const waiting = snapshot.unplaced.find((machine) => keyOf(machine) === keyOf(ref));
+  const message = waiting
+    ? `${displayName(ref)} is not placed yet: ${waiting.message}`
+    : `there is no machine ${displayName(ref)}`;
+  throw new RequestError('NotFound', message);
+}

@@ -1,0 +1,39 @@
+import { type Host, type Placement, type Report, SILENT_AFTER_MS } from '@softmetal/contracts';
+
+/** A host's report, and what the scheduler makes of it. */
+export interface KnownHost {
+  report: Report;
+  silent: boolean;
+  /** The report's host, with `unavailable` filled in. */
+  host: Host;
+}
+
+export function assessHost(
+  report: Report,
+  { silent, cluster, placement }: { silent: boolean; cluster: string; placement?: Placement },
+): KnownHost {
+  const failed = report.checks.find(({ result }) => result === 'failed');
+  const stored = placement?.generation ?? 0;
+  const [unavailable] = [
+    silent && `its agent has been silent for more than ${SILENT_AFTER_MS / 1000} s`,
+    report.cluster !== cluster && "its cluster key is not the scheduler's",
+    failed && [failed.detail, failed.remedy].filter(Boolean).join(': '),
+    report.refusal,
+    report.generation > stored &&
+      `it has placement ${report.generation}, and the store only ${stored}: the store has lost data`,
+  ].filter((reason) => typeof reason === 'string');
+  return { report, silent, host: { ...report.host, unavailable } };
+}
+
+/** Invariant 4: only a report that has seen a machine's tombstone can say that it is gone. */
+export function goneMachines(placement: Placement, report: Report): Set<string> {
+  const removed = new Set(report.machines.filter((m) => m.phase === 'Removed').map((m) => m.uuid));
+  return new Set(
+    placement.fleets
+      .flatMap(({ machines }) => machines)
+      .filter(
+        ({ uuid, tombstone = Infinity }) => tombstone <= report.generation && removed.has(uuid),
+      )
+      .map(({ uuid }) => uuid),
+  );
+}

@@ -1,0 +1,130 @@
+import { Injectable, Logger, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import pLimit from 'p-limit';
+import { Bus, ConflictError, ReportReader, StateStore } from '@softmetal/bus';
+import {
+  type FleetRecord,
+  HEARTBEAT_INTERVAL_MS,
+  type Host,
+  type Placement,
+  type Unplaced,
+} from '@softmetal/contracts';
+import { ClusterKey } from '@softmetal/credentials';
+import { Loop, messageOf } from '@softmetal/process';
+import { schedule } from './commit';
+import { assessHost, goneMachines, type KnownHost } from './hosts';
+
+/** All that the scheduler knows. Read it at once: the maps change with the next write. */
+export interface Snapshot {
+  fleets: ReadonlyMap<string, FleetRecord>;
+  placements: ReadonlyMap<string, Placement>;
+  hosts: ReadonlyMap<string, KnownHost>;
+  unplaced: readonly Unplaced[];
+}
+
+/** Decides and writes, one task at a time, always on a fold that has just been refreshed. */
+@Injectable()
+export class Scheduler implements OnModuleInit, OnModuleDestroy {
+  private readonly logger = new Logger('scheduler');
+  private readonly exclusive = pLimit(1);
+  private readonly store: StateStore;
+  private readonly reader: ReportReader;
+  private readonly loop: Loop;
+
+  private hosts = new Map<string, KnownHost>();
+  private unplaced: Unplaced[] = [];
+  /** The version of the fold that the last plan left. Undefined when a host has changed since. */
+  private plannedVersion: number | undefined;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly key: ClusterKey,
+  ) {
+    this.store = new StateStore(bus);
+    this.reader = new ReportReader(bus, (message) => this.logger.warn(message));
+    this.loop = new Loop({
+      periodMs: HEARTBEAT_INTERVAL_MS,
+      pass: () => this.pass(),
+      onError: (error) => this.logger.warn(`cannot schedule: ${messageOf(error)}`),
+    });
+  }
+
+  async onModuleInit(): Promise<void> {
+    await this.bus.ensureStreams();
+    this.store.onChange(this.loop.wake);
+    this.reader.onChange(this.loop.wake);
+    this.loop.wake();
+  }
+
+  onModuleDestroy(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  /** Sees every write that was acknowledged before it, also another replica's, and its plan. */
+  read<T>(view: (snapshot: Snapshot) => T): Promise<T> {
+    return this.transact(async () => {
+      await this.planIfStale();
+      const { fleets, placements } = this.store;
+      return view({ fleets, placements, hosts: this.hosts, unplaced: this.unplaced });
+    });
+  }
+
+  knownHosts(): Host[] {
+    return [...this.hosts.values()].map(({ host }) => host);
+  }
+
+  /** Runs `work` again each time that another replica has written first. */
+  transact<T>(work: (store: StateStore) => Promise<T>): Promise<T> {
+    return this.exclusive(async () => {
+      for (;;) {
+        try {
+          await this.store.refresh();
+          return await work(this.store);
+        } catch (error) {
+          // A conflict means that another replica made progress, so this cannot spin.
+          if (!(error instanceof ConflictError)) throw error;
+        }
+      }
+    });
+  }
+
+  private async pass(): Promise<void> {
+    try {
+      await this.transact(() => this.planIfStale());
+    } catch (error) {
+      // NATS may have come back without its streams.
+      await this.bus.ensureStreams();
+      throw error;
+    }
+  }
+
+  private async planIfStale(): Promise<void> {
+    await this.refreshHosts();
+    if (this.plannedVersion === this.store.version) return;
+    this.unplaced = await schedule(this.store, this.hosts);
+    this.plannedVersion = this.store.version;
+  }
+
+  private async refreshHosts(): Promise<void> {
+    await this.reader.refresh();
+    // A report can answer a placement that another replica wrote since the last refresh.
+    await this.store.refresh();
+    const hosts = new Map<string, KnownHost>();
+    for (const [name, report] of this.reader.reports) {
+      const placement = this.store.placements.get(name);
+      const silent = this.reader.isSilent(name);
+      const now = assessHost(report, { silent, cluster: this.key.id, placement });
+      if (needsPlan(this.hosts.get(name), now, placement)) this.plannedVersion = undefined;
+      hosts.set(name, now);
+    }
+    if (hosts.size !== this.hosts.size) this.plannedVersion = undefined;
+    this.hosts = hosts;
+  }
+}
+
+/** Heartbeats, and reports that only tell of a machine's phase or power, change no plan. */
+function needsPlan(before: KnownHost | undefined, now: KnownHost, placement?: Placement): boolean {
+  if (!before || before.host.unavailable !== now.host.unavailable) return true;
+  if (before.report === now.report) return false;
+  if (placement && goneMachines(placement, now.report).size > 0) return true;
+  return JSON.stringify(before.host) !== JSON.stringify(now.host);
+}

@@ -1,0 +1,81 @@
+import {
+  type ApiReply,
+  type FleetRecord,
+  type FleetView,
+  keyOf,
+  type ListRequest,
+  type MachineView,
+} from '@softmetal/contracts';
+import { selectsHost } from '@softmetal/planner';
+import type { Snapshot } from '../schedule/scheduler';
+import { machinesOn } from './machines';
+import { page } from './page';
+
+type Verdict = Pick<FleetView['status'], 'phase' | 'message'>;
+
+/** Names the first machine that a fleet waits for. */
+function about(machines: { name: string; phase?: string; message?: string }[]): string | undefined {
+  const [first] = machines;
+  if (!first) return undefined;
+  const more = machines.length > 1 ? ` (and ${machines.length - 1} more)` : '';
+  const state = first.phase === undefined ? 'does not fit' : `is ${first.phase}`;
+  return `${first.name} ${state}${more}${first.message === undefined ? '' : `: ${first.message}`}`;
+}
+
+function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
+  const { metadata, spec } = record.fleet;
+  const owns = (machine: { namespace: string; fleet: string }): boolean =>
+    machine.namespace === metadata.namespace && machine.fleet === metadata.name;
+  const placements = [...snapshot.placements.values()].filter(({ fleets }) =>
+    fleets.some((fleet) => keyOf(fleet) === keyOf(metadata)),
+  );
+  const machines = placements.flatMap((on) => machinesOn(on, snapshot)).filter(owns);
+  const unplaced = snapshot.unplaced.filter(owns);
+  const within = (...phases: MachineView['phase'][]): MachineView[] =>
+    machines.filter(({ phase }) => phases.includes(phase));
+
+  const verdict = (): Verdict => {
+    if (record.state === 'deleting') return { phase: 'Deleting', message: about(machines) };
+    // Failed and Waiting come only once nothing moves any more, so that a caller may stop at them.
+    const moving = within('Placed', 'Testing', 'Removing', 'Unknown');
+    if (moving.length > 0) return { phase: 'Progressing', message: about(moving) };
+    const behind = placements.find(
+      ({ host, generation }) => snapshot.hosts.get(host)?.report.generation !== generation,
+    );
+    if (behind) {
+      const why = snapshot.hosts.get(behind.host)?.host.unavailable;
+      const message = `${behind.host} has not applied its placement${why ? `: ${why}` : ''}`;
+      return { phase: 'Progressing', message };
+    }
+    if (within('Failed').length > 0) return { phase: 'Failed', message: about(within('Failed')) };
+    if (unplaced.length > 0) return { phase: 'Waiting', message: about(unplaced) };
+    const hasHost = [...snapshot.hosts.values()].some(({ host }) =>
+      selectsHost(spec.hostSelector, host),
+    );
+    if (!hasHost && spec.machineSets.some(({ perHost }) => perHost)) {
+      return { phase: 'Waiting', message: 'no host matches its hostSelector' };
+    }
+    return { phase: 'Ready' };
+  };
+
+  const placed = machines.length - within('Removing').length;
+  return {
+    ...verdict(),
+    generation: record.generation,
+    desired: placed + unplaced.length,
+    placed,
+    ready: within('Ready').length,
+  };
+}
+
+export function listFleets(snapshot: Snapshot, request: ListRequest): ApiReply<'fleets.list'> {
+  const views = [...snapshot.fleets.values()]
+    .filter(({ state }) => state !== 'deleted')
+    .filter(
+      ({ fleet: { metadata } }) =>
+        metadata.namespace === (request.namespace ?? metadata.namespace) &&
+        metadata.name === (request.fleet ?? metadata.name),
+    )
+    .map((record) => ({ ...record.fleet, status: statusOf(record, snapshot) }));
+  return page(views, ({ metadata }) => keyOf(metadata), request);
+}

@@ -1,0 +1,63 @@
+import {
+  type ApiReply,
+  bmcEndpoints,
+  keyOf,
+  type ListRequest,
+  type MachineReport,
+  type MachineView,
+  type Placement,
+  type Unplaced,
+} from '@softmetal/contracts';
+import { describeMachines } from '@softmetal/planner';
+import type { KnownHost } from '../schedule/hosts';
+import type { Snapshot } from '../schedule/scheduler';
+import { page } from './page';
+
+type Status = Pick<MachineView, 'phase' | 'power' | 'reason' | 'message'>;
+
+function statusOf(removing: boolean, host?: KnownHost, seen?: MachineReport): Status {
+  if (!host || host.silent) {
+    const message = host?.host.unavailable ?? 'its agent has not reported';
+    return { phase: removing ? 'Removing' : 'Unknown', reason: 'HostSilent', message };
+  }
+  if (!seen) return { phase: removing ? 'Removing' : 'Placed', message: host.host.unavailable };
+  const { phase, power, reason, message } = seen;
+  return { phase: removing || phase === 'Removed' ? 'Removing' : phase, power, reason, message };
+}
+
+export function machinesOn(placement: Placement, { hosts, fleets }: Snapshot): MachineView[] {
+  const host = hosts.get(placement.host);
+  const reports = new Map(host?.report.machines.map((seen) => [seen.uuid, seen]));
+  const ports = new Map(
+    placement.fleets.flatMap(({ machines }) =>
+      machines.map(({ uuid, bmcPort }) => [uuid, bmcPort]),
+    ),
+  );
+  return describeMachines(placement).map(({ tombstone, ...machine }) => {
+    const record = fleets.get(keyOf({ namespace: machine.namespace, name: machine.fleet }));
+    const port = ports.get(machine.uuid);
+    return {
+      ...machine,
+      ...statusOf(tombstone !== undefined, host, reports.get(machine.uuid)),
+      labels: record?.fleet.spec.machineSets.find(({ name }) => name === machine.set)?.labels ?? {},
+      bmc: host && port ? bmcEndpoints(host.report.bmc.address, port, machine.uuid) : undefined,
+    };
+  });
+}
+
+export function listMachines(snapshot: Snapshot, request: ListRequest): ApiReply<'machines.list'> {
+  const placed = [...snapshot.placements.values()].flatMap((on) => machinesOn(on, snapshot));
+  const wanted = [...placed, ...snapshot.unplaced].filter(
+    ({ namespace, fleet }) =>
+      namespace === (request.namespace ?? namespace) && fleet === (request.fleet ?? fleet),
+  );
+  // A machine that waits for its name to come free shares it with the one that holds it.
+  const key = (item: (typeof wanted)[number]): string =>
+    `${keyOf(item)} ${'uuid' in item ? item.uuid : item.fleet}`;
+  const { items, ...cursor } = page(wanted, key, request);
+  return {
+    items: items.filter((item) => 'uuid' in item),
+    unplaced: items.filter((item): item is Unplaced => !('uuid' in item)),
+    ...cursor,
+  };
+}
