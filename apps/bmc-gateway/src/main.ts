@@ -1,13 +1,11 @@
 import 'reflect-metadata';
-import { isIP } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { NestFactory } from '@nestjs/core';
 import { Command } from 'commander';
-import { scalars } from '@softmetal/contracts';
 import { issueServerCertificate, readClusterKey } from '@softmetal/credentials';
-import { InvalidLibvirtUriError, Libvirt } from '@softmetal/libvirt';
-import { clusterKeyPath, flag, flags, parsedBy, UsageError } from '@softmetal/process';
+import { Libvirt } from '@softmetal/libvirt';
+import { clusterKeyPath, flags } from '@softmetal/process';
 import { runService } from '@softmetal/process/nest';
 import { StateStore } from './bmc';
 import { GatewayModule } from './gateway.module';
@@ -34,26 +32,13 @@ function certificateNames({ bind, bmcAddress }: Options): string[] {
   return [...new Set([bmcAddress ?? 'localhost', ...bound, 'localhost', hostname()])];
 }
 
-function connect(uri: string): Libvirt {
-  try {
-    return new Libvirt(uri);
-  } catch (error) {
-    throw error instanceof InvalidLibvirtUriError ? new UsageError(error.message) : error;
-  }
-}
-
 const program = new Command('bmc-gateway')
   .description("Serves Redfish and IPMI for this host's machines.")
   .addOption(flags.stateDir())
   .addOption(flags.clusterKeyFile())
   .addOption(flags.libvirtUri())
   .addOption(flags.bind())
-  .addOption(
-    flag(
-      '--bmc-address <address>',
-      'the address or name that clients use, for the certificate',
-    ).argParser((value) => (isIP(value) ? value : parsedBy(scalars.dnsName)(value))),
-  )
+  .addOption(flags.bmcAddress())
   .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort());
 
@@ -62,7 +47,7 @@ await runService(program, async () => {
   const key = await readClusterKey(clusterKeyPath(options));
   const tls = await issueServerCertificate(key, certificateNames(options));
   const gateway = GatewayModule.of({
-    libvirt: connect(options.libvirtUri),
+    libvirt: new Libvirt(options.libvirtUri),
     store: new StateStore(join(options.stateDir, 'bmc')),
     enrol: enrolByMark(key),
     ports: { ...options, tls },

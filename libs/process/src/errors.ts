@@ -1,6 +1,6 @@
 /** Bad usage or bad input: exit code 2. */
 export class UsageError extends Error {
-  override readonly name = 'UsageError';
+  override readonly name: string = 'UsageError';
 }
 
 export function messageOf(error: unknown): string {

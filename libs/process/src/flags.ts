@@ -56,7 +56,7 @@ export const flags = {
     flag(
       '--bmc-address <address>',
       'the address or name that clients reach BMCs at (default: from --bind)',
-    ),
+    ).argParser((value) => (isIP(value) ? value : parsedBy(scalars.dnsName)(value))),
   redfishPort: () =>
     flag('--redfish-port <port>', 'HTTPS port for all machines of the host')
       .argParser(parsedBy(scalars.port))

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { UsageError } from './errors';
+import { RequestError } from '@softmetal/contracts';
 import { readIfPresent } from './files';
 
 export const SYSTEM_STATE_DIR = '/var/lib/softmetal';
@@ -20,9 +20,9 @@ export const natsUrlPath = (stateDir: string): string => join(stateDir, 'nats.ur
 export async function findNatsUrl(flags: { stateDir: string; natsUrl?: string }): Promise<string> {
   const url = flags.natsUrl ?? (await readIfPresent(natsUrlPath(flags.stateDir)));
   if (url === undefined) {
-    throw new UsageError(
-      `no softmetal has run in ${flags.stateDir}. Start one with "softmetal up", ` +
-        'or point to one with --state-dir or --nats-url.',
+    throw new RequestError(
+      'Unavailable',
+      `no NATS server is known: ${natsUrlPath(flags.stateDir)} does not exist, and --nats-url is not set`,
     );
   }
   return url.trim();

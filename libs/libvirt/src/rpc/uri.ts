@@ -1,10 +1,9 @@
 import { basename, dirname, join } from 'node:path';
+import { UsageError } from '@softmetal/process';
 
 export type Driver = 'qemu' | 'network' | 'storage';
 
-export class InvalidLibvirtUriError extends Error {
-  override readonly name = 'InvalidLibvirtUriError';
-
+export class InvalidLibvirtUriError extends UsageError {
   constructor(uri: string) {
     super(
       `"${uri}" is not a supported libvirt URI: use qemu:///system or qemu+unix:///system?socket=PATH`,

@@ -1,0 +1,39 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { Option } from 'commander';
+import { formatProblem, type LoadedFleet, readManifests, type Source } from '@softmetal/manifests';
+import { hasCode, messageOf, UsageError } from '@softmetal/process';
+import { warn } from '../output/terminal';
+
+export const fileOption = (): Option =>
+  new Option(
+    '-f, --file <file>',
+    'a Fleet or Vino file, a folder of them, or - for standard input; may be repeated',
+  ).argParser((path, earlier: string[] | undefined) => [...(earlier ?? []), path]);
+
+export async function readSource(path: string): Promise<Source> {
+  if (path === '-') return { name: '<stdin>', content: await buffer(process.stdin) };
+  try {
+    return { name: path, content: await readFile(path) };
+  } catch (error) {
+    throw new UsageError(
+      `${path}: ${hasCode(error, 'ENOENT') ? 'no such file' : messageOf(error)}`,
+    );
+  }
+}
+
+async function expand(path: string): Promise<string[]> {
+  if (!(await stat(path).catch(() => undefined))?.isDirectory()) return [path];
+  const names = (await readdir(path)).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name));
+  if (names.length === 0) throw new UsageError(`${path}: the folder has no YAML or JSON file`);
+  return names.sort().map((name) => join(path, name));
+}
+
+/** Reads and checks the user's files before anything else is done, and prints their warnings. */
+export async function loadFleets(paths: string[]): Promise<LoadedFleet[]> {
+  const files = (await Promise.all(paths.map(expand))).flat();
+  const { fleets, warnings } = readManifests(await Promise.all(files.map(readSource)));
+  for (const warning of warnings) warn(formatProblem(warning));
+  return fleets;
+}

@@ -1,0 +1,92 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { InvalidArgumentError, Option } from 'commander';
+import type { Bus } from '@softmetal/bus';
+import { displayName, type FleetRef, RequestError } from '@softmetal/contracts';
+import { progress } from '../output/terminal';
+import { listFleets, listHosts, listMachines, only } from './client';
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+export function parseDuration(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text) * 1000;
+  if (!/^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text)) {
+    throw new InvalidArgumentError('Give a time such as 90s, 10m or 1h30m.');
+  }
+  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
+    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
+    0,
+  );
+}
+
+export const timeoutOption = (): Option =>
+  new Option('--timeout <time>', 'how long to wait')
+    .argParser(parseDuration)
+    .default(450_000, '450s');
+
+/** One time limit, over any number of waits. */
+export class Deadline {
+  private readonly endsAtMs: number;
+
+  constructor(private readonly timeoutMs: number) {
+    this.endsAtMs = Date.now() + timeoutMs;
+  }
+
+  /** Polls until `check` no longer returns what it waits for. An outage is waited out. */
+  async until(check: () => Promise<string | undefined>): Promise<void> {
+    for (let delayMs = 20; ; delayMs = Math.min(delayMs * 1.5, 250)) {
+      const expiry = new AbortController();
+      const waitingFor = await Promise.race([
+        check().catch((error: unknown) => {
+          if (error instanceof RequestError && error.code === 'Unavailable') return error.message;
+          throw error;
+        }),
+        sleep(this.graceMs(), 'the scheduler does not answer', { signal: expiry.signal }),
+      ]).finally(() => expiry.abort());
+      if (waitingFor === undefined) return;
+      if (Date.now() >= this.endsAtMs) {
+        throw new Error(`timed out after ${this.timeoutMs / 1000} s: ${waitingFor}`);
+      }
+      await sleep(delayMs);
+    }
+  }
+
+  /** A check that is under way at the deadline may finish, so that the error can name its finding. */
+  private graceMs(): number {
+    return Math.min(Math.max(this.endsAtMs - Date.now(), 0) + 2000, 2 ** 31 - 1);
+  }
+}
+
+/** Prints each machine's phase as it changes. Throws once waiting longer would not help. */
+export async function waitUntilReady(bus: Bus, ref: FleetRef, deadline: Deadline): Promise<void> {
+  const phases = new Map<string, string>();
+  const name = `fleet ${displayName(ref)}`;
+  await deadline.until(async () => {
+    const [fleet] = await listFleets(bus, only(ref));
+    if (!fleet || fleet.status.phase === 'Deleting') throw new Error(`${name} was deleted`);
+    for (const machine of (await listMachines(bus, only(ref))).items) {
+      if (phases.get(machine.uuid) !== machine.phase)
+        progress(`  ${machine.name}: ${machine.phase}`);
+      phases.set(machine.uuid, machine.phase);
+    }
+    const { phase, message = phase, ready, desired } = fleet.status;
+    if (phase === 'Ready') return undefined;
+    const state = `${name} has ${ready} of ${desired} machines Ready: ${message}`;
+    if (phase === 'Failed' || (phase === 'Waiting' && (await allHostsReady(bus)))) {
+      throw new Error(state);
+    }
+    return state;
+  });
+}
+
+/** While a host is starting or away, machines that do not fit may yet. */
+async function allHostsReady(bus: Bus): Promise<boolean> {
+  const hosts = await listHosts(bus);
+  return hosts.length > 0 && hosts.every(({ phase }) => phase === 'Ready');
+}
+
+export function waitUntilGone(bus: Bus, ref: FleetRef, deadline: Deadline): Promise<void> {
+  return deadline.until(async () => {
+    const [fleet] = await listFleets(bus, only(ref));
+    return fleet && `fleet ${displayName(ref)} is not gone yet: ${fleet.status.message ?? ''}`;
+  });
+}

@@ -1,0 +1,60 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { displayName } from '@softmetal/contracts';
+import { flags } from '@softmetal/process';
+import { listFleets, withBus } from '../client/client';
+import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
+import { print, progress } from '../output/terminal';
+import { isRunning, requestStop } from '../up/control';
+import { startDetached } from '../up/detach';
+import { savedSettings } from '../up/settings';
+
+/** What `up` and its services write. The state folder may hold other things, which are the user's. */
+const OWN_FILES = [
+  'agent',
+  'bmc',
+  'logs',
+  'nats',
+  'nats.conf',
+  'nats.url',
+  'cluster.key',
+  'up.json',
+];
+
+interface Flags {
+  stateDir: string;
+  purge?: boolean;
+  timeout: number;
+}
+
+export const down = new Command('down')
+  .description('stop the services that "up" started; the machines stay as they are')
+  .option('--purge', 'first remove every fleet, with its machines and disks, and then the state')
+  .addOption(timeoutOption())
+  .addOption(flags.stateDir())
+  .action(async (options: Flags) => {
+    if (options.purge) return purge(options);
+    const stopped = await requestStop(options.stateDir);
+    print(stopped ? 'softmetal stopped' : `softmetal is not running in ${options.stateDir}`);
+  });
+
+async function purge({ stateDir, timeout }: Flags): Promise<void> {
+  const settings = await savedSettings(stateDir);
+  if (!settings) return print(`there is nothing of softmetal's in ${stateDir}`);
+  // Only an agent removes machines.
+  if (!(await isRunning(stateDir))) await startDetached({ ...settings, kubeconfig: undefined });
+
+  await withBus({ stateDir }, async (bus) => {
+    const fleets = (await listFleets(bus)).map(({ metadata }) => metadata);
+    for (const fleet of fleets) await bus.call('fleet.delete', fleet);
+    const deadline = new Deadline(timeout);
+    for (const fleet of fleets) {
+      await waitUntilGone(bus, fleet, deadline);
+      progress(`fleet ${displayName(fleet)} deleted`);
+    }
+  });
+  await requestStop(stateDir);
+  for (const name of OWN_FILES) await rm(join(stateDir, name), { recursive: true, force: true });
+  print('softmetal stopped, and its machines and state are removed');
+}

@@ -1,0 +1,62 @@
+import { Command } from 'commander';
+import { v5 as uuidFromName } from 'uuid';
+import { compareNames, displayName, type FleetRecord, keyOf } from '@softmetal/contracts';
+import { readHostsFile } from '@softmetal/manifests';
+import { describeMachines, plan as place, refuseChange, selectsHost } from '@softmetal/planner';
+import { fileOption, loadFleets, readSource } from '../client/files';
+import { refusalIn } from '../client/submit';
+import { planColumns } from '../output/columns';
+import { type OutputFlags, outputOption, printResult } from '../output/format';
+import { table } from '../output/table';
+import { warn } from '../output/terminal';
+import { warnOfUnplaced } from '../output/unplaced';
+
+interface Flags extends OutputFlags {
+  file: string[];
+  hosts: string;
+}
+
+export const plan = new Command('plan')
+  .description("show where a fleet's machines would go; needs no running service")
+  .addOption(fileOption().makeOptionMandatory())
+  .requiredOption('--hosts <file>', 'the hosts, as "get hosts -o yaml" prints them')
+  .addOption(outputOption())
+  .action(async (flags: Flags) => {
+    const loaded = await loadFleets(flags.file);
+    const hosts = readHostsFile(await readSource(flags.hosts));
+
+    const fleets: FleetRecord[] = [];
+    for (const each of loaded) {
+      const { fleet } = each;
+      const refusals = refuseChange({ next: fleet, fleets, placements: [] });
+      if (refusals.length > 0) throw refusalIn(each, refusals);
+      fleets.push({
+        format: 1,
+        generation: 1,
+        state: 'active',
+        fleet,
+        credentials: { username: '' },
+      });
+      if (!hosts.some((host) => selectsHost(fleet.spec.hostSelector, host))) {
+        warn(`no host in ${flags.hosts} matches fleet ${displayName(fleet.metadata)}`);
+        process.exitCode = 1;
+      }
+    }
+
+    // UUIDs follow from names, so that the same files always give the same output.
+    const { placements, unplaced } = place({
+      fleets,
+      hosts,
+      placements: [],
+      newUuid: (machine) =>
+        uuidFromName(`https://softmetal.dev/${keyOf(machine)}`, uuidFromName.URL),
+    });
+    const items = placements
+      .flatMap(describeMachines)
+      .sort((a, b) => compareNames(keyOf(a), keyOf(b)));
+    printResult({ items, unplaced }, flags, () =>
+      items.length > 0 ? table(items, planColumns) : undefined,
+    );
+    warnOfUnplaced(unplaced);
+    if (unplaced.length > 0) process.exitCode = 1;
+  });

@@ -1,0 +1,103 @@
+import { resolve } from 'node:path';
+import { Command, Option } from 'commander';
+import { flag, flags, messageOf, UsageError } from '@softmetal/process';
+import { withBus } from '../client/client';
+import { fileOption, loadFleets } from '../client/files';
+import { Deadline, timeoutOption } from '../client/wait';
+import { progress } from '../output/terminal';
+import { isRunning } from '../up/control';
+import { notifyParent, startDetached } from '../up/detach';
+import { flagOf, savedSettings, UpSettings } from '../up/settings';
+import { System } from '../up/system';
+import { applyAndShow, checkHost } from '../up/welcome';
+
+interface Flags extends UpSettings {
+  file?: string[];
+  detach?: boolean;
+  background?: boolean;
+  timeout: number;
+}
+
+export const up: Command = new Command('up')
+  .description('run all of softmetal on this machine')
+  .addOption(fileOption())
+  .option('-d, --detach', 'return, and leave the services running')
+  .addOption(timeoutOption())
+  .addOption(flags.stateDir())
+  .addOption(flags.libvirtUri())
+  .addOption(flags.accel())
+  .addOption(flags.bind())
+  .addOption(flags.bmcAddress())
+  .addOption(flags.hostName())
+  .addOption(flags.redfishPort())
+  .addOption(flags.redfishHttpPort().default(8000))
+  .addOption(
+    flag('--kubeconfig <file>', 'also run the annotator').argParser((path) => resolve(path)),
+  )
+  .addOption(new Option('--background').hideHelp())
+  .action(async (options: Flags) => {
+    const settings = UpSettings.parse(options);
+    if (options.background) return runInBackground(settings);
+
+    const fleets = options.file && (await loadFleets(options.file));
+    const settle = (hostName: string): Promise<void> =>
+      withBus(settings, async (bus) => {
+        const deadline = new Deadline(options.timeout);
+        await checkHost(bus, hostName, deadline);
+        if (fleets) await applyAndShow(bus, fleets, deadline);
+      });
+
+    if (await isRunning(settings.stateDir)) {
+      const running = await runningSettings(settings);
+      progress(`softmetal is already running in ${settings.stateDir}`);
+      await settle(running.hostName);
+    } else if (options.detach) {
+      await startDetached(settings);
+      await settle(settings.hostName);
+      progress('softmetal runs in the background. "softmetal down" stops it.');
+    } else {
+      await runInForeground(settings, () => settle(settings.hostName));
+    }
+  });
+
+/** A flag cannot change services that already run, so one that asks for a change is refused. */
+async function runningSettings(wanted: UpSettings): Promise<UpSettings> {
+  const running = (await savedSettings(wanted.stateDir)) ?? wanted;
+  const differing = UpSettings.keyof().options.filter(
+    (name) =>
+      wanted[name] !== running[name] &&
+      ['cli', 'env'].includes(up.getOptionValueSource(name) ?? ''),
+  );
+  if (differing.length === 0) return running;
+  throw new UsageError(
+    `softmetal is already running in ${wanted.stateDir} with another ` +
+      `${differing.map(flagOf).join(' and ')}: run "softmetal down" first`,
+  );
+}
+
+async function runInForeground(settings: UpSettings, settle: () => Promise<void>): Promise<never> {
+  const system = new System(settings, progress);
+  const run = async (): Promise<void> => {
+    await system.start();
+    await settle();
+    progress('softmetal is running. Ctrl-C stops its services and leaves the machines.');
+    await system.stopRequested;
+  };
+  await Promise.race([run(), system.stopRequested]).finally(() => system.stop());
+  progress('Stopped.');
+  // Ends a wait for the fleet that Ctrl-C cut short.
+  process.exit(0);
+}
+
+async function runInBackground(settings: UpSettings): Promise<void> {
+  const system = new System(settings, (text) => notifyParent({ kind: 'step', text }));
+  try {
+    await system.start();
+    notifyParent({ kind: 'started', text: '' });
+    await system.stopRequested;
+    await system.stop();
+  } catch (error) {
+    await system.stop();
+    notifyParent({ kind: 'failed', text: messageOf(error) });
+  }
+}

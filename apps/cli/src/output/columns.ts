@@ -1,0 +1,82 @@
+import {
+  displayName,
+  type FleetView,
+  formatCpuList,
+  formatMebibytes,
+  type HostView,
+  type MachineView,
+  type PlannedMachine,
+  urlHost,
+} from '@softmetal/contracts';
+import type { Column } from './table';
+
+const sum = (amounts: number[]): number => amounts.reduce((a, b) => a + b, 0);
+
+const name: Column<PlannedMachine> = { title: 'NAME', value: displayName };
+const host: Column<PlannedMachine> = { title: 'HOST', value: (m) => m.host };
+const phase: Column<MachineView> = { title: 'PHASE', value: (m) => m.phase };
+const power: Column<MachineView> = { title: 'POWER', value: (m) => m.power };
+const redfish: Column<MachineView> = { title: 'REDFISH', value: (m) => m.bmc?.redfish };
+
+const addresses: Column<PlannedMachine>[] = [
+  { title: 'MAC', value: (m) => m.interfaces.map(({ mac }) => mac).join() },
+  { title: 'IP', value: (m) => m.interfaces.flatMap(({ ip }) => ip ?? []).join() },
+];
+
+const resources: Column<PlannedMachine>[] = [
+  { title: 'CELL', value: (m) => m.cell },
+  { title: 'CPUS', value: (m) => formatCpuList(m.cpus) },
+  { title: 'MEMORY', value: (m) => formatMebibytes(m.memoryMiB) },
+  { title: 'VFS', value: (m) => m.vfs.join(), optional: true },
+];
+
+export const planColumns: Column<PlannedMachine>[] = [name, host, ...resources, ...addresses];
+
+export const machineColumns: Column<MachineView>[] = [
+  name,
+  host,
+  phase,
+  power,
+  ...addresses,
+  { title: 'BMC', value: ({ bmc }) => bmc && `${urlHost(bmc.ipmi.host)}:${bmc.ipmi.port}` },
+  ...[...resources, redfish].map((column) => ({ ...column, wide: true })),
+  { title: 'MESSAGE', value: (m) => m.message, optional: true },
+];
+
+export const welcomeColumns: Column<MachineView>[] = [
+  name,
+  phase,
+  power,
+  ...addresses,
+  { title: 'IPMI', value: (m) => m.bmc?.ipmi.port },
+  redfish,
+];
+
+export const fleetColumns: Column<FleetView>[] = [
+  { title: 'NAME', value: ({ metadata }) => displayName(metadata) },
+  { title: 'PHASE', value: ({ status }) => status.phase },
+  { title: 'READY', value: ({ status }) => `${status.ready}/${status.desired}` },
+  { title: 'GENERATION', value: ({ status }) => status.generation, wide: true },
+  { title: 'MESSAGE', value: ({ status }) => status.message, optional: true },
+];
+
+export const hostColumns: Column<HostView>[] = [
+  { title: 'NAME', value: (h) => h.name },
+  { title: 'PHASE', value: (h) => h.phase },
+  { title: 'MACHINES', value: (h) => h.machines },
+  { title: 'CELLS', value: (h) => h.cells.length },
+  { title: 'CPUS', value: (h) => sum(h.cells.map(({ cores }) => cores.flat().length)) },
+  { title: 'MEMORY', value: (h) => formatMebibytes(sum(h.cells.map((cell) => cell.memoryMiB))) },
+  { title: 'DISK', value: (h) => h.diskGiB && `${h.diskGiB}Gi` },
+  { title: 'VFS', value: (h) => h.vfs.length },
+  { title: 'ADDRESS', value: (h) => h.address },
+  {
+    title: 'LABELS',
+    value: (h) =>
+      Object.entries(h.labels)
+        .map((pair) => pair.join('='))
+        .join(),
+    wide: true,
+  },
+  { title: 'MESSAGE', value: (h) => h.unavailable, optional: true },
+];

@@ -1,0 +1,90 @@
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { execa, type Subprocess } from 'execa';
+
+export interface ChildSpec {
+  name: string;
+  command: [file: string, args: string[]];
+  /** Without this, the child is one of our services, and says so itself. */
+  ready?: (isAlive: () => boolean) => Promise<void>;
+}
+
+const FIRST_RESTART_MS = 250;
+const LAST_RESTART_MS = 10_000;
+const KILL_AFTER_MS = 15_000;
+
+/** A process that is started again whenever it dies. Its output goes to its log file. */
+export class Child {
+  private readonly logPath: string;
+  private readonly stopping = new AbortController();
+  private life: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly spec: ChildSpec,
+    logDir: string,
+    private readonly say: (text: string) => void,
+  ) {
+    this.logPath = join(logDir, `${spec.name}.log`);
+  }
+
+  /** A child that dies before it is first ready is an error, since starting it again would not help. */
+  async start(): Promise<void> {
+    const { child, ended } = this.spawn();
+    this.life = ended.then(() => undefined);
+    const isAlive = (): boolean => child.exitCode === null && child.signalCode === null;
+    const ready =
+      this.spec.ready?.(isAlive) ?? new Promise((resolve) => child.once('message', resolve));
+    await Promise.race([ready, ended]);
+    if (!isAlive()) {
+      const lastLine = readFileSync(this.logPath, 'utf8').trim().split('\n').at(-1) ?? '';
+      throw new Error(`${this.spec.name} did not start (see ${this.logPath}): ${lastLine}`);
+    }
+    this.life = this.keepAlive(ended);
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.life;
+  }
+
+  private async keepAlive(first: Promise<string>): Promise<void> {
+    const { signal } = this.stopping;
+    let delayMs = FIRST_RESTART_MS;
+    for (let ended = first; ; ended = this.spawn().ended) {
+      const startedAtMs = Date.now();
+      const cause = await ended;
+      if (signal.aborted) return;
+      this.say(`${this.spec.name} ended (${cause}); starting it again`);
+      const ranWell = Date.now() - startedAtMs > LAST_RESTART_MS;
+      delayMs = ranWell ? FIRST_RESTART_MS : Math.min(delayMs * 2, LAST_RESTART_MS);
+      if (!(await sleep(delayMs, true, { signal }).catch(() => false))) return;
+    }
+  }
+
+  private spawn(): {
+    child: Pick<Subprocess, 'exitCode' | 'signalCode' | 'once'>;
+    ended: Promise<string>;
+  } {
+    const log = openSync(this.logPath, 'a', 0o600);
+    const child = execa(...this.spec.command, {
+      stdin: 'ignore',
+      // execa's types know only the descriptors 1 to 9; it passes on any.
+      stdout: log as 1,
+      stderr: log as 2,
+      ipc: this.spec.ready === undefined,
+      serialization: 'json',
+      // Its own process group: Ctrl-C reaches only `up`, which stops its children in order.
+      detached: true,
+      env: { SOFTMETAL_NATS_URL: undefined, SOFTMETAL_CLUSTER_KEY_FILE: undefined },
+      cancelSignal: this.stopping.signal,
+      forceKillAfterDelay: KILL_AFTER_MS,
+      reject: false,
+    });
+    closeSync(log);
+    return {
+      child,
+      ended: child.then(({ signal, exitCode }) => signal ?? `exit code ${String(exitCode)}`),
+    };
+  }
+}

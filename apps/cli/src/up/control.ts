@@ -1,0 +1,54 @@
+/** A socket in the state folder: while `up` listens on it, no second one starts there. */
+import { once } from 'node:events';
+import { existsSync, openSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { connect, createServer, type Socket } from 'node:net';
+import { hasCode } from '@softmetal/process';
+
+/** A socket's path holds only 107 bytes, so it is named through a descriptor of its folder. */
+const socketPath = (stateDir: string): string => `/proc/self/fd/${openSync(stateDir, 'r')}/up.sock`;
+
+async function dial(stateDir: string): Promise<Socket | undefined> {
+  if (!existsSync(stateDir)) return undefined;
+  const socket = connect(socketPath(stateDir));
+  try {
+    await once(socket, 'connect');
+    return socket;
+  } catch (error) {
+    if (hasCode(error, 'ENOENT') || hasCode(error, 'ECONNREFUSED')) return undefined;
+    throw error;
+  }
+}
+
+export async function isRunning(stateDir: string): Promise<boolean> {
+  const socket = await dial(stateDir);
+  socket?.destroy();
+  return socket !== undefined;
+}
+
+/** Resolves once `up` has stopped its services. False if none was running. */
+export async function requestStop(stateDir: string): Promise<boolean> {
+  const socket = await dial(stateDir);
+  if (!socket) return false;
+  socket.resume().write('stop\n');
+  await new Promise((resolve) => socket.on('close', resolve).on('error', resolve));
+  return true;
+}
+
+/** Returns the function that gives the folder up again. */
+export async function claim(stateDir: string, onStop: () => void): Promise<() => void> {
+  if (await isRunning(stateDir)) throw new Error(`softmetal is already running in ${stateDir}`);
+  const path = socketPath(stateDir);
+  await rm(path, { force: true });
+  const callers = new Set<Socket>();
+  const server = createServer((socket) => {
+    callers.add(socket);
+    socket.on('data', onStop).on('error', () => socket.destroy());
+    socket.on('close', () => callers.delete(socket));
+  });
+  await once(server.listen(path), 'listening');
+  return () => {
+    server.close();
+    for (const socket of callers) socket.destroy();
+  };
+}

@@ -1,0 +1,40 @@
+import { execa } from 'execa';
+import { z } from 'zod';
+import { progress } from '../output/terminal';
+import { self } from './programs';
+import { argumentsFor, UpSettings } from './settings';
+
+/** What a detached `up` tells the one that started it. */
+export const Notice = z.object({ kind: z.enum(['step', 'failed', 'started']), text: z.string() });
+export type Notice = z.infer<typeof Notice>;
+
+/** Runs `up` in the background, and shows its steps until the services have started. */
+export async function startDetached(settings: UpSettings): Promise<void> {
+  const args = argumentsFor(settings, UpSettings.keyof().options);
+  const child = execa(...self('up', '--background', ...args), {
+    detached: true,
+    cleanup: false,
+    stdio: 'ignore',
+    ipc: true,
+    serialization: 'json',
+    reject: false,
+  });
+  try {
+    await new Promise<void>((resolve, reject) => {
+      child.on('exit', () => reject(new Error('the services stopped before they had all started')));
+      child.on('message', (message) => {
+        const { kind, text } = Notice.parse(message);
+        if (kind === 'step') progress(text);
+        else if (kind === 'failed') reject(new Error(text));
+        else resolve();
+      });
+    });
+  } finally {
+    if (child.connected) child.disconnect();
+    child.unref();
+  }
+}
+
+export function notifyParent(notice: Notice): void {
+  if (process.connected) process.send?.(notice, () => undefined);
+}

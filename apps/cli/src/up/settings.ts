@@ -1,0 +1,38 @@
+import { join } from 'node:path';
+import { z } from 'zod';
+import { format } from '@softmetal/contracts';
+import { readRecord, writeRecord } from '@softmetal/process';
+
+/** How the services of one machine are run. */
+export const UpSettings = z.object({
+  stateDir: z.string(),
+  libvirtUri: z.string(),
+  accel: z.string(),
+  bind: z.string(),
+  bmcAddress: z.string().optional(),
+  hostName: z.string(),
+  redfishPort: z.int(),
+  redfishHttpPort: z.int(),
+  kubeconfig: z.string().optional(),
+});
+export type UpSettings = z.infer<typeof UpSettings>;
+
+export const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+
+export function argumentsFor(settings: UpSettings, names: readonly (keyof UpSettings)[]): string[] {
+  return names.flatMap((name) =>
+    settings[name] === undefined ? [] : `${flagOf(name)}=${settings[name]}`,
+  );
+}
+
+const path = (stateDir: string): string => join(stateDir, 'up.json');
+
+/** Kept so that `down --purge` can start the same services again, to remove their machines. */
+export function saveSettings(settings: UpSettings): Promise<void> {
+  return writeRecord(path(settings.stateDir), { format: 1, ...settings });
+}
+
+export async function savedSettings(stateDir: string): Promise<UpSettings | undefined> {
+  const saved = await readRecord(path(stateDir), UpSettings.extend({ format }));
+  return saved && UpSettings.parse({ ...saved, stateDir });
+}

@@ -1,0 +1,69 @@
+import type { Bus } from '@softmetal/bus';
+import { displayName, type HostView } from '@softmetal/contracts';
+import type { LoadedFleet } from '@softmetal/manifests';
+import { listHosts, listMachines, only } from '../client/client';
+import { submit } from '../client/submit';
+import { type Deadline, waitUntilReady } from '../client/wait';
+import { welcomeColumns } from '../output/columns';
+import { table } from '../output/table';
+import { print, progress, shellWord, warn } from '../output/terminal';
+
+const explain = ({ detail, remedy }: HostView['checks'][number]): string =>
+  remedy === undefined ? detail : `${detail} (${remedy})`;
+
+/** Waits for the agent's report, and shows what its checks found. */
+export async function checkHost(bus: Bus, name: string, deadline: Deadline): Promise<void> {
+  await deadline.until(async () => {
+    const host = (await listHosts(bus)).find((each) => each.name === name);
+    if (!host || host.phase === 'Silent') return `the agent of ${name} has not reported`;
+    const failed = host.checks.find(({ result }) => result === 'failed');
+    // A libvirtd that has just started answers only once it has probed QEMU.
+    if (failed?.name === 'libvirt') return explain(failed);
+    if (host.unavailable !== undefined)
+      throw new Error(`${name} cannot run machines: ${host.unavailable}`);
+    const passed = host.checks.filter(({ result }) => result === 'ok');
+    progress(`host ${name}: ${passed.map(explain).join('; ')}`);
+    for (const check of host.checks) if (check.result === 'warning') warn(explain(check));
+    return undefined;
+  });
+}
+
+/** Brings the fleets to Ready, then prints their machines and two commands to try on the first. */
+export async function applyAndShow(
+  bus: Bus,
+  fleets: LoadedFleet[],
+  deadline: Deadline,
+): Promise<void> {
+  const machines = [];
+  for (const fleet of await submit(bus, fleets)) {
+    progress(`fleet ${displayName(fleet)} ${fleet.result}`);
+    await waitUntilReady(bus, fleet, deadline);
+    machines.push(...(await listMachines(bus, only(fleet))).items);
+  }
+  const [first] = machines;
+  if (!first?.bmc) return;
+  const { username, password } = await bus.call('machine.credentials', first);
+  const { redfish, ipmi } = first.bmc;
+  const line = (...words: (string | number)[]): string =>
+    `  ${words.map(String).map(shellWord).join(' ')}`;
+  print(`\n${table(machines, welcomeColumns)}\n\nTry the BMC of ${displayName(first)}:\n`);
+  print(line('curl', '-sSk', '-u', `${username}:${password}`, redfish));
+  print(
+    line(
+      'ipmitool',
+      '-I',
+      'lanplus',
+      '-H',
+      ipmi.host,
+      '-p',
+      ipmi.port,
+      '-U',
+      username,
+      '-P',
+      password,
+      'power',
+      'status',
+    ),
+  );
+  print('');
+}
