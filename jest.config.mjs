@@ -21,6 +21,8 @@ export default {
     // Needs nothing but Node.
     project('unit', ['**/*.spec.ts']),
     // Runs against the real servers, in the namespaces that scripts/jest makes.
-    project('system', ['**/*.test.ts']),
+    project('system', ['**/*.test.ts', '!**/test/clients/**']),
+    // Drives the BMC with other projects' tools, which take minutes to install and to run.
+    project('clients', ['**/test/clients/**/*.test.ts']),
   ],
 };

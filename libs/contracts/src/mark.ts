@@ -18,7 +18,11 @@ export type NetworkMark = z.infer<typeof NetworkMark>;
 
 /** All that the gateway needs to serve a machine, with every other service down. */
 export const MachineMark = Mark.extend({
-  bmc: SealedCredentials.extend({ port: z.int() }),
+  bmc: SealedCredentials.extend({
+    port: z.int(),
+    /** An address of its own, with IPMI on 623 and Redfish on 443, in place of `port`. */
+    address: z.string().optional(),
+  }),
   /** Set once the self-test has passed, so that it never runs on a machine in use. */
   commissioned: z.boolean(),
 });

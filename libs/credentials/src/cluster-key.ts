@@ -65,6 +65,11 @@ export class ClusterKey {
     }
   }
 
+  /** Lets our own services use a machine's BMC, whatever its password has been changed to. */
+  operatorToken(machineUuid: string): string {
+    return this.derive('operator-token', machineUuid).toString('base64url');
+  }
+
   loginFor(machineUuid: string, { username, sealedPassword }: SealedCredentials): Login {
     if (sealedPassword !== undefined) return { username, password: this.unseal(sealedPassword) };
     const password = [...this.derive('bmc-password', machineUuid).subarray(0, PASSWORD_LENGTH)]

@@ -6,3 +6,4 @@ export { referenceData, repositoryRoot, scratchDir, softmetal } from './paths';
 export { freePort } from './ports';
 export { requireProgram } from './prerequisites';
 export { spawn, type Exit, type SpawnOptions, type TestProcess } from './process';
+export { type Topology, writeSysfs } from './sysfs';

@@ -31,7 +31,8 @@ export function devices(assignment: Assignment, name: string, diskPaths: string[
     ),
     serial: {
       '@type': 'pty',
-      log: { '@file': `/var/log/libvirt/qemu/${name}-serial.log`, '@append': 'on' },
+      // Not in qemu/, which libvirt makes only after it has opened this file.
+      log: { '@file': `/var/log/libvirt/${name}-serial.log`, '@append': 'on' },
     },
     // With no password, only the host's own users may reach it.
     graphics: shape.vnc

@@ -34,6 +34,7 @@ export function readMachineMark(domain: string | XmlElement): MachineMark | unde
     commissioned: mark.attribute('commissioned') === 'true',
     bmc: {
       port: Number(bmc.attribute('port')),
+      address: bmc.attribute('address'),
       username: bmc.attribute('username'),
       sealedPassword: bmc.attribute('sealedPassword'),
     },

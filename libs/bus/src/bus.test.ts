@@ -1,0 +1,204 @@
+import 'reflect-metadata';
+import { Controller, Logger, Module } from '@nestjs/common';
+import { EventPattern, MessagePattern } from '@nestjs/microservices';
+import { connect } from 'nats';
+import { z } from 'zod';
+import { RequestError } from '@softmetal/contracts';
+import { eventually, startNats } from '@softmetal/rig';
+import { Bus, commandInbox, ConflictError, ReportReader, ReportWriter, StateStore } from './index';
+import { Data, startMicroservice } from './nest';
+
+Logger.overrideLogger(false);
+
+let nats, client, cleanUps;
+beforeEach(async () => {
+  nats = await startNats();
+  client = await connect({ servers: nats.url, maxReconnectAttempts: -1, reconnectTimeWait: 50 });
+  cleanUps = [() => nats.stop(), () => client.close()];
+  await (await openBus()).ensureStreams();
+});
+afterEach(async () => {
+  for (const cleanUp of cleanUps.reverse()) await cleanUp();
+});
+
+async function openBus() {
+  const bus = await Bus.connect({ url: nats.url, source: '/test' });
+  cleanUps.push(() => bus.close());
+  return bus;
+}
+
+const event = (data, id = 'id-1') =>
+  JSON.stringify({ specversion: '1.0', id, source: '/other', type: 'dev.softmetal.x', data });
+
+describe('the transport', () => {
+  const Named = z.object({ name: z.string() });
+  const send = (payload) => client.jetstream().publish('softmetal.command.fleet.delete', payload);
+  const waiting = async () =>
+    (await (await client.jetstreamManager()).streams.info('SOFTMETAL_COMMANDS')).state.messages;
+
+  async function serve(handle) {
+    @Controller()
+    class Handlers {
+      @EventPattern('softmetal.command.fleet.delete')
+      command(@Data(Named) data) {
+        return handle(data);
+      }
+
+      @MessagePattern('softmetal.api.fleet.delete')
+      request(@Data(Named) data) {
+        return handle(data);
+      }
+    }
+    @Module({ controllers: [Handlers] })
+    class Service {}
+
+    const rejected = [];
+    const options = { inbox: commandInbox, onRejected: (rejection) => void rejected.push(rejection) };
+    const app = await startMicroservice({ module: Service }, await openBus(), options);
+    cleanUps.push(() => app.close());
+    return rejected;
+  }
+
+  test('acknowledges only after the handler succeeds, and keeps the order', async () => {
+    await send(event({ name: 'first' }));
+    await send(event({ name: 'second' }));
+    const seen = [];
+    await serve(async ({ name }) => {
+      seen.push([name, await waiting()]);
+      if (seen.length < 3) throw new Error('not yet');
+    });
+
+    await eventually(async () => expect(await waiting()).toBe(0));
+    expect(seen.slice(0, 3)).toEqual(Array(3).fill(['first', 2]));
+    expect(seen.slice(3).map(([name]) => name)).toEqual(['second']);
+  });
+
+  test('rejects what can never succeed, and goes on', async () => {
+    const handled = [];
+    const rejected = await serve(({ name }) => {
+      if (name === 'unknown') throw new RequestError('NotFound', 'no such fleet');
+      handled.push(name);
+    });
+    for (const payload of ['{"password": secret', '{}', event({}), event({ name: 'unknown' })]) {
+      await send(payload);
+    }
+    await send(event({ name: 'good' }));
+
+    await eventually(() => expect(handled).toEqual(['good']));
+    expect(rejected.map(({ event, failure }) => [event?.id, failure.code])).toEqual([
+      [undefined, 'Invalid'],
+      [undefined, 'Invalid'],
+      ['id-1', 'Invalid'],
+      ['id-1', 'NotFound'],
+    ]);
+    expect(JSON.stringify(rejected)).not.toContain('secret');
+  });
+
+  test('takes messages again after the server restarts', async () => {
+    const handled = [];
+    await serve(({ name }) => void handled.push(name));
+    await nats.restart();
+    await eventually(() => send(event({ name: 'later' })));
+    await eventually(() => expect(handled).toContain('later'));
+  });
+
+  test('answers any NATS client with plain CloudEvents', async () => {
+    await serve(async ({ name }) => {
+      if (name === 'unknown') throw new RequestError('NotFound', 'no such fleet');
+      return { name, namespace: 'default' };
+    });
+    const ask = async (data) => (await client.request('softmetal.api.fleet.delete', event(data))).json();
+
+    expect(await ask({ name: 'lab' })).toEqual({
+      specversion: '1.0',
+      id: expect.any(String),
+      source: '/test',
+      type: 'dev.softmetal.reply',
+      time: expect.any(String),
+      datacontenttype: 'application/json',
+      data: { name: 'lab', namespace: 'default' },
+    });
+    expect(await ask({ name: 'unknown' })).toMatchObject({
+      type: 'dev.softmetal.error',
+      data: { code: 'NotFound', message: 'no such fleet' },
+    });
+    await expect((await openBus()).call('fleet.delete', { name: 'unknown' })).rejects.toMatchObject({
+      code: 'NotFound',
+    });
+  });
+
+  test('a request that nobody takes fails at once', async () => {
+    await expect((await openBus()).call('hosts.list', {})).rejects.toMatchObject({
+      code: 'Unavailable',
+      message: 'the scheduler is not running',
+    });
+  });
+});
+
+describe('the state store', () => {
+  const placement = (host, generation) => ({ format: 1, host, generation, fleets: [] });
+  const openStore = async () => new StateStore(await openBus());
+
+  test('of two writers that folded the same state, one wins, on any subject', async () => {
+    const stores = [await openStore(), await openStore()];
+    // The first round is on the empty stream.
+    for (let round = 1; round <= 20; round++) {
+      await Promise.all(stores.map((store) => store.refresh()));
+      const results = await Promise.allSettled(
+        stores.map((store, index) => store.putPlacement(placement(`hv${index}.example`, round))),
+      );
+      const losers = results.filter(({ status }) => status === 'rejected');
+      expect(losers).toEqual([{ status: 'rejected', reason: expect.any(ConflictError) }]);
+    }
+    await Promise.all(stores.map((store) => store.refresh()));
+    expect(stores[0].placements).toEqual(stores[1].placements);
+  });
+
+  test('wakes a reader once the record can be read', async () => {
+    const [writer, reader] = [await openStore(), await openStore()];
+    await Promise.all([writer.refresh(), reader.refresh()]);
+    const woken = new Promise((resolve) => reader.onChange(resolve));
+    await reader.refresh();
+    await writer.putPlacement(placement('hv1', 1));
+    await woken;
+    await reader.refresh();
+    expect(reader.placements.get('hv1')).toEqual(placement('hv1', 1));
+  });
+
+  test('stops at a record that it cannot read', async () => {
+    await client.jetstream().publish('softmetal.state.placement.hv1', event({ format: 2 }));
+    await expect((await openStore()).refresh()).rejects.toThrow(/message 1 .* later release/);
+  });
+});
+
+test('a report is sent once, and again when the bucket has lost it', async () => {
+  const report = {
+    format: 1,
+    host: { name: 'hv1.example', cells: [] },
+    cluster: 'c',
+    checks: [],
+    bmc: { address: '127.0.0.1', redfishPort: 8443 },
+    bridges: {},
+    generation: 0,
+    machines: [],
+  };
+  const bus = await openBus();
+  const [writer, reader] = [new ReportWriter(bus), new ReportReader(bus, () => undefined)];
+  expect(reader.isSilent('hv1.example')).toBe(true);
+  await writer.send(report);
+  await reader.refresh();
+  const first = reader.reports.get('hv1.example');
+  expect(first).toMatchObject(report);
+  expect(reader.isSilent('hv1.example')).toBe(false);
+
+  await writer.send(report);
+  await reader.refresh();
+  expect(reader.reports.get('hv1.example')).toBe(first);
+
+  await (await client.jetstreamManager()).streams.delete('KV_softmetal-reports');
+  await bus.ensureStreams();
+  await writer.send(report);
+  await reader.refresh();
+  expect(reader.reports.get('hv1.example')).not.toBe(first);
+  expect(reader.reports.get('hv1.example')).toEqual(first);
+});

@@ -1,0 +1,36 @@
+import { X509Certificate } from 'node:crypto';
+import fc from 'fast-check';
+import { authorityCertificate, ClusterKey, issueServerCertificate } from './index';
+
+const key = new ClusterKey('a'.repeat(44));
+const otherKey = new ClusterKey('b'.repeat(44));
+const uuid = '7d1f6f0e-8f0b-4a5e-9d57-3f6f1c1d2e3a';
+
+test('a sealed text opens with its key alone, and seals to the same bytes again', () => {
+  const property = fc.property(fc.string({ unit: 'grapheme' }), (text) => {
+    const sealed = key.seal(text);
+    expect(key.unseal(sealed)).toBe(text);
+    expect(key.seal(text)).toBe(sealed);
+    expect(() => otherKey.unseal(sealed)).toThrow(/another cluster key/);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('what users have stored keeps its meaning', () => {
+  expect([key.id, key.loginFor(uuid, { username: 'admin' }), key.seal('secret')]).toMatchInlineSnapshot();
+});
+
+test('a derived password depends on both the machine and the key', () => {
+  const passwordOf = (from, machine) => from.loginFor(machine, { username: 'admin' }).password;
+  const all = [passwordOf(key, uuid), passwordOf(otherKey, uuid), passwordOf(key, uuid.replace('7', '8'))];
+  expect(new Set(all).size).toBe(3);
+});
+
+test('a certificate verifies against any copy of its CA, and no other', async () => {
+  const server = new X509Certificate((await issueServerCertificate(key, ['192.0.2.1', 'hv1'])).cert);
+  const caOf = async (from) => new X509Certificate(await authorityCertificate(from));
+  expect(server.verify((await caOf(key)).publicKey)).toBe(true);
+  expect(server.checkIssued(await caOf(key))).toBe(true);
+  expect(server.verify((await caOf(otherKey)).publicKey)).toBe(false);
+  expect([server.checkIP('192.0.2.1'), server.checkHost('hv1')]).toEqual(['192.0.2.1', 'hv1']);
+});

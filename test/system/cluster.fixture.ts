@@ -1,0 +1,97 @@
+import { randomBytes } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { connect } from 'nats';
+import { eventually, scratchDir, softmetal, spawn, startHost, startNats } from '@softmetal/rig';
+import { commandLine } from './cli.fixture';
+
+const READY = /"msg":"ready"/;
+
+/** NATS and a scheduler beside the test, and an agent and a gateway in each test host. */
+export async function startCluster() {
+  const dir = scratchDir();
+  const nats = await startNats();
+  const keyFile = join(dir, 'cluster.key');
+  writeFileSync(keyFile, randomBytes(32).toString('base64'));
+  const env = {
+    SOFTMETAL_NATS_URL: nats.url,
+    SOFTMETAL_CLUSTER_KEY_FILE: keyFile,
+    SOFTMETAL_STATE_DIR: dir,
+  };
+  const client = await connect({ servers: nats.url, maxReconnectAttempts: -1, reconnectTimeWait: 100 });
+  const cli = commandLine({ dir, env });
+  const running = [];
+
+  async function startService(name, ...args) {
+    const service = spawn(softmetal, [name, ...args], { env });
+    running.push(service);
+    await service.waitForOutput(READY);
+    return service;
+  }
+
+  async function addHost(name, { args = [], before = undefined } = {}) {
+    const host = await startHost({ name });
+    running.push(host);
+    await before?.(host);
+    const stateDir = join(host.dir, 'state');
+    const start = async (service, ...more) => {
+      const process = host.spawn(softmetal, [service, '--bind', host.address, ...more], {
+        env: { ...env, SOFTMETAL_STATE_DIR: stateDir },
+      });
+      await process.waitForOutput(READY);
+      return process;
+    };
+    const node = Object.assign(host, {
+      stateDir,
+      agent: undefined,
+      gateway: undefined,
+      startAgent: async () => (node.agent = await start('host-agent', '--accel', 'tcg', ...args)),
+      startGateway: async () => (node.gateway = await start('bmc-gateway')),
+    });
+    await Promise.all([node.startAgent(), node.startGateway()]);
+    await eventually(async () => {
+      const { items } = await cli.get('hosts');
+      expect(items.find((item) => item.name === name)).toMatchObject({ phase: 'Ready' });
+    });
+    return node;
+  }
+
+  const cluster = {
+    ...cli,
+    nats,
+    client,
+    startService,
+    addHost,
+    scheduler: await startService('scheduler'),
+    async streamState(name = 'SOFTMETAL_STATE') {
+      return (await (await client.jetstreamManager()).streams.info(name)).state;
+    },
+    async stop() {
+      await client.close();
+      await Promise.all(running.map((part) => part.stop()));
+      await nats.stop();
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+  return cluster;
+}
+
+/** A Redfish request to a machine of `get machines`, by curl. */
+export async function redfish(host, machine, login, { method = 'GET', path = '', body = undefined } = {}) {
+  const { stdout } = await host.run('curl', [
+    ...['-sSk', '--fail-with-body', '-u', `${login.username}:${login.password}`, '-X', method],
+    ...(body ? ['-H', 'content-type: application/json', '-d', JSON.stringify(body)] : []),
+    machine.bmc.redfish + path,
+  ]);
+  return stdout ? JSON.parse(stdout) : undefined;
+}
+
+export const names = async (host, list = 'list') =>
+  (await host.virsh(list, '--all', '--name')).split('\n').map((name) => name.trim()).filter(Boolean).sort();
+
+/** Every file of machines' disks and NVRAM. */
+export async function machineFiles(host) {
+  const folders = ['/var/lib/libvirt/images', '/var/lib/libvirt/qemu/nvram'];
+  const { stdout } = await host.run('find', [...folders, '-type', 'f']);
+  return stdout.split('\n').filter(Boolean).sort();
+}
