@@ -18,7 +18,11 @@ export async function startCluster() {
     SOFTMETAL_CLUSTER_KEY_FILE: keyFile,
     SOFTMETAL_STATE_DIR: dir,
   };
-  const client = await connect({ servers: nats.url, maxReconnectAttempts: -1, reconnectTimeWait: 100 });
+  const client = await connect({
+    servers: nats.url,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 100,
+  });
   const cli = commandLine({ dir, env });
   const running = [];
 
@@ -77,7 +81,12 @@ export async function startCluster() {
 }
 
 /** A Redfish request to a machine of `get machines`, by curl. */
-export async function redfish(host, machine, login, { method = 'GET', path = '', body = undefined } = {}) {
+export async function redfish(
+  host,
+  machine,
+  login,
+  { method = 'GET', path = '', body = undefined } = {},
+) {
   const { stdout } = await host.run('curl', [
     ...['-sSk', '--fail-with-body', '-u', `${login.username}:${login.password}`, '-X', method],
     ...(body ? ['-H', 'content-type: application/json', '-d', JSON.stringify(body)] : []),
@@ -87,7 +96,11 @@ export async function redfish(host, machine, login, { method = 'GET', path = '',
 }
 
 export const names = async (host, list = 'list') =>
-  (await host.virsh(list, '--all', '--name')).split('\n').map((name) => name.trim()).filter(Boolean).sort();
+  (await host.virsh(list, '--all', '--name'))
+    .split('\n')
+    .map((name) => name.trim())
+    .filter(Boolean)
+    .sort();
 
 /** Every file of machines' disks and NVRAM. */
 export async function machineFiles(host) {

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { eventually, repositoryRoot, startHost } from '@softmetal/rig';
 import { machineFiles, names } from './cluster.fixture';
@@ -7,11 +7,6 @@ let host;
 beforeAll(async () => {
   // libvirt as the distribution installs it, and not started.
   host = await startHost({ name: 'laptop', libvirtd: false });
-  // The quickstart needs no KVM. The mount is the test host's own.
-  if (existsSync('/dev/kvm')) {
-    writeFileSync(join(host.dir, 'no-kvm'), '', { mode: 0 });
-    await host.run('mount', ['--bind', join(host.dir, 'no-kvm'), '/dev/kvm']);
-  }
 });
 afterAll(() => host?.stop());
 
@@ -30,7 +25,9 @@ test('npm start builds a fresh checkout and brings the quickstart to Ready', asy
   await start.waitForOutput(/softmetal is running/, { timeoutMs: 400_000 });
   const output = start.output();
 
-  expect(output).toMatch(/Building[^]*libvirtd: started[^]*nats-server: started[^]*host-agent: started/);
+  expect(output).toMatch(
+    /Building[^]*libvirtd: started[^]*nats-server: started[^]*host-agent: started/,
+  );
   expect(output).toMatch(
     /lab-worker-0 +Ready +Off +06:42:42:00:00:00 +192\.168\.111\.20 +6231 +https:\/\/127\.0\.0\.1:6231\/redfish\/v1\/Systems\//,
   );

@@ -31,7 +31,9 @@ beforeAll(async () => {
   [cluster, kubernetes] = await Promise.all([startCluster(), startKubernetes()]);
   hosts = await Promise.all(['hv1', 'hv2.example.com'].map((name) => cluster.addHost(name)));
   for (const { name } of hosts) {
-    await kubernetes.request('POST', '/api/v1/nodes', { metadata: { name, labels: { rack: 'r1' } } });
+    await kubernetes.request('POST', '/api/v1/nodes', {
+      metadata: { name, labels: { rack: 'r1' } },
+    });
   }
   await cluster.startService('annotator', '--kubeconfig', kubernetes.kubeconfig);
 });
@@ -60,7 +62,9 @@ test('a fleet goes to Ready on both hosts', async () => {
 test('the dhcp self-test left a lease, and no override', async () => {
   const machine = machines[2];
   const host = hosts.find(({ name }) => name === machine.host);
-  expect(await host.virsh('net-dhcp-leases', 'default_lab_pxe')).toMatch(/06:42:42:00:00:02 .*192\.168\.111\.22/);
+  expect(await host.virsh('net-dhcp-leases', 'default_lab_pxe')).toMatch(
+    /06:42:42:00:00:02 .*192\.168\.111\.22/,
+  );
   expect((await redfish(host, machine, login)).Boot).toMatchObject({
     BootSourceOverrideEnabled: 'Disabled',
     BootSourceOverrideMode: 'UEFI',
@@ -91,7 +95,18 @@ test('told by Redfish to boot from the network, a guest fetches its boot file; i
 
   const { host: address, port } = machine.bmc.ipmi;
   const ipmitool = async (...args) => {
-    const to = ['-I', 'lanplus', '-H', address, '-p', `${port}`, '-U', login.username, '-P', login.password];
+    const to = [
+      '-I',
+      'lanplus',
+      '-H',
+      address,
+      '-p',
+      `${port}`,
+      '-U',
+      login.username,
+      '-P',
+      login.password,
+    ];
     return (await execa('ipmitool', [...to, ...args])).stdout;
   };
   expect(await ipmitool('power', 'status')).toBe('Chassis Power is on');
@@ -125,7 +140,9 @@ test('each Node carries its bridge address and its endpoints', async () => {
         'softmetal.dev/bridge-ip': '192.168.111.1',
       });
       expect(annotations['softmetal.dev/redfish-endpoint']).toBe(`https://${host.address}:8443`);
-      expect(JSON.parse(annotations['softmetal.dev/bridges'])).toEqual({ 'br-pxe': '192.168.111.1' });
+      expect(JSON.parse(annotations['softmetal.dev/bridges'])).toEqual({
+        'br-pxe': '192.168.111.1',
+      });
       expect(JSON.parse(annotations['softmetal.dev/machines'])).toEqual(
         own.map(({ name, namespace, uuid, bmc }) => ({ name, namespace, uuid, ...bmc })),
       );
@@ -135,7 +152,10 @@ test('each Node carries its bridge address and its endpoints', async () => {
 
 test('the password is in no stream, log or domain', async () => {
   expect(await cluster.get('credentials', machines[0].name)).toEqual(login);
-  const folders = [cluster.nats.dir, ...hosts.flatMap((host) => [host.stateDir, host.path('/etc/libvirt')])];
+  const folders = [
+    cluster.nats.dir,
+    ...hosts.flatMap((host) => [host.stateDir, host.path('/etc/libvirt')]),
+  ];
   // The end of the password, which no escaping changes.
   const found = await execa('grep', ['-rlF', '$(x) 1', ...folders], { reject: false });
   expect(found).toMatchObject({ exitCode: 1, stdout: '' });
@@ -149,14 +169,21 @@ test('applying the file again, and restarting every service, writes nothing', as
     for (const host of hosts) {
       const folders = ['/etc/libvirt', '/var/lib/libvirt/images', '/var/log/libvirt'];
       const { stdout } = await host.run('find', [...folders, '-type', 'f']);
-      files.push(...stdout.split('\n').sort().map((path) => [path, statSync(host.path(path)).mtimeMs]));
+      files.push(
+        ...stdout
+          .split('\n')
+          .sort()
+          .map((path) => [path, statSync(host.path(path)).mtimeMs]),
+      );
     }
     return { files, sequence: (await cluster.streamState()).last_seq };
   };
   const before = await footprint();
 
   expect(await cluster.apply(lab, '--wait')).toMatch(/^fleet lab unchanged/);
-  await Promise.all([cluster.scheduler, ...hosts.map(({ agent }) => agent)].map((service) => service.stop()));
+  await Promise.all(
+    [cluster.scheduler, ...hosts.map(({ agent }) => agent)].map((service) => service.stop()),
+  );
   // With the old reports gone, Ready can come only from a new pass on each host.
   await (await cluster.client.jetstreamManager()).streams.purge('KV_softmetal-reports');
   cluster.scheduler = await cluster.startService('scheduler');

@@ -53,7 +53,10 @@ describe('the transport', () => {
     class Service {}
 
     const rejected = [];
-    const options = { inbox: commandInbox, onRejected: (rejection) => void rejected.push(rejection) };
+    const options = {
+      inbox: commandInbox,
+      onRejected: (rejection) => void rejected.push(rejection),
+    };
     const app = await startMicroservice({ module: Service }, await openBus(), options);
     cleanUps.push(() => app.close());
     return rejected;
@@ -107,7 +110,8 @@ describe('the transport', () => {
       if (name === 'unknown') throw new RequestError('NotFound', 'no such fleet');
       return { name, namespace: 'default' };
     });
-    const ask = async (data) => (await client.request('softmetal.api.fleet.delete', event(data))).json();
+    const ask = async (data) =>
+      (await client.request('softmetal.api.fleet.delete', event(data))).json();
 
     expect(await ask({ name: 'lab' })).toEqual({
       specversion: '1.0',
@@ -122,9 +126,11 @@ describe('the transport', () => {
       type: 'dev.softmetal.error',
       data: { code: 'NotFound', message: 'no such fleet' },
     });
-    await expect((await openBus()).call('fleet.delete', { name: 'unknown' })).rejects.toMatchObject({
-      code: 'NotFound',
-    });
+    await expect((await openBus()).call('fleet.delete', { name: 'unknown' })).rejects.toMatchObject(
+      {
+        code: 'NotFound',
+      },
+    );
   });
 
   test('a request that nobody takes fails at once', async () => {

@@ -9,6 +9,11 @@ test.each([
   expect(parseNatsUrl(url)).toEqual(options);
 });
 
-test.each(['', 'http://me:secret@a', 'nats://me:secret@'])('refuses %j without quoting it', (url) => {
-  expect(() => parseNatsUrl(url)).toThrow(/^--nats-url: expected nats:\/\/\[USER:PASSWORD@\]HOST\[:PORT\]$/);
-});
+test.each(['', 'http://me:secret@a', 'nats://me:secret@'])(
+  'refuses %j without quoting it',
+  (url) => {
+    expect(() => parseNatsUrl(url)).toThrow(
+      /^--nats-url: expected nats:\/\/\[USER:PASSWORD@\]HOST\[:PORT\]$/,
+    );
+  },
+);

@@ -13,6 +13,12 @@ const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 /** Fixed, so that all copies of the CA certificate are interchangeable. */
 const VALIDITY = { notBefore: new Date('2020-01-01Z'), notAfter: new Date('2099-12-31Z') };
 
+/**
+ * A client that asks for this TLS server name gets a certificate from the cluster's CA, even from
+ * a gateway that has been given the user's own. RFC 6761 keeps the name out of the DNS.
+ */
+export const CLUSTER_SERVER_NAME = 'bmc.softmetal.invalid';
+
 const DAY_MS = 86_400_000;
 
 const authorityName = (key: ClusterKey): string => `CN=softmetal CA ${key.id}`;

@@ -17,17 +17,33 @@ test('a sealed text opens with its key alone, and seals to the same bytes again'
 });
 
 test('what users have stored keeps its meaning', () => {
-  expect([key.id, key.loginFor(uuid, { username: 'admin' }), key.seal('secret')]).toMatchInlineSnapshot();
+  expect([key.id, key.loginFor(uuid, { username: 'admin' }), key.seal('secret')])
+    .toMatchInlineSnapshot(`
+   [
+     "741acd44e9b7b721",
+     {
+       "password": "k33nybt37a4cpkqv",
+       "username": "admin",
+     },
+     "v1.0h-OtWTyEHyq7U21pAM10zDKwCVx-miXVywfrf3rqzItTA",
+   ]
+  `);
 });
 
 test('a derived password depends on both the machine and the key', () => {
   const passwordOf = (from, machine) => from.loginFor(machine, { username: 'admin' }).password;
-  const all = [passwordOf(key, uuid), passwordOf(otherKey, uuid), passwordOf(key, uuid.replace('7', '8'))];
+  const all = [
+    passwordOf(key, uuid),
+    passwordOf(otherKey, uuid),
+    passwordOf(key, uuid.replace('7', '8')),
+  ];
   expect(new Set(all).size).toBe(3);
 });
 
 test('a certificate verifies against any copy of its CA, and no other', async () => {
-  const server = new X509Certificate((await issueServerCertificate(key, ['192.0.2.1', 'hv1'])).cert);
+  const server = new X509Certificate(
+    (await issueServerCertificate(key, ['192.0.2.1', 'hv1'])).cert,
+  );
   const caOf = async (from) => new X509Certificate(await authorityCertificate(from));
   expect(server.verify((await caOf(key)).publicKey)).toBe(true);
   expect(server.checkIssued(await caOf(key))).toBe(true);

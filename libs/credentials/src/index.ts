@@ -1,3 +1,3 @@
-export { authorityCertificate, issueServerCertificate } from './certificates';
+export { authorityCertificate, CLUSTER_SERVER_NAME, issueServerCertificate } from './certificates';
 export { ClusterKey, type Login } from './cluster-key';
 export { readClusterKey, readOrCreateClusterKey } from './key-file';

@@ -2,7 +2,12 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 export interface Topology {
-  cells: { id: number; cores: number[][]; memoryMiB: number; pagesByKiB?: Record<number, number> }[];
+  cells: {
+    id: number;
+    cores: number[][];
+    memoryMiB: number;
+    pagesByKiB?: Record<number, number>;
+  }[];
   vfs?: { address: string; pf: string; cell?: number; iommu?: boolean }[];
   offline?: number[];
 }
@@ -18,12 +23,16 @@ export function writeSysfs(root: string, { cells, vfs = [], offline = [] }: Topo
   for (const { id, cores, memoryMiB, pagesByKiB = {} } of cells) {
     const node = `devices/system/node/node${id}`;
     write(`${node}/cpulist`, cores.flat().join());
-    write(`${node}/meminfo`, `Node ${id} MemTotal:       ${memoryMiB * 1024} kB\nNode ${id} MemFree: 1 kB`);
+    write(
+      `${node}/meminfo`,
+      `Node ${id} MemTotal:       ${memoryMiB * 1024} kB\nNode ${id} MemFree: 1 kB`,
+    );
     for (const [sizeKiB, pages] of Object.entries(pagesByKiB)) {
       write(`${node}/hugepages/hugepages-${sizeKiB}kB/nr_hugepages`, pages);
     }
     for (const core of cores) {
-      for (const cpu of core) write(`devices/system/cpu/cpu${cpu}/topology/thread_siblings_list`, core.join());
+      for (const cpu of core)
+        write(`devices/system/cpu/cpu${cpu}/topology/thread_siblings_list`, core.join());
     }
   }
   for (const { address, pf, cell = -1, iommu = true } of vfs) {

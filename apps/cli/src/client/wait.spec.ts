@@ -1,7 +1,13 @@
 import { RequestError } from '@softmetal/contracts';
 import { Deadline, parseDuration } from './wait';
 
-test.each([['450s', 450_000], ['1h30m', 5_400_000], ['1.5s', 1500], ['250ms', 250], ['90', 90_000]])('%s is %d ms', (text, ms) => {
+test.each([
+  ['450s', 450_000],
+  ['1h30m', 5_400_000],
+  ['1.5s', 1500],
+  ['250ms', 250],
+  ['90', 90_000],
+])('%s is %d ms', (text, ms) => {
   expect(parseDuration(text)).toBe(ms);
 });
 
@@ -10,6 +16,9 @@ test.each(['', 's', '5 minutes', '-1s'])('%j is no time', (text) => {
 });
 
 test('a time-out says what it was waiting for, through an outage too', async () => {
-  const away = () => Promise.reject(new RequestError('Unavailable', 'the scheduler is not running'));
-  await expect(new Deadline(50).until(away)).rejects.toThrow('timed out after 0.05 s: the scheduler is not running');
+  const away = () =>
+    Promise.reject(new RequestError('Unavailable', 'the scheduler is not running'));
+  await expect(new Deadline(50).until(away)).rejects.toThrow(
+    'timed out after 0.05 s: the scheduler is not running',
+  );
 });

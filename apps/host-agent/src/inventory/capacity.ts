@@ -37,6 +37,7 @@ export function othersUse(domains: DomainFacts[], cells: Cell[]): OthersUse {
       : spread(domain.memoryMiB, cellsOf(domain, cells), (cell) => cell.memoryMiB);
     for (const use of uses) {
       const share = shares.get(use.id) ?? 0;
+      if (share === 0) continue;
       if (!size) use.memoryMiB += share;
       else use.hugepages = { ...use.hugepages, [size]: (use.hugepages?.[size] ?? 0) + share };
     }

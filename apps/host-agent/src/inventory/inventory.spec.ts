@@ -8,7 +8,15 @@ test('reads offline CPUs, gaps in cell IDs, a cell without memory, hugepages and
   const root = writeSysfs(scratchDir(), {
     offline: [5],
     cells: [
-      { id: 0, cores: [[0, 4], [1, 5]], memoryMiB: 8192, pagesByKiB: { 2048: 512, 1048576: 2 } },
+      {
+        id: 0,
+        cores: [
+          [0, 4],
+          [1, 5],
+        ],
+        memoryMiB: 8192,
+        pagesByKiB: { 2048: 512, 1048576: 2 },
+      },
       { id: 10, cores: [[3, 7]], memoryMiB: 0 },
       { id: 2, cores: [[2, 6]], memoryMiB: 4096, pagesByKiB: { 2048: 0 } },
     ],
@@ -47,13 +55,34 @@ test('the reserve is taken from the cells in proportion', () => {
 });
 
 test.each([
-  ['floats', {}, [], [{ id: 0, memoryMiB: 1536 }, { id: 1, memoryMiB: 512 }]],
+  [
+    'floats',
+    {},
+    [],
+    [
+      { id: 0, memoryMiB: 1536 },
+      { id: 1, memoryMiB: 512 },
+    ],
+  ],
   ['is bound', { cells: [1] }, [], [{ id: 1, memoryMiB: 2048 }]],
   ['is pinned', { pinnedCpus: [2] }, [2], [{ id: 1, memoryMiB: 2048 }]],
   ['may run anywhere', { pinnedCpus: [0, 1, 2, 3], cells: [0] }, [], [{ id: 0, memoryMiB: 2048 }]],
-  ['has hugepages', { hugepages: { sizeKiB: 1048576 }, cells: [0] }, [], [{ id: 0, memoryMiB: 0, hugepages: { '1Gi': 2 } }]],
+  [
+    'has hugepages',
+    { hugepages: { sizeKiB: 1048576 }, cells: [0] },
+    [],
+    [{ id: 0, memoryMiB: 0, hugepages: { '1Gi': 2 } }],
+  ],
 ])('a domain of somebody else that %s', (_, facts, cpus, uses) => {
-  const domain = { name: 'd', vcpus: 1, memoryMiB: 2048, pinnedCpus: [], cells: [], pciDevices: [], interfaces: [] };
+  const domain = {
+    name: 'd',
+    vcpus: 1,
+    memoryMiB: 2048,
+    pinnedCpus: [],
+    cells: [],
+    pciDevices: [],
+    interfaces: [],
+  };
   expect(othersUse([{ ...domain, ...facts }], cells)).toMatchObject({ cpus, cells: uses });
 });
 

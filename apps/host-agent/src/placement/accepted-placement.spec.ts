@@ -3,7 +3,15 @@ import { join } from 'node:path';
 import { scratchDir } from '@softmetal/rig';
 import { AcceptedPlacement } from './accepted-placement';
 
-const fleet = { namespace: 'default', name: 'lab', credentials: { username: 'admin' }, networks: [], shapes: {}, sharedCpus: {}, machines: [] };
+const fleet = {
+  namespace: 'default',
+  name: 'lab',
+  credentials: { username: 'admin' },
+  networks: [],
+  shapes: {},
+  sharedCpus: {},
+  machines: [],
+};
 const held = { format: 1, host: 'hv1', generation: 5, fleets: [fleet] };
 
 let folder;

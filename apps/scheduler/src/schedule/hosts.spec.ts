@@ -7,7 +7,12 @@ test.each([
   ['a warning', { checks: [{ result: 'warning', detail: 'slow' }] }, {}, undefined],
   ['silence', {}, { silent: true }, expect.stringContaining('silent')],
   ['another key', { cluster: 'theirs' }, {}, expect.stringContaining('cluster key')],
-  ['a failed check', { checks: [{ result: 'failed', detail: 'no pool', remedy: 'fix' }] }, {}, 'no pool: fix'],
+  [
+    'a failed check',
+    { checks: [{ result: 'failed', detail: 'no pool', remedy: 'fix' }] },
+    {},
+    'no pool: fix',
+  ],
   ['an empty store', {}, { placement: undefined }, expect.stringContaining('lost data')],
 ])('%s', (_, reported, known, unavailable) => {
   const context = { silent: false, cluster: 'ours', placement: { generation: 7 }, ...known };
@@ -21,5 +26,7 @@ test.each([
   [undefined, 'Removed', false],
 ])('tombstone %s, reported %s at generation 7: gone is %s', (tombstone, phase, gone) => {
   const placement = { fleets: [{ machines: [{ uuid: 'u', tombstone }] }] };
-  expect(goneMachines(placement, { ...report, machines: [{ uuid: 'u', phase }] }).has('u')).toBe(gone);
+  expect(goneMachines(placement, { ...report, machines: [{ uuid: 'u', phase }] }).has('u')).toBe(
+    gone,
+  );
 });

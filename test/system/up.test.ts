@@ -1,0 +1,129 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually, softmetal, startHost } from '@softmetal/rig';
+import { commandLine, fleet, smallSet } from './cli.fixture';
+import { names } from './cluster.fixture';
+
+const lab = fleet('lab', { machineSets: [smallSet({ power: 'on' })] });
+
+let host, cli, env;
+beforeAll(async () => {
+  host = await startHost({ name: 'laptop' });
+  // Longer than a socket's path may be, and with a space.
+  env = {
+    SOFTMETAL_STATE_DIR: join(host.dir, `my state ${'x'.repeat(100)}`),
+    SOFTMETAL_ACCEL: 'tcg',
+  };
+  cli = commandLine({ host, dir: host.dir, env });
+});
+afterAll(() => host?.stop());
+
+/** The test host's PID namespace holds only what this file started. */
+async function processes() {
+  const { stdout } = await host.run('ps', ['-eo', 'pid=,args=']);
+  const pattern =
+    /^ *(\d+) \S*(?:node \S+ (up|scheduler|host-agent|bmc-gateway)|(nats-server))\b/gm;
+  return Object.fromEntries(
+    [...stdout.matchAll(pattern)].map(([, pid, ours, nats]) => [ours ?? nats, pid]),
+  );
+}
+
+test('a bad file exits 2 and starts nothing', async () => {
+  const file = cli.write('bad.yaml', fleet('lab', { machineSets: [smallSet({ memory: 8 })] }));
+  const { exitCode, stderr } = await cli.attempt('up', '--detach', '-f', file);
+  expect(exitCode).toBe(2);
+  expect(stderr).toMatch(
+    /^error: \S+bad\.yaml:9:\d+: spec\.machineSets\[0\]\.memory: "8" is not a size/,
+  );
+  expect(existsSync(env.SOFTMETAL_STATE_DIR)).toBe(false);
+  expect(await cli.attempt('get', 'machines')).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('softmetal up'),
+  });
+});
+
+test('a service that cannot start is named, and the others are stopped', async () => {
+  const { exitCode, stderr } = await cli.attempt('up', '--detach', '--kubeconfig', '/nowhere');
+  expect(exitCode).toBe(1);
+  expect(stderr).toMatch(/annotator did not start .*\/nowhere/);
+  await eventually(async () => expect(await processes()).toEqual({}));
+});
+
+test('up --detach runs each service as its own process, with NATS behind a password', async () => {
+  expect(await cli.run('up', '--detach', '-f', cli.write('lab.yaml', lab))).toMatch(
+    /lab-node-0 +Ready +On/,
+  );
+  expect(Object.keys(await processes()).sort()).toEqual([
+    'bmc-gateway',
+    'host-agent',
+    'nats-server',
+    'scheduler',
+    'up',
+  ]);
+
+  const url = new URL(readFileSync(join(env.SOFTMETAL_STATE_DIR, 'nats.url'), 'utf8'));
+  const anonymous = await cli.attempt('get', 'fleets', '--nats-url', url.host);
+  expect(anonymous.stderr).toMatch(/Authorization Violation/i);
+  expect((await host.run('ps', ['-eo', 'args'])).stdout).not.toContain(url.password);
+  expect(statSync(env.SOFTMETAL_STATE_DIR).mode & 0o077).toBe(0);
+});
+
+test('a second up joins the first, unless its flags differ', async () => {
+  expect((await cli.attempt('up')).stderr).toContain('already running');
+  expect(await cli.attempt('up', '--bind', host.address)).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('another --bind'),
+  });
+});
+
+test('whatever dies is started again, and the guest runs on', async () => {
+  const id = await host.virsh('domid', 'lab-node-0');
+  const { up, ...children } = await processes();
+  await host.run('kill', ['-KILL', ...Object.values(children)]);
+
+  await eventually(async () => expect(await cli.run('power', 'lab-node-0', 'status')).toBe('On'), {
+    timeoutMs: 60_000,
+  });
+  const now = await processes();
+  for (const [name, pid] of Object.entries(children))
+    expect([undefined, pid]).not.toContain(now[name]);
+  expect(await host.virsh('domid', 'lab-node-0')).toBe(id);
+});
+
+test('down leaves the machines, and the next up finds them as they were', async () => {
+  const before = [
+    await cli.get('machines'),
+    await cli.get('credentials', 'lab-node-0'),
+    await host.virsh('domid', 'lab-node-0'),
+  ];
+  expect(await cli.run('down')).toBe('softmetal stopped');
+  await eventually(async () => expect(await processes()).toEqual({}));
+
+  const up = host.spawn(softmetal, ['up', '-f', cli.write('lab.yaml', lab)], { env });
+  await up.waitForOutput(/fleet lab unchanged[^]*softmetal is running/);
+  expect([
+    await cli.get('machines'),
+    await cli.get('credentials', 'lab-node-0'),
+    await host.virsh('domid', 'lab-node-0'),
+  ]).toEqual(before);
+
+  up.kill('SIGINT');
+  expect(await up.exited).toEqual({ exitCode: 0 });
+  expect(await processes()).toEqual({});
+});
+
+test('when up is killed, its children end too', async () => {
+  await cli.run('up', '--detach');
+  await host.run('kill', ['-KILL', (await processes()).up]);
+  await eventually(async () => expect(await processes()).toEqual({}));
+});
+
+test('down --purge removes the machines, and only our own files', async () => {
+  const notes = cli.write(
+    join(env.SOFTMETAL_STATE_DIR.slice(host.dir.length), 'notes.txt'),
+    'mine',
+  );
+  await cli.run('down', '--purge');
+  expect(await names(host)).toEqual([]);
+  expect((await host.run('find', [env.SOFTMETAL_STATE_DIR, '-mindepth', '1'])).stdout).toBe(notes);
+});
