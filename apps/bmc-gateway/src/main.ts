@@ -1,15 +1,15 @@
 import 'reflect-metadata';
-import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { NestFactory } from '@nestjs/core';
 import { Command } from 'commander';
-import { issueServerCertificate, readClusterKey } from '@softmetal/credentials';
+import { readClusterKey } from '@softmetal/credentials';
 import { Libvirt } from '@softmetal/libvirt';
 import { clusterKeyPath, flags } from '@softmetal/process';
 import { runService } from '@softmetal/process/nest';
 import { StateStore } from './bmc';
 import { GatewayModule } from './gateway.module';
 import { enrolByMark } from './machines/enrolment';
+import { certificatesOf } from './ports/certificates';
 import { Ports } from './ports/ports';
 import { redfishAdapter } from './redfish/adapter';
 import { ErrorFilter } from './redfish/error-filter';
@@ -22,14 +22,8 @@ interface Options {
   bmcAddress?: string;
   redfishPort: number;
   redfishHttpPort: number;
-}
-
-/** Every name by which a client may reach the gateway. */
-function certificateNames({ bind, bmcAddress }: Options): string[] {
-  const everywhere = bind === '0.0.0.0' || bind === '::';
-  const local = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
-  const bound = everywhere ? local.map(({ address }) => address) : [bind];
-  return [...new Set([bmcAddress ?? 'localhost', ...bound, 'localhost', hostname()])];
+  sslCertificate?: string;
+  sslKey?: string;
 }
 
 const program = new Command('bmc-gateway')
@@ -39,18 +33,20 @@ const program = new Command('bmc-gateway')
   .addOption(flags.libvirtUri())
   .addOption(flags.bind())
   .addOption(flags.bmcAddress())
+  .addOption(flags.sslCertificate())
+  .addOption(flags.sslKey())
   .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort());
 
 await runService(program, async () => {
   const options = program.opts<Options>();
   const key = await readClusterKey(clusterKeyPath(options));
-  const tls = await issueServerCertificate(key, certificateNames(options));
+  const certificates = await certificatesOf(key, options);
   const gateway = GatewayModule.of({
     libvirt: new Libvirt(options.libvirtUri),
     store: new StateStore(join(options.stateDir, 'bmc')),
     enrol: enrolByMark(key),
-    ports: { ...options, tls },
+    ports: { ...options, certificates },
   });
   const adapter = redfishAdapter();
   // Without Nest's parsers, only JSON is taken: a form would pass for an object.

@@ -20,7 +20,7 @@ export async function gatewayFor(host) {
     httpPort,
     process: undefined,
 
-    async start() {
+    async start(...args) {
       gateway.process = spawn('node', [
         join(repositoryRoot, 'dist/bmc-gateway/main.mjs'),
         'bmc-gateway',
@@ -28,6 +28,7 @@ export async function gatewayFor(host) {
         `--libvirt-uri=${host.libvirtUri}`,
         `--redfish-port=${httpsPort}`,
         `--redfish-http-port=${httpPort}`,
+        ...args,
       ]);
       await gateway.process.waitForOutput(/"ready"/);
     },

@@ -18,7 +18,8 @@ function rebootingDisk() {
 /** Defines, or defines again, a marked machine whose boot list holds only its NIC. */
 export async function defineMachine(host, key, wanted) {
   const { name, uuid = randomUUID(), port = await freePort(), password, uefi } = wanted;
-  const bmc = { port, username: 'admin', sealedPassword: password && key.seal(password) };
+  const sealedPassword = password && key.seal(password);
+  const bmc = { port, address: wanted.address, username: 'admin', sealedPassword };
   const [disk, serialLog, file] = ['img', 'log', 'xml'].map((end) =>
     join(host.dir, `${name}.${end}`),
   );

@@ -65,6 +65,13 @@ export const flags = {
     flag('--redfish-http-port <port>', 'plain HTTP port for all machines; 0 for none')
       .argParser(parsedBy(scalars.integer(0, 65535)))
       .default(0),
+  sslCertificate: () =>
+    flag(
+      '--ssl-certificate <file>',
+      "your own certificate for Redfish, in PEM (default: the cluster's)",
+    ).argParser((path) => resolve(path)),
+  sslKey: () =>
+    flag('--ssl-key <file>', 'the key of that certificate').argParser((path) => resolve(path)),
   logLevel: () =>
     flag('--log-level <level>', 'the least that is logged')
       .choices(['debug', 'info', 'warn', 'error'])

@@ -124,7 +124,7 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
       return;
     }
 
-    const { machine, login, port } = enrolment;
+    const { machine, login, endpoints } = enrolment;
     if (bmc) {
       bmc.machine = machine;
       bmc.login = login;
@@ -132,7 +132,7 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
       const domain = new LibvirtDomain(this.libvirt, machine);
       bmc = new Bmc(machine, login, await this.store.read(uuid), domain, this.store);
     }
-    this.registry.set({ bmc, port });
+    this.registry.set({ bmc, ...endpoints });
   }
 
   /** Undefined also for a guest that runs on after its definition has gone. */

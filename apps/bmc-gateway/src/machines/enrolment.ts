@@ -2,16 +2,25 @@ import type { ClusterKey, Login } from '@softmetal/credentials';
 import { parseXml, readDomain, readMachineMark } from '@softmetal/libvirt';
 import type { Machine } from '../bmc';
 import { bootDevicesOf } from './boot-order';
+import type { Endpoints } from './registry';
 
 /** On what terms a domain gets a BMC. */
 export interface Enrolment {
   machine: Machine;
   login: Login;
-  port: number;
+  endpoints: Endpoints;
 }
 
 /** Decides from a domain's definition whether the gateway serves it. */
 export type Enrol = (domainXml: string) => Enrolment | undefined;
+
+const IPMI_PORT = 623;
+const HTTPS_PORT = 443;
+
+function endpointsOf({ address, port }: { address?: string; port: number }): Endpoints {
+  if (address === undefined) return { ipmi: { port }, redfish: { port } };
+  return { ipmi: { address, port: IPMI_PORT }, redfish: { address, port: HTTPS_PORT } };
+}
 
 /** Serves the domains that this cluster's agent has marked. */
 export function enrolByMark(key: ClusterKey): Enrol {
@@ -23,7 +32,7 @@ export function enrolByMark(key: ClusterKey): Enrol {
     return {
       machine: { uuid, name, firmware, vcpus, memoryMiB, bootDevices: bootDevicesOf(domain) },
       login: key.loginFor(uuid, mark.bmc),
-      port: mark.bmc.port,
+      endpoints: endpointsOf(mark.bmc),
     };
   };
 }

@@ -1,9 +1,20 @@
 import { EventEmitter } from 'node:events';
 import type { Bmc } from '../bmc';
 
-export interface Served {
-  bmc: Bmc;
+/** With no address, on the one that the gateway is bound to. */
+export interface Endpoint {
+  address?: string;
   port: number;
+}
+
+/** The ports that show one machine alone. */
+export interface Endpoints {
+  ipmi?: Endpoint;
+  redfish?: Endpoint;
+}
+
+export interface Served extends Endpoints {
+  bmc: Bmc;
 }
 
 /** The machines that have a BMC now. Discovery is its only writer. */
@@ -19,6 +30,10 @@ export class Registry extends EventEmitter<{ changed: [] }> {
 
   get(uuid: string): Bmc | undefined {
     return this.byUuid.get(uuid)?.bmc;
+  }
+
+  endpointsOf(uuid: string): Endpoints {
+    return this.byUuid.get(uuid) ?? {};
   }
 
   find(uuidOrName: string): Bmc | undefined {

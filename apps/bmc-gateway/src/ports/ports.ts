@@ -1,28 +1,30 @@
 import type { Server as HttpServer } from 'node:http';
-import type { Socket } from 'node:net';
+import { isIPv6, type Socket, SocketAddress } from 'node:net';
 import { createServer as createTlsServer, type Server as TlsServer } from 'node:tls';
 import { Logger, type OnModuleDestroy } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
+import pLimit from 'p-limit';
 import { Loop, messageOf } from '@softmetal/process';
 import type { Bmc } from '../bmc';
 import { IpmiEndpoint } from '../ipmi/endpoint';
-import type { Registry } from '../machines/registry';
+import type { Endpoint, Registry } from '../machines/registry';
+import type { Certificates } from './certificates';
 import { type Close, listenTcp, listenUdp } from './listeners';
 
 export interface PortSettings {
   bind: string;
+  /** Zero for none. */
   redfishPort: number;
   /** Zero for none. */
   redfishHttpPort: number;
-  tls: { key: string; cert: string };
+  certificates: Certificates;
 }
 
 /** What a port shows: one machine, or all of the host's. */
 export type Scope = Bmc | 'host';
 
-interface Port {
+interface Port extends Endpoint {
   protocol: 'https' | 'http' | 'ipmi';
-  number: number;
   scope: Scope;
 }
 
@@ -31,19 +33,27 @@ const PERIOD_MS = 60_000;
 const HANDSHAKE_TIMEOUT_MS = 10_000;
 
 const ownerOf = ({ scope }: Port): string => (scope === 'host' ? 'the host' : scope.machine.name);
-const keyOf = (port: Port): string => `${port.protocol} port ${port.number} of ${ownerOf(port)}`;
+const keyOf = (port: Port): string =>
+  `${port.protocol} port ${port.port}${port.address ? ` at ${port.address}` : ''} of ${ownerOf(port)}`;
+
+/** Spells the address as a socket reports it. */
+function placeOf({ address, port }: Endpoint): string {
+  if (address === undefined) return `* ${port}`;
+  return `${isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address} ${port}`;
+}
 
 /** Keeps open the ports that the registry calls for. All TCP ports feed one HTTP server. */
 export class Ports implements OnModuleDestroy {
   private readonly logger = new Logger(Ports.name);
   private readonly open = new Map<string, Port & { close: Close }>();
-  private readonly tcpScopes = new Map<number, Scope>();
-  /** Those that could not be opened, so that each is logged once. */
-  private failing = new Set<string>();
+  private readonly tcpScopes = new Map<string, Scope>();
+  /** Those that could not be opened, and why. */
+  private failing = new Map<string, Port & { cause: string }>();
   private retry: NodeJS.Timeout | undefined;
-  private readonly tls: TlsServer;
+  private hostTls: TlsServer | undefined;
+  private readonly inTurn = pLimit(1);
   private readonly loop = new Loop({
-    pass: () => this.pass(),
+    pass: () => this.settle(),
     periodMs: PERIOD_MS,
     onError: (error) => this.logger.error(messageOf(error)),
   });
@@ -52,24 +62,29 @@ export class Ports implements OnModuleDestroy {
     private readonly settings: PortSettings,
     private readonly registry: Registry,
     private readonly nest: HttpAdapterHost,
-  ) {
-    this.tls = createTlsServer(
-      { ...settings.tls, handshakeTimeout: HANDSHAKE_TIMEOUT_MS },
-      (socket) => this.http.emit('connection', socket),
-    ).on('tlsClientError', (_error, socket) => socket.destroy());
-  }
+  ) {}
 
-  scopeOf({ localPort }: Socket): Scope | undefined {
-    return this.tcpScopes.get(localPort ?? 0);
+  scopeOf({ localAddress: address, localPort: port = 0 }: Socket): Scope | undefined {
+    return this.tcpScopes.get(`${address} ${port}`) ?? this.tcpScopes.get(placeOf({ port }));
   }
 
   /** Call once the HTTP server has its routes. */
   async start(): Promise<void> {
     // It never listens itself, and Node enforces its time-outs only after this event.
     this.http.emit('listening');
-    await this.pass();
+    await this.settle();
     this.registry.on('changed', this.loop.wake);
     this.loop.wake();
+  }
+
+  /** Resolves once every port that the registry now calls for has been tried. */
+  settle(): Promise<void> {
+    return this.inTurn(() => this.pass());
+  }
+
+  /** Why one of a scope's ports is not open. */
+  failureOf(scope: Scope): string | undefined {
+    return [...this.failing.values()].find((port) => port.scope === scope)?.cause;
   }
 
   async onModuleDestroy(): Promise<void> {
@@ -85,10 +100,12 @@ export class Ports implements OnModuleDestroy {
 
   private wanted(): Port[] {
     const { redfishPort, redfishHttpPort } = this.settings;
-    const ports: Port[] = [{ protocol: 'https', number: redfishPort, scope: 'host' }];
-    if (redfishHttpPort) ports.push({ protocol: 'http', number: redfishHttpPort, scope: 'host' });
-    for (const { bmc: scope, port: number } of this.registry.all()) {
-      ports.push({ protocol: 'ipmi', number, scope }, { protocol: 'https', number, scope });
+    const ports: Port[] = [];
+    if (redfishPort) ports.push({ protocol: 'https', port: redfishPort, scope: 'host' });
+    if (redfishHttpPort) ports.push({ protocol: 'http', port: redfishHttpPort, scope: 'host' });
+    for (const { bmc: scope, ipmi, redfish } of this.registry.all()) {
+      if (ipmi) ports.push({ protocol: 'ipmi', ...ipmi, scope });
+      if (redfish) ports.push({ protocol: 'https', ...redfish, scope });
     }
     return ports;
   }
@@ -99,18 +116,18 @@ export class Ports implements OnModuleDestroy {
       if (wanted.get(key)?.scope === port.scope) continue;
       port.close();
       this.open.delete(key);
-      if (port.protocol !== 'ipmi') this.tcpScopes.delete(port.number);
+      if (port.protocol !== 'ipmi') this.tcpScopes.delete(placeOf(port));
     }
 
-    const failing = new Set<string>();
+    const failing: typeof this.failing = new Map();
     for (const [key, port] of wanted) {
       if (this.open.has(key)) continue;
       try {
         this.open.set(key, { ...port, close: await this.listen(port) });
-        if (port.protocol !== 'ipmi') this.tcpScopes.set(port.number, port.scope);
+        if (port.protocol !== 'ipmi') this.tcpScopes.set(placeOf(port), port.scope);
         this.logger.log(`opened ${key}`);
       } catch (error) {
-        failing.add(key);
+        failing.set(key, { ...port, cause: messageOf(error) });
         if (this.failing.has(key)) continue;
         this.logger.error(`cannot open ${key}, and will keep trying: ${messageOf(error)}`);
       }
@@ -120,14 +137,24 @@ export class Ports implements OnModuleDestroy {
     if (failing.size > 0) this.retry = setTimeout(this.loop.wake, RETRY_MS);
   }
 
-  private listen(port: Port): Promise<Close> {
-    const address = { host: this.settings.bind, port: port.number };
+  private async tlsServer(address?: string): Promise<TlsServer> {
+    if (address === undefined && this.hostTls) return this.hostTls;
+    const server = createTlsServer(
+      { ...(await this.settings.certificates(address)), handshakeTimeout: HANDSHAKE_TIMEOUT_MS },
+      (socket) => this.http.emit('connection', socket),
+    ).on('tlsClientError', (_error, socket) => socket.destroy());
+    if (address === undefined) this.hostTls = server;
+    return server;
+  }
+
+  private async listen(port: Port): Promise<Close> {
+    const address = { host: port.address ?? this.settings.bind, port: port.port };
     const onError = (error: unknown) => this.logger.error(`${keyOf(port)}: ${messageOf(error)}`);
     if (port.protocol === 'ipmi' && port.scope !== 'host') {
       const endpoint = new IpmiEndpoint(port.scope, onError);
       return listenUdp(address, (datagram, peer) => endpoint.receive(datagram, peer), onError);
     }
-    const server = port.protocol === 'http' ? this.http : this.tls;
+    const server = port.protocol === 'http' ? this.http : await this.tlsServer(port.address);
     return listenTcp(address, (socket) => server.emit('connection', socket), onError);
   }
 }
