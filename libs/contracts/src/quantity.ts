@@ -8,7 +8,10 @@ export function parseQuantity(quantity: string): number | undefined {
   const match = QUANTITY.exec(quantity.trim());
   if (!match) return undefined;
   const exponent = 'KMGTP'.indexOf(match[2] ?? 'K') + 1;
-  const bytes = Math.ceil(Number(match[1]) * (match[3] ? 1024 : 1000) ** exponent);
+  // A decimal unit moves the point: 8.3 * 1e9 is not a whole number in floating point.
+  const bytes = Math.ceil(
+    match[3] ? Number(match[1]) * 1024 ** exponent : Number(`${match[1] ?? ''}e${3 * exponent}`),
+  );
   return Number.isSafeInteger(bytes) ? bytes : undefined;
 }
 
