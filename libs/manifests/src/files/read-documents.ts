@@ -31,6 +31,10 @@ export function readDocuments({ name: file, content }: Source, findings: Finding
     const { line, col } = lineCounter.linePos(offset);
     return { file, line, column: col, field: formatPath(path) };
   };
+  const lineAt = (offset: number): string => {
+    const { line } = lineCounter.linePos(offset);
+    return text.slice(lineCounter.lineStarts[line - 1], lineCounter.lineStarts[line]);
+  };
   const options = { lineCounter, prettyErrors: false, uniqueKeys: false, resolveKnownTags: false };
 
   return parseAllDocuments(text, options).flatMap(({ contents, errors, warnings }) => {
@@ -38,7 +42,9 @@ export function readDocuments({ name: file, content }: Source, findings: Finding
     const tabs = errors.filter(({ code }) => code === 'TAB_AS_INDENT');
     const tags = warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED');
     const mistakes = [...(tabs.length > 0 ? tabs : errors.slice(0, 1)), ...tags];
-    for (const { code, pos } of mistakes) findings.error(place(pos[0]), explainSyntaxError(code));
+    for (const { code, pos } of mistakes) {
+      findings.error(place(pos[0]), explainSyntaxError(code, lineAt(pos[0])));
+    }
     if (mistakes.length > 0) return [];
 
     const tree = new TreeReader((offset, path, message) =>

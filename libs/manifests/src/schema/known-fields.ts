@@ -45,8 +45,14 @@ export function keepKnownFields(
     );
   }
   if (structure instanceof z.ZodRecord && isMapping(value)) {
+    const known = structure.keyType instanceof z.ZodEnum && structure.keyType.options.map(String);
+    const fields = Object.entries(value).filter(([name]) => {
+      if (!known || known.includes(name)) return true;
+      onUnknown({ parent: path, name, known });
+      return false;
+    });
     // As in Kubernetes, a label without a value is there, and empty.
-    const entries = Object.entries(value).map(([key, item]) => [
+    const entries = fields.map(([key, item]) => [
       key,
       keepKnownFields(structure.valueType, item ?? '', onUnknown, [...path, key]),
     ]);

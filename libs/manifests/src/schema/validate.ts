@@ -15,10 +15,9 @@ export function validate<T>(
   schema: z.ZodType<T>,
   document: Document,
   findings: Findings,
-  unknownFields: 'error' | 'warn' | 'allow' = 'error',
+  unknownFields: 'error' | 'warn' = 'error',
 ): Validated<T> {
   const known = keepKnownFields(schema, document.value, (field) => {
-    if (unknownFields === 'allow') return;
     const { parent, name } = field;
     const location = document.locate([...parent, name]);
     if (mayBePassword(field)) location.field = document.locate(parent).field;

@@ -1,0 +1,48 @@
+import { readHostsFile } from './index';
+import { after, refusalOf } from './manifests.fixture';
+
+const HOSTS = `items:
+  - name: hv1
+    labels: { rack: 01 }
+    cells:
+      - { id: 0, cores: [[0, 2]], memoryMiB: 4096, hugepages: { 1Gi: 2 } }
+      - { id: 1, cores: [[1, 3]], memoryMiB: 4096 }
+    vfs:
+      - { address: 0000:3B:02.0, pf: ens1, cell: 0 }
+`;
+
+const read = (content) => readHostsFile({ name: 'h.yaml', content });
+
+test('reads hosts, and what `get hosts` prints', () => {
+  const printed = after(HOSTS, 'labels', 'phase: Ready', 'machines: 2', 'checks: [{ name: kvm }]');
+  expect(read(printed)).toEqual(read(HOSTS));
+  expect(read(HOSTS)).toMatchObject([
+    {
+      labels: { rack: '01' },
+      cells: [{ cores: [[0, 2]], hugepages: { '1Gi': 2 } }, { id: 1 }],
+      vfs: [{ address: '0000:3b:02.0' }],
+    },
+  ]);
+});
+
+test.each([
+  ['9:7: items[1].name: host "hv1" appears twice', `${HOSTS}  - { name: hv1, cells: [] }`],
+  ['6:11: items[0].cells[1].id: cell 0 appears twice', HOSTS.replace('id: 1', 'id: 0')],
+  ['6:30: items[0].cells[1].cores[0][1]: CPU 2 appears twice', HOSTS.replace('1, 3', '1, 2')],
+  ['9:11: items[0].vfs[1].address: VF', `${HOSTS}      - { address: 0000:3b:02.0, pf: a }`],
+  ['8:44: items[0].vfs[0].cell: the host has no cell 2', HOSTS.replace('cell: 0', 'cell: 2')],
+  [
+    '4:5: items[0].diskGB: unknown field; did you mean "diskGiB"?',
+    after(HOSTS, 'labels', 'diskGB: 9'),
+  ],
+  [
+    '5:65: items[0].cells[0].hugepages.1G: unknown field; did you mean "1Gi"?',
+    HOSTS.replace('1Gi', '1G'),
+  ],
+  ['10:1: is a second document', `${HOSTS}---\n${HOSTS}`],
+  [' is empty', ''],
+])('%s', (expected, content) => {
+  const { message, problems } = refusalOf(() => read(content));
+  expect(message).toContain(`h.yaml:${expected}`);
+  expect(problems).toHaveLength(1);
+});
