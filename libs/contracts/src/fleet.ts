@@ -84,8 +84,23 @@ export const Network = z.strictObject({
 });
 export type Network = z.infer<typeof Network>;
 
+/** Either url and sha256, or volume. */
+export const Image = z.strictObject({
+  url: text.optional().describe('A qcow2 or raw image, over HTTP or HTTPS.'),
+  sha256: textOf(
+    z
+      .string()
+      .regex(/^[0-9a-f]{64}$/i, 'must be 64 hexadecimal digits, as sha256sum prints them')
+      .toLowerCase(),
+  ).optional(),
+  volume: text.optional().describe("The name or path of a volume in one of the host's pools."),
+  pool: text.optional().describe("The volume's pool. Default: whichever has it."),
+});
+export type Image = z.infer<typeof Image>;
+
 export const Disk = z.strictObject({
   size,
+  image: Image.optional().describe('The disk starts as a copy-on-write clone of this.'),
   bus: z.enum(['virtio', 'scsi', 'sata']).default('virtio'),
   sparse: flag.default(true),
   folder: absolutePath.optional().describe("The pool's folder. Default: the host agent's."),
@@ -100,6 +115,14 @@ export type HugepageSize = z.infer<typeof HugepageSize>;
 
 export const Firmware = z.enum(['uefi', 'bios']);
 export type Firmware = z.infer<typeof Firmware>;
+
+/** The documents of cloud-init's NoCloud source. */
+export const CloudInit = z.strictObject({
+  userData: z.string().optional(),
+  metaData: z.string().optional().describe("Default: the machine's UUID and name."),
+  networkConfig: z.string().optional(),
+});
+export type CloudInit = z.infer<typeof CloudInit>;
 
 /** What the machines of a set have in common. */
 export const Shape = z.strictObject({
@@ -118,7 +141,11 @@ export const Shape = z.strictObject({
     .min(1)
     .default(['disk', 'network']),
   bootInterface: identifier.optional().describe('Default: the first interface.'),
-  vnc: flag.optional(),
+  vnc: flag.optional().describe('A VNC console, with a password for each machine.'),
+  tpm: flag.optional().describe('An emulated TPM 2.0.'),
+  secureBoot: flag.optional().describe("UEFI Secure Boot, with the distribution's keys."),
+  ignition: z.string().optional().describe('An Ignition config, as JSON, for new machines.'),
+  cloudInit: CloudInit.optional().describe('For new machines.'),
   selfTest: z.enum(['none', 'power', 'dhcp']).default('power'),
   power: z
     // YAML 1.1 tools, kubectl among them, turn a bare on or off into a boolean.
@@ -138,6 +165,7 @@ export const MachineSet = z.strictObject({
   name: dnsLabel,
   replicas: integer(0, 100_000).optional().describe('Machines across the fleet. Default: 1.'),
   perHost: integer(0, 1000).optional().describe('Machines on each selected host.'),
+  spreadBy: text.optional().describe('Spreads replicas evenly over a host label, or over "host".'),
   ...Shape.shape,
   labels: labels.default({}),
 });
@@ -176,6 +204,9 @@ const Bmc = z.strictObject({
     .describe('Default: user admin, with one password per machine.'),
   secretRef: SecretRef.optional(),
   firstPort: port.default(6231),
+  network: identifier
+    .optional()
+    .describe('Gives each BMC an address of its own on this network, with ports 623 and 443.'),
 });
 
 export const FleetSpec = z.strictObject({

@@ -23,6 +23,8 @@ export const MachineMark = Mark.extend({
     /** An address of its own, with IPMI on 623 and Redfish on 443, in place of `port`. */
     address: z.string().optional(),
   }),
+  /** A digest of what only a stop and a start can change. A guest keeps the one that it started with. */
+  hardware: z.string().optional(),
   /** Set once the self-test has passed, so that it never runs on a machine in use. */
   commissioned: z.boolean(),
 });

@@ -22,6 +22,10 @@ export const FleetRecord = z.object({
 });
 export type FleetRecord = z.infer<typeof FleetRecord>;
 
+/** What the operator has said of a host. */
+export const HostPolicy = z.object({ format, host: z.string(), cordoned: z.boolean() });
+export type HostPolicy = z.infer<typeof HostPolicy>;
+
 export const PlacedNetwork = Network.extend({
   /** The host's address on a bridge that libvirt makes. */
   address: z.string().optional(),
@@ -40,20 +44,30 @@ export const PlacedInterface = z.object({
 });
 export type PlacedInterface = z.infer<typeof PlacedInterface>;
 
-export const PlacedMachine = z.object({
-  uuid: z.uuid(),
-  name: z.string(),
-  set: z.string(),
-  index: z.int(),
+/** What a machine takes of its cell and its networks. */
+export const Claims = z.object({
   /** A key of the fleet's `shapes`. */
   shape: z.string(),
-  cell: z.int(),
   /** A dedicated machine's CPUs in vCPU order. It holds the whole of each core that they touch. */
   cpus: z.array(z.int()).optional(),
   /** How many neighbours in `cpus` are threads of one core. */
   threadsPerCore: z.int().optional(),
   interfaces: z.array(PlacedInterface),
+});
+export type Claims = z.infer<typeof Claims>;
+
+export const PlacedMachine = z.object({
+  uuid: z.uuid(),
+  name: z.string(),
+  set: z.string(),
+  index: z.int(),
+  cell: z.int(),
+  ...Claims.shape,
+  /** What it had before each change, and may still run with. `generation` made the change. */
+  held: z.array(Claims.extend({ generation: z.int() })).optional(),
   bmcPort: z.int(),
+  /** On the fleet's `bmcNetwork`. The BMC then listens there, and not on `bmcPort`. */
+  bmcAddress: z.string().optional(),
   /** The generation that ordered its removal. Its claims hold until the agent reports it gone. */
   tombstone: z.int().optional(),
 });
@@ -65,6 +79,7 @@ export const PlacedFleet = z.object({
   name: z.string(),
   credentials: SealedCredentials,
   vmBridge: z.string().optional(),
+  bmcNetwork: z.string().optional(),
   /** The networks that its machines on this host use, in the fleet's order. */
   networks: z.array(PlacedNetwork),
   shapes: z.record(z.string(), Shape),
@@ -85,9 +100,10 @@ export type Placement = z.infer<typeof Placement>;
 /** Half of a NATS message, so that a tombstone for every machine always fits. */
 export const MAX_PLACEMENT_BYTES = 512 * 1024;
 
-export function shapeOf(fleet: PlacedFleet, machine: PlacedMachine): Shape {
+export function shapeOf(fleet: PlacedFleet, machine: Claims & { name?: string }): Shape {
   const shape = fleet.shapes[machine.shape];
-  if (!shape) throw new Error(`${machine.name} names a shape that its placement lacks`);
+  if (!shape)
+    throw new Error(`${machine.name ?? 'a machine'} names a shape that its placement lacks`);
   return shape;
 }
 

@@ -19,9 +19,15 @@ export const MachineReport = z.object({
   name: z.string(),
   namespace: z.string(),
   bmcPort: z.int(),
+  bmcAddress: z.string().optional(),
   /** Removed: domain, volumes and NVRAM are gone. Unknown: libvirt does not answer. */
-  phase: z.enum(['Testing', 'Ready', 'Failed', 'Removing', 'Removed', 'Unknown']),
+  phase: z.enum(['Preparing', 'Testing', 'Ready', 'Failed', 'Removing', 'Removed', 'Unknown']),
   power: Power.optional(),
+  /**
+   * Whether its guest runs with other hardware than it is defined with. Only `false` lets go of
+   * the claims that it holds from before: absent, the agent could not tell.
+   */
+  pending: z.boolean().optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
 });

@@ -28,15 +28,23 @@ export const BmcEndpoints = z.object({
 });
 export type BmcEndpoints = z.infer<typeof BmcEndpoints>;
 
-export function bmcEndpoints(host: string, port: number, uuid: string): BmcEndpoints {
-  const redfish = `https://${urlHost(host)}:${port}/redfish/v1/Systems/${uuid}`;
-  return { redfish, ipmi: { host, port } };
+export function bmcEndpoints(
+  hostAddress: string,
+  { uuid, bmcPort, bmcAddress }: { uuid: string; bmcPort: number; bmcAddress?: string },
+): BmcEndpoints {
+  const authority = bmcAddress ? urlHost(bmcAddress) : `${urlHost(hostAddress)}:${bmcPort}`;
+  return {
+    redfish: `https://${authority}/redfish/v1/Systems/${uuid}`,
+    ipmi: bmcAddress ? { host: bmcAddress, port: 623 } : { host: hostAddress, port: bmcPort },
+  };
 }
 
 export const MachineView = PlannedMachine.extend({
   /** Unknown: its host, or its host's libvirt, is silent. */
-  phase: z.enum(['Placed', 'Testing', 'Ready', 'Failed', 'Removing', 'Unknown']),
+  phase: z.enum(['Placed', 'Preparing', 'Testing', 'Ready', 'Failed', 'Removing', 'Unknown']),
   power: Power.optional(),
+  /** A change is defined, and takes effect at the next stop and start. */
+  pending: z.boolean().optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
   labels: z.record(z.string(), z.string()),

@@ -72,9 +72,17 @@ export class ClusterKey {
 
   loginFor(machineUuid: string, { username, sealedPassword }: SealedCredentials): Login {
     if (sealedPassword !== undefined) return { username, password: this.unseal(sealedPassword) };
-    const password = [...this.derive('bmc-password', machineUuid).subarray(0, PASSWORD_LENGTH)]
+    return { username, password: this.password('bmc-password', machineUuid, PASSWORD_LENGTH) };
+  }
+
+  /** VNC uses only eight characters. libvirt keeps them in the clear, so they are not the BMC's. */
+  vncPassword(machineUuid: string): string {
+    return this.password('vnc-password', machineUuid, 8);
+  }
+
+  private password(purpose: string, machineUuid: string, length: number): string {
+    return [...this.derive(purpose, machineUuid).subarray(0, length)]
       .map((byte) => PASSWORD_ALPHABET[byte % PASSWORD_ALPHABET.length])
       .join('');
-    return { username, password };
   }
 }

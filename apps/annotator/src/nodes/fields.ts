@@ -12,11 +12,11 @@ export interface NodeFields {
 export function fieldsFor({ bmc, bridgeIp, bridges, machines }: Report): NodeFields {
   const endpoints = machines
     .filter(({ phase }) => phase !== 'Removed')
-    .map(({ name, namespace, uuid, bmcPort }) => ({
+    .map(({ name, namespace, uuid, bmcPort, bmcAddress }) => ({
       name,
       namespace,
       uuid,
-      ...bmcEndpoints(bmc.address, bmcPort, uuid),
+      ...bmcEndpoints(bmc.address, { uuid, bmcPort, bmcAddress }),
     }));
   return {
     labels: { 'airshipit.org/vino.nodebridgegw': bridgeIp, 'softmetal.dev/bridge-ip': bridgeIp },

@@ -44,7 +44,7 @@ export class BmcClient {
     body?: object,
     path = '',
   ): Promise<unknown> {
-    const url = bmcEndpoints(this.address, machine.bmcPort, machine.uuid).redfish + path;
+    const url = bmcEndpoints(this.address, machine).redfish + path;
     const { username, password } = this.key.loginFor(machine.uuid, fleet.credentials);
     try {
       const response = await request(url, {

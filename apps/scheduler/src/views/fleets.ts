@@ -37,7 +37,7 @@ function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] 
   const verdict = (): Verdict => {
     if (record.state === 'deleting') return { phase: 'Deleting', message: about(machines) };
     // Failed and Waiting come only once nothing moves any more, so that a caller may stop at them.
-    const moving = within('Placed', 'Testing', 'Removing', 'Unknown');
+    const moving = within('Placed', 'Preparing', 'Testing', 'Removing', 'Unknown');
     if (moving.length > 0) return { phase: 'Progressing', message: about(moving) };
     const behind = placements.find(
       ({ host, generation }) => snapshot.hosts.get(host)?.report.generation !== generation,

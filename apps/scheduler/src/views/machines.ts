@@ -28,19 +28,17 @@ function statusOf(removing: boolean, host?: KnownHost, seen?: MachineReport): St
 export function machinesOn(placement: Placement, { hosts, fleets }: Snapshot): MachineView[] {
   const host = hosts.get(placement.host);
   const reports = new Map(host?.report.machines.map((seen) => [seen.uuid, seen]));
-  const ports = new Map(
-    placement.fleets.flatMap(({ machines }) =>
-      machines.map(({ uuid, bmcPort }) => [uuid, bmcPort]),
-    ),
+  const placed = new Map(
+    placement.fleets.flatMap(({ machines }) => machines.map((machine) => [machine.uuid, machine])),
   );
   return describeMachines(placement).map(({ tombstone, ...machine }) => {
     const record = fleets.get(keyOf({ namespace: machine.namespace, name: machine.fleet }));
-    const port = ports.get(machine.uuid);
+    const own = placed.get(machine.uuid);
     return {
       ...machine,
       ...statusOf(tombstone !== undefined, host, reports.get(machine.uuid)),
       labels: record?.fleet.spec.machineSets.find(({ name }) => name === machine.set)?.labels ?? {},
-      bmc: host && port ? bmcEndpoints(host.report.bmc.address, port, machine.uuid) : undefined,
+      bmc: host && own && bmcEndpoints(host.report.bmc.address, own),
     };
   });
 }

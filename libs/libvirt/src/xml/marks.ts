@@ -31,6 +31,7 @@ export function readMachineMark(domain: string | XmlElement): MachineMark | unde
   if (!mark || !bmc) return undefined;
   return MachineMark.safeParse({
     ...commonFields(mark),
+    hardware: mark.attribute('hardware'),
     commissioned: mark.attribute('commissioned') === 'true',
     bmc: {
       port: Number(bmc.attribute('port')),
