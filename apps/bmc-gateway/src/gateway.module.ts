@@ -6,7 +6,7 @@ import { Discovery } from './machines/discovery';
 import type { Enrol } from './machines/enrolment';
 import { Registry } from './machines/registry';
 import { Ports, type PortSettings } from './ports/ports';
-import { Access } from './redfish/access';
+import { Access, type HostPolicy } from './redfish/access';
 import { RootController } from './redfish/root.controller';
 import { SystemsController } from './redfish/systems.controller';
 
@@ -15,14 +15,20 @@ export interface GatewayParts {
   store: StateStore;
   enrol: Enrol;
   ports: PortSettings;
+  hostPolicy?: HostPolicy;
 }
 
-@Module({ controllers: [RootController, SystemsController], providers: [Registry, Access] })
+@Module({ controllers: [RootController, SystemsController], providers: [Registry] })
 export class GatewayModule {
-  static of({ libvirt, store, enrol, ports }: GatewayParts): DynamicModule {
+  static of({ libvirt, store, enrol, ports, hostPolicy }: GatewayParts): DynamicModule {
     return {
       module: GatewayModule,
       providers: [
+        {
+          provide: Access,
+          inject: [Registry, Ports],
+          useFactory: (registry: Registry, open: Ports) => new Access(registry, open, hostPolicy),
+        },
         {
           provide: Discovery,
           inject: [Registry],

@@ -32,10 +32,11 @@ export class RedfishError extends Error {
     readonly args: readonly string[] = [],
     /** The cause, or what to do about it. */
     readonly detail?: string,
+    status?: number,
   ) {
-    const [status, template] = MESSAGES[id];
+    const [usualStatus, template] = MESSAGES[id];
     super(template.replace(/%(\d)/g, (_, position: string) => args[Number(position) - 1] ?? ''));
-    this.status = status;
+    this.status = status ?? usualStatus;
   }
 
   body(): object {
@@ -56,3 +57,11 @@ export const RETRY_AFTER_SECONDS = '2';
 
 export const unavailable = (cause: string): RedfishError =>
   new RedfishError('ServiceTemporarilyUnavailable', [RETRY_AFTER_SECONDS], `Cause: ${cause}.`);
+
+export const tooManyLogins = (): RedfishError =>
+  new RedfishError(
+    'ServiceTemporarilyUnavailable',
+    [RETRY_AFTER_SECONDS],
+    'Too many log-ins have failed.',
+    429,
+  );

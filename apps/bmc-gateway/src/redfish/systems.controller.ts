@@ -8,26 +8,36 @@ export class SystemsController {
   constructor(private readonly access: Access) {}
 
   @Get()
-  list(@Req() request: Request): object {
-    return systemCollection(this.access.all(request).map(({ machine }) => machine));
+  async list(@Req() request: Request): Promise<object> {
+    return systemCollection(
+      this.access.machines(await this.access.identify(request)).map(({ machine }) => machine),
+    );
   }
 
   @Get(':id')
   async get(@Req() request: Request, @Param('id') id: string): Promise<object> {
-    const bmc = this.access.one(request, id);
+    const bmc = await this.access.one(request, id);
     return system(bmc.machine, await bmc.power(), bmc.boot);
   }
 
   @Patch(':id')
   @HttpCode(204)
-  patch(@Req() request: Request, @Param('id') id: string, @Body() body: unknown): Promise<void> {
-    const bmc = this.access.one(request, id);
+  async patch(
+    @Req() request: Request,
+    @Param('id') id: string,
+    @Body() body: unknown,
+  ): Promise<void> {
+    const bmc = await this.access.one(request, id);
     return bmc.changeBoot(parseSystemPatch(body, bmc.machine));
   }
 
   @Post(':id/Actions/ComputerSystem.Reset')
   @HttpCode(204)
-  reset(@Req() request: Request, @Param('id') id: string, @Body() body: unknown): Promise<void> {
-    return this.access.one(request, id).act(parseReset(body));
+  async reset(
+    @Req() request: Request,
+    @Param('id') id: string,
+    @Body() body: unknown,
+  ): Promise<void> {
+    return (await this.access.one(request, id)).act(parseReset(body));
   }
 }

@@ -1,0 +1,86 @@
+import { createHash, randomBytes } from 'node:crypto';
+import type { Bmc } from '../../bmc';
+import type { Reach } from './policy';
+
+export const SESSION_TIMEOUT_SECONDS = 1800;
+export const MAX_SESSIONS = 64;
+
+export interface Session {
+  readonly id: string;
+  readonly username: string;
+  readonly reach: Reach;
+  /** Those that it has reached at any time. */
+  readonly machines: Set<Bmc>;
+  readonly ended: AbortController;
+  usedAtMs: number;
+}
+
+/** So that the time of a look-up says nothing of the tokens. */
+const keyOf = (token: string): string => createHash('sha256').update(token).digest('base64');
+
+/** Open sessions, the least recently used first. */
+export class Sessions {
+  private readonly byKey = new Map<string, Session>();
+
+  constructor(private readonly nowMs: () => number = () => performance.now()) {}
+
+  /** Clients leak sessions, so at the cap the login's own least recently used one gives way. */
+  open(username: string, reach: Reach, machines: Bmc[]): { session: Session; token: string } {
+    const rivals = this.within(reach);
+    const [oldest] = rivals;
+    if (oldest && rivals.length >= MAX_SESSIONS) this.end((session) => session === oldest);
+    const token = randomBytes(24).toString('hex');
+    const session = {
+      id: randomBytes(8).toString('hex'),
+      username,
+      reach,
+      machines: new Set(machines),
+      ended: new AbortController(),
+      usedAtMs: this.nowMs(),
+    };
+    this.byKey.set(keyOf(token), session);
+    return { session, token };
+  }
+
+  use(token: string): Session | undefined {
+    const key = keyOf(token);
+    const session = this.byKey.get(key);
+    if (!session || this.isIdle(session)) return undefined;
+    session.usedAtMs = this.nowMs();
+    this.byKey.delete(key);
+    this.byKey.set(key, session);
+    return session;
+  }
+
+  /** The sessions that reach no machine beyond `reach`: all that its holder may see or end. */
+  within(reach: Reach): Session[] {
+    this.endIdle();
+    return [...this.byKey.values()].filter(({ machines }) => [...machines].every(reach));
+  }
+
+  /** To be called when a machine appears or its login changes. */
+  extendTo(bmc: Bmc): void {
+    for (const session of this.byKey.values()) if (session.reach(bmc)) session.machines.add(bmc);
+  }
+
+  /** A session outlives a machine that is gone, unless it has no other. */
+  forget(bmc: Bmc): void {
+    this.end(({ machines }) => machines.delete(bmc) && machines.size === 0);
+  }
+
+  endIdle(): void {
+    this.end((session) => this.isIdle(session));
+  }
+
+  end(matches: (session: Session) => boolean): void {
+    for (const [key, session] of this.byKey) {
+      if (!matches(session)) continue;
+      this.byKey.delete(key);
+      session.ended.abort();
+    }
+  }
+
+  private isIdle({ usedAtMs }: Session): boolean {
+    return this.nowMs() - usedAtMs > SESSION_TIMEOUT_SECONDS * 1000;
+  }
+}
