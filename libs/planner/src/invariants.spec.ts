@@ -142,9 +142,9 @@ test('any history, with any part of each plan committed, holds invariants 1 to 3
           .placements.filter((_, i) => committed[i])
           .forEach(commit);
       }
-      const { placements, unplaced } = world.plan();
+      const { placements, unplaced, unchanged } = world.plan();
       placements.forEach(commit);
-      expect(world.plan()).toEqual({ placements: [], unplaced });
+      expect(world.plan()).toEqual({ placements: [], unplaced, unchanged });
       placed += world.machines.length;
     }),
     { seed: 1, numRuns: 300 },

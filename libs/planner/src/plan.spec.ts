@@ -55,7 +55,7 @@ test.each([
 ])('%s changes nothing', (_, lose) => {
   const world = planned(twoHosts(), workers({ perHost: 1 }));
   lose(world);
-  expect(world.plan()).toEqual({ placements: [], unplaced: [] });
+  expect(world.plan()).toEqual({ placements: [], unplaced: [], unchanged: [] });
 });
 
 test("a tombstone's name and cores are free only after release", () => {

@@ -5,7 +5,7 @@ import { Assignment } from './assign';
 import { groupBy, ranked } from './collections';
 import { missingMachines, type Batch, type World } from './demand/batches';
 import { demandsOf, wantedFleets } from './demand/demand';
-import { explain } from './explain';
+import { summarize } from './explain/summary';
 import { followRecords } from './follow';
 import { renumber } from './renumber';
 
@@ -21,6 +21,8 @@ export interface Plan {
   /** Only those that changed, each with the next generation, in host order. */
   placements: Placement[];
   unplaced: Unplaced[];
+  /** Placed machines that keep an earlier shape, because the new one does not fit where they are. */
+  unchanged: Unplaced[];
 }
 
 /**
@@ -38,7 +40,7 @@ export function plan(input: PlanInput): Plan {
   // 2. Fit the machines that are missing.
   const batches = missingMachines(demandsOf(fleets.values(), hosts), world);
   const assignment = assign(world, batches);
-  const unplaced = batches.flatMap((batch) => explain(batch, assignment, hosts.length));
+  const unplaced = batches.flatMap((batch) => summarize(batch, assignment, hosts.length));
 
   // 3. Identify them, in the order of the files.
   const arrivals = batches.flatMap((batch) => {
@@ -59,16 +61,16 @@ export function plan(input: PlanInput): Plan {
     placements.set(host.name, withSharedCpus(grown, assignment.ledger(host), fleets));
   }
 
-  const unchanged = new Set(input.placements);
+  const untouched = new Set(input.placements);
   const changed = [...placements.values()]
-    .filter((placement) => !unchanged.has(placement))
+    .filter((placement) => !untouched.has(placement))
     .map((placement) => ({ ...placement, generation: placement.generation + 1 }))
     .sort((a, b) => compareNames(a.host, b.host));
-  return { placements: changed, unplaced };
+  return { placements: changed, unplaced, unchanged: [] };
 }
 
 /** Spreads, unless packing tightly places more. */
-function assign(world: World, batches: Batch[]): Assignment {
+export function assign(world: World, batches: Batch[]): Assignment {
   const spread = new Assignment(world, batches, 'spread');
   if (spread.waiting.size === 0 || spread.placedCount === 0) return spread;
   const packed = new Assignment(world, batches, 'pack');

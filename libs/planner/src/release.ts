@@ -1,44 +1,43 @@
-import type { PlacedFleet, PlacedMachine, Placement } from '@softmetal/contracts';
+import type { PlacedMachine, Placement } from '@softmetal/contracts';
+import { withMachines } from './claims';
+
+/** The machines that the agent saw with nothing pending, in its report on `generation`. */
+export interface Settled {
+  generation: number;
+  uuids: ReadonlySet<string>;
+}
 
 /**
- * Frees the tombstoned machines that the agent has reported gone (invariant 4), with whatever only
- * they used. A machine without a tombstone stays, whatever is reported (invariant 3).
+ * Frees what the agent has reported unused (invariant 4): tombstoned machines that are gone, and
+ * the former claims of settled ones. A machine without a tombstone stays, whatever is reported
+ * (invariant 3). Undefined if there is nothing to free.
  */
 export function release(
   placement: Placement,
   goneUuids: ReadonlySet<string>,
+  settled?: Settled,
 ): Placement | undefined {
   const isGone = ({ uuid, tombstone }: PlacedMachine) =>
     tombstone !== undefined && goneUuids.has(uuid);
-  if (!placement.fleets.some(({ machines }) => machines.some(isGone))) return undefined;
-  const fleets = placement.fleets
-    .map((fleet) =>
-      keeping(
-        fleet,
-        fleet.machines.filter((machine) => !isGone(machine)),
-      ),
-    )
-    .filter(({ machines }) => machines.length > 0);
-  return { ...placement, generation: placement.generation + 1, fleets };
-}
-
-function keeping(fleet: PlacedFleet, machines: PlacedMachine[]): PlacedFleet {
-  const networks = new Set(machines.flatMap(({ interfaces }) => interfaces.map((i) => i.network)));
+  const fleets = placement.fleets.map((fleet) => {
+    const machines = fleet.machines
+      .filter((machine) => !isGone(machine))
+      .map((machine) => (settled?.uuids.has(machine.uuid) ? settle(machine, settled) : machine));
+    const isSame = fleet.machines.every((machine, i) => machine === machines[i]);
+    return isSame ? fleet : withMachines(fleet, machines);
+  });
+  if (fleets.every((fleet, i) => fleet === placement.fleets[i])) return undefined;
   return {
-    ...fleet,
-    networks: fleet.networks.filter(({ name }) => networks.has(name)),
-    shapes: pick(
-      fleet.shapes,
-      machines.map(({ shape }) => shape),
-    ),
-    sharedCpus: pick(
-      fleet.sharedCpus,
-      machines.filter(({ cpus }) => !cpus).map(({ cell }) => String(cell)),
-    ),
-    machines,
+    ...placement,
+    generation: placement.generation + 1,
+    fleets: fleets.filter(({ machines }) => machines.length > 0),
   };
 }
 
-function pick<T>(record: Record<string, T>, keys: string[]): Record<string, T> {
-  return Object.fromEntries(Object.entries(record).filter(([key]) => keys.includes(key)));
+/** A report says nothing of a change that came after it. */
+function settle(machine: PlacedMachine, { generation }: Settled): PlacedMachine {
+  const { held = [], ...rest } = machine;
+  const later = held.filter((claims) => claims.generation > generation);
+  if (later.length === held.length) return machine;
+  return later.length > 0 ? { ...rest, held: later } : rest;
 }

@@ -1,7 +1,8 @@
 import { mebibytes, type HugepageSize, type MachineSet, type Shape } from '@softmetal/contracts';
 import { sum } from '../collections';
 
-export function shapeOfSet({ name, replicas, perHost, labels, ...shape }: MachineSet): Shape {
+export function shapeOfSet(set: MachineSet): Shape {
+  const { name, replicas, perHost, spreadBy, labels, ...shape } = set;
   return shape;
 }
 
@@ -18,4 +19,25 @@ export function footprintOf({ memory, hugepages: size, disks }: Shape): Footprin
   if (!size) return { memoryMiB, diskMiB };
   const count = Math.ceil(memoryMiB / mebibytes(size));
   return { memoryMiB: 0, hugepages: { size, count }, diskMiB };
+}
+
+/** What one machine keeps from others. */
+export interface Holding extends Record<HugepageSize, number> {
+  memoryMiB: number;
+  diskMiB: number;
+  sharedVcpus: number;
+}
+
+/** A guest runs with one of its shapes at a time, so it holds the largest of each amount. */
+export function holdingOf(shapes: readonly Shape[]): Holding {
+  const most: Holding = { memoryMiB: 0, '2Mi': 0, '1Gi': 0, diskMiB: 0, sharedVcpus: 0 };
+  const raise = (key: keyof Holding, amount: number) => (most[key] = Math.max(most[key], amount));
+  for (const shape of shapes) {
+    const { memoryMiB, hugepages, diskMiB } = footprintOf(shape);
+    raise('memoryMiB', memoryMiB);
+    raise('diskMiB', diskMiB);
+    if (hugepages) raise(hugepages.size, hugepages.count);
+    if (shape.cpuPolicy === 'shared') raise('sharedVcpus', shape.vcpus);
+  }
+  return most;
 }

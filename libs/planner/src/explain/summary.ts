@@ -1,9 +1,9 @@
 /** Says why machines wait. It asks the finished ledgers, so the numbers are those left free. */
 import { domainName, type Unplaced } from '@softmetal/contracts';
-import type { Assignment } from './assign';
-import { groupBy, ranked } from './collections';
-import type { Batch } from './demand/batches';
-import { counted, isMisfit, REASONS, type Misfit, type UnplacedReason } from './fit/misfit';
+import type { Assignment } from '../assign';
+import { groupBy, ranked } from '../collections';
+import type { Batch } from '../demand/batches';
+import { counted, isMisfit, REASONS, type Misfit, type UnplacedReason } from '../fit/misfit';
 
 /** The most needs, hosts for each need, and cells for each host that a message names. */
 const SHOWN = { needs: 3, hosts: 3, cells: 4 };
@@ -14,7 +14,7 @@ interface Verdict {
 }
 type HostMisfit = Misfit & { host: string };
 
-export function explain(batch: Batch, assignment: Assignment, hostCount: number): Unplaced[] {
+export function summarize(batch: Batch, assignment: Assignment, hostCount: number): Unplaced[] {
   const waiting = assignment.waiting.get(batch);
   if (!waiting) return [];
   const { namespace, name: fleet } = batch.demand.fleet;

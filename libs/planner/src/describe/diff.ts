@@ -1,0 +1,104 @@
+import { compareNames, formatCpuList, formatMebibytes, keyOf } from '@softmetal/contracts';
+import { mebibytes, shapeOf } from '@softmetal/contracts';
+import type { PlacedMachine, Placement, Shape } from '@softmetal/contracts';
+import { same } from '../canonical';
+
+export interface DiffedMachine {
+  name: string;
+  namespace: string;
+  host: string;
+}
+
+export interface ChangedMachine extends DiffedMachine {
+  /** Such as "memory 2Gi -> 4Gi". */
+  changes: string[];
+  /** Whether a running guest sees some of the changes only after a stop and a start. */
+  needsRestart: boolean;
+}
+
+export interface PlacementDiff {
+  added: DiffedMachine[];
+  changed: ChangedMachine[];
+  removed: DiffedMachine[];
+}
+
+interface Entry {
+  id: DiffedMachine;
+  machine: PlacedMachine;
+  shape: Shape;
+}
+
+/**
+ * A machine with a tombstone counts as removed. A host that `after` lacks is unchanged, so `after`
+ * may be just the placements that `plan` returns.
+ */
+export function diffPlacements(
+  before: readonly Placement[],
+  after: readonly Placement[],
+): PlacementDiff {
+  const hosts = new Set(after.map(({ host }) => host));
+  const old = liveMachines(before.filter(({ host }) => hosts.has(host)));
+  const next = liveMachines(after);
+  const missingFrom = (other: Map<string, Entry>, entries: Map<string, Entry>) =>
+    [...entries].filter(([uuid]) => !other.has(uuid)).map(([, { id }]) => id);
+  const changed = [...next].flatMap(([uuid, to]) => {
+    const from = old.get(uuid);
+    return from ? changesOf(from, to) : [];
+  });
+  return {
+    added: inOrder(missingFrom(old, next)),
+    changed: inOrder(changed),
+    removed: inOrder(missingFrom(next, old)),
+  };
+}
+
+const inOrder = <T extends DiffedMachine>(machines: T[]): T[] =>
+  machines.toSorted((a, b) => compareNames(keyOf(a), keyOf(b)));
+
+function liveMachines(placements: readonly Placement[]): Map<string, Entry> {
+  const entries = new Map<string, Entry>();
+  for (const { host, fleets } of placements) {
+    for (const fleet of fleets) {
+      for (const machine of fleet.machines.filter(({ tombstone }) => tombstone === undefined)) {
+        const id = { name: machine.name, namespace: fleet.namespace, host };
+        entries.set(machine.uuid, { id, machine, shape: shapeOf(fleet, machine) });
+      }
+    }
+  }
+  return entries;
+}
+
+/** These act when a machine is made. Their text may be long or secret, so it is not shown. */
+const FIRST_BOOT_FIELDS = ['ignition', 'cloudInit', 'selfTest', 'power'] as const;
+
+function changesOf(from: Entry, to: Entry): ChangedMachine[] {
+  if (from.machine.shape === to.machine.shape && same(from.machine, to.machine)) return [];
+  const [old, next] = [hardwareOf(from), hardwareOf(to)];
+  const hardware = [...new Set([...old.keys(), ...next.keys()])]
+    .filter((part) => old.get(part) !== next.get(part))
+    .map((part) => `${part} ${old.get(part) ?? 'none'} -> ${next.get(part) ?? 'none'}`);
+  const firstBoot = FIRST_BOOT_FIELDS.filter(
+    (field) => !same(from.shape[field], to.shape[field]),
+  ).map((field) => `${field} (acts only on new machines)`);
+  const changes = [...hardware, ...firstBoot];
+  return changes.length > 0 ? [{ ...to.id, changes, needsRestart: hardware.length > 0 }] : [];
+}
+
+/** In a form where 1Gi equals 1024Mi, and a default equals the same value spelled out. */
+function hardwareOf({ machine: { cpus, interfaces }, shape }: Entry) {
+  const sizeOf = (quantity: string) => formatMebibytes(mebibytes(quantity));
+  const hasBootInterface = shape.bootInterface !== shape.interfaces[0]?.name;
+  return new Map<string, string | undefined>([
+    ['vcpus', String(shape.vcpus)],
+    ['cpuPolicy', shape.cpuPolicy],
+    ['cpus', cpus && formatCpuList(cpus)],
+    ['memory', sizeOf(shape.memory)],
+    ['hugepages', shape.hugepages],
+    ...shape.disks.map(({ size }, i) => [`disk ${i}`, sizeOf(size)] as const),
+    ...interfaces.map(({ name, network }) => [`interface ${name}`, network] as const),
+    ['boot', shape.boot.join(',')],
+    ['bootInterface', hasBootInterface ? shape.bootInterface : undefined],
+    ['vnc', shape.vnc ? 'on' : 'off'],
+    ['tpm', shape.tpm ? 'on' : 'off'],
+  ]);
+}
