@@ -1,25 +1,45 @@
-import { Bmc, NO_OVERRIDE } from '../src/bmc';
+import { PassThrough, Duplex } from 'node:stream';
+import { ClusterKey } from '@softmetal/credentials';
+import { Bmc, freshState } from '../src/bmc';
 
 export const LOGIN = { username: 'admin', password: 'secret' };
 
 export const MACHINE = {
   uuid: '0b0c6a0e-5d0c-4b7e-9d55-0f3f7c1d2a10',
   name: 'lab-worker-0',
+  serial: '0b0c6a0e-5d0c-4b7e-9d55-0f3f7c1d2a10',
+  manufacturer: 'softmetal',
+  product: 'Virtual Server',
   firmware: 'bios',
+  bios: {
+    BootMode: 'Legacy',
+    SecureBoot: 'Disabled',
+    BootMenu: 'Disabled',
+    ProcVirtualization: 'Enabled',
+  },
+  canSecureBoot: true,
   vcpus: 1,
+  topology: { sockets: 1, cores: 1, threads: 1 },
   memoryMiB: 256,
-  bootDevices: ['network', 'disk'],
+  disks: [{ id: 'vda', bus: 'virtio', serial: '0b0c6a0e-0' }],
+  nics: [{ mac: '52:54:00:00:00:01', model: 'virtio', mtu: undefined, linkUp: true }],
+  bootDevices: ['network', 'disk', 'cd', 'usb', 'http', 'setup'],
+  commissioned: true,
 };
 
 /** A BMC over a domain in memory, for orders of events that a real guest cannot be made to give. */
-export function bmcInMemory() {
+export function bmcInMemory({ machine = MACHINE, login = LOGIN, state = freshState() } = {}) {
   const domain = {
     state: 'Off',
     /** The first boot device of each start. */
     starts: [],
+    settings: undefined,
+    /** The guest's end of the open console: write to `output`, read from `input`. */
+    serial: undefined,
     power: async () => domain.state,
-    async startPaused(first) {
-      domain.starts.push(first);
+    async startPaused(settings) {
+      domain.starts.push(settings.first);
+      domain.settings = settings;
       domain.state = 'On';
     },
     async destroy() {
@@ -28,8 +48,30 @@ export function bmcInMemory() {
     async resume() {},
     async askShutdown() {},
     async askReboot() {},
-    runsWith: async (first) => domain.starts.at(-1) === first,
+    async injectNmi() {},
+    async pressKey() {},
+    async changeMedium() {},
+    startedWith: async () => domain.settings,
+    diskCapacities: async () => ({ vda: 2 ** 30 }),
+    async openConsole() {
+      domain.serial = { input: new PassThrough(), output: new PassThrough() };
+      return Duplex.from({ readable: domain.serial.output, writable: domain.serial.input });
+    },
   };
-  const store = { async write() {} };
-  return { domain, bmc: new Bmc(MACHINE, LOGIN, { format: 1, boot: NO_OVERRIDE }, domain, store) };
+  const files = {
+    fetch: async (slot) => `/${slot}.img`,
+    async remove() {},
+    async removeImagesBut() {},
+  };
+  const store = {
+    saved: state,
+    async write(_uuid, saved) {
+      store.saved = saved;
+    },
+  };
+  const key = new ClusterKey('in memory');
+  const errors = [];
+  const onError = (error) => errors.push(error);
+  const bmc = new Bmc(machine, login, state, { domain, files, store, key, onError });
+  return { bmc, domain, files, store, key, errors };
 }

@@ -1,153 +1,272 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
-import pLimit from 'p-limit';
-import type { Login } from '@softmetal/credentials';
-import { afterBoot, type BootOverride, mergeOverride, nextBootDevice } from './boot-override';
-import { UnavailableError, UnsupportedError } from './errors';
-import type { DomainControl, Machine } from './machine';
+import { EventEmitter } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import type { ClusterKey, Login } from '@softmetal/credentials';
+import { splitCredentials } from '../media/image-url';
+import { Account } from './account';
 import {
-  owesStart,
-  type PendingShutdown,
-  type Power,
-  type PowerAction,
-  type PowerStep,
-  shutdownAfter,
-  stepsFor,
-} from './power';
+  attributesOf,
+  type BiosAttributes,
+  effectiveBios,
+  type Firmware,
+  firmwareOf,
+  parseBios,
+} from './bios';
+import type { BootOverride } from './boot-override';
+import { Chassis } from './chassis';
+import { type Change, configured, describe } from './configuration';
+import type { ConsoleHub } from './console-hub';
+import { Ledger } from './ledger';
+import type { LogEntry } from './log';
+import type { DomainControl, Machine } from './machine';
+import type { Image, MachineFiles, MediaRequest, MediaSlot, MediaTrust, Medium } from './media';
+import { MediaBay, withImage } from './media-bay';
+import type { Power, PowerAction, RestorePolicy } from './power';
 import type { BmcState, StateStore } from './state';
 
-/** Of one length whatever the login, so that comparing two takes constant time. */
-export function digestOf({ username, password }: Login): Buffer {
-  return createHash('sha256').update(`${username}\0${password}`).digest();
+export interface BmcEvents {
+  /** Each real change, whoever caused it. */
+  power: [power: Power];
+  reset: [];
+  login: [];
+  retired: [];
+}
+
+export interface BmcParts {
+  domain: DomainControl;
+  files: MachineFiles;
+  store: Pick<StateStore, 'write'>;
+  key: ClusterKey;
+  /** For failures that no request is there to hear of. */
+  onError: (error: unknown) => void;
 }
 
 /** One machine's BMC, behind both protocols. Changes run one at a time; reads never wait for them. */
-export class Bmc {
-  private readonly queue = pLimit(1);
-  private loginDigest: Buffer;
-  private knownPower: Promise<Power> | undefined;
-  private shutdown: PendingShutdown | undefined;
-  private starts = 0;
-  private retired = false;
+export class Bmc extends EventEmitter<BmcEvents> {
+  /** Whoever hears of the domain's events passes them on to this. */
+  readonly chassis: Chassis;
+  readonly #ledger: Ledger;
+  readonly #account: Account;
+  readonly #bay: MediaBay;
+  readonly #domain: DomainControl;
+  #identifyUntilMs = 0;
 
-  constructor(
-    public machine: Machine,
-    private currentLogin: Login,
-    private state: BmcState,
-    private readonly domain: DomainControl,
-    private readonly store: StateStore,
-  ) {
-    this.loginDigest = digestOf(currentLogin);
+  constructor(machine: Machine, login: Login | undefined, state: BmcState, parts: BmcParts) {
+    super();
+    // Each event stream and console session listens.
+    this.setMaxListeners(0);
+    const { domain, files, store, key, onError } = parts;
+    this.#domain = domain;
+    this.#ledger = new Ledger(machine, state, store);
+    this.chassis = new Chassis(this.#ledger, domain, (power) => this.emit('power', power), onError);
+    this.#bay = new MediaBay(this.#ledger, domain, files, onError);
+    this.#account = new Account(key, machine.uuid);
+    this.#account.set(login, state.password);
   }
 
-  /** The same object for as long as the login is the same. */
-  get login(): Login {
-    return this.currentLogin;
+  get machine(): Machine {
+    return this.#ledger.machine;
   }
 
-  set login(login: Login) {
-    const digest = digestOf(login);
-    if (this.accepts(digest)) return;
-    this.currentLogin = login;
-    this.loginDigest = digest;
+  /** Takes what the definition says now. A new login replaces a changed password. */
+  async follow(machine: Machine, login: Login | undefined): Promise<void> {
+    this.#ledger.machine = machine;
+    const { password } = this.#ledger.state;
+    if (this.#account.set(login, password)) this.emit('login');
+    if (!password || this.#account.honours(password)) return;
+    await this.#save({ password: undefined });
   }
 
-  accepts(loginDigest: Buffer): boolean {
-    return timingSafeEqual(loginDigest, this.loginDigest);
+  /** In bytes, by the disk's id. A disk whose size cannot be read is left out. */
+  diskCapacities(): Promise<Record<string, number>> {
+    return this.#domain.diskCapacities();
   }
 
-  get boot(): BootOverride {
-    return this.state.boot;
-  }
-
-  /** Asks libvirt once, then answers from memory until `forgetPower`. */
   power(): Promise<Power> {
-    this.knownPower ??= this.domain.power().catch((error: unknown) => {
-      this.forgetPower();
-      throw error;
-    });
-    return this.knownPower;
-  }
-
-  /** To be called on each of the domain's lifecycle events, and when events may have been missed. */
-  forgetPower(): void {
-    this.knownPower = undefined;
+    return this.chassis.power();
   }
 
   act(action: PowerAction): Promise<void> {
-    return this.inTurn(async () => {
-      const power = await this.domain.power();
-      await this.run(stepsFor(action, power));
-      this.shutdown = shutdownAfter(action, power, this.shutdown, performance.now());
+    return this.chassis.act(action);
+  }
+
+  get console(): Pick<ConsoleHub, 'attach'> {
+    return this.chassis.console;
+  }
+
+  get restorePolicy(): RestorePolicy {
+    return this.#ledger.state.restorePolicy;
+  }
+
+  setRestorePolicy(restorePolicy: RestorePolicy): Promise<void> {
+    return this.#save({ restorePolicy });
+  }
+
+  get boot(): BootOverride {
+    return this.#ledger.state.boot;
+  }
+
+  /** What the next boot uses. */
+  get firmware(): Firmware {
+    return firmwareOf(this.#wantedBios);
+  }
+
+  get runningFirmware(): Firmware {
+    return firmwareOf(this.bios);
+  }
+
+  /** As the last start applied them. */
+  get bios(): BiosAttributes {
+    return effectiveBios(this.machine.bios, this.#ledger.state.startedBios);
+  }
+
+  /** Only those that the next boot will change. */
+  get pendingBios(): Partial<BiosAttributes> {
+    const current = new Map(Object.entries(this.bios));
+    const wanted = Object.entries(this.#wantedBios);
+    return Object.fromEntries(wanted.filter(([name, value]) => current.get(name) !== value));
+  }
+
+  changeBoot(boot: Partial<BootOverride>): Promise<void> {
+    return this.configure({ boot });
+  }
+
+  changeFirmware(firmware: Partial<Firmware>): Promise<void> {
+    return this.configure({ firmware });
+  }
+
+  /**
+   * Changes both or neither, for the next boot of any kind, and never changes power. An `httpUri`
+   * is fetched now, and can fail as an insert does.
+   */
+  async configure(change: {
+    boot?: Partial<BootOverride>;
+    firmware?: Partial<Firmware>;
+  }): Promise<void> {
+    const { boot = {}, firmware = {} } = change;
+    const bios = attributesOf(firmware);
+    if (!boot.httpUri) return this.#ledger.inTurn(() => this.#apply({ boot, bios }));
+
+    const checked = { boot: { ...boot, httpUri: splitCredentials(boot.httpUri).url }, bios };
+    // A change that will be refused is not worth a download.
+    const { lasts, device, httpUri } = configured(this.machine, this.#ledger.state, checked).boot;
+    const idle = device !== 'http' || lasts === 'disabled';
+    // Clients send back the URI that they read along with other changes.
+    if (idle && httpUri === this.boot.httpUri)
+      return this.#ledger.inTurn(() => this.#apply(checked));
+    return this.#bay.fetch('http', { url: boot.httpUri }, (image) => this.#apply(checked, image));
+  }
+
+  changeBios(attributes: Record<string, unknown>): Promise<void> {
+    return this.#ledger.inTurn(() => this.#apply({ boot: {}, bios: parseBios(attributes) }));
+  }
+
+  /** Back to what the definition says, at the next boot. */
+  resetBios(): Promise<void> {
+    return this.#save({ bios: {} }, { kind: 'boot', message: 'BIOS settings reset' });
+  }
+
+  get media(): Record<MediaSlot, Medium | undefined> {
+    const { cd, usb } = this.#ledger.state.images;
+    return { cd: cd && mediumOf(cd), usb: usb && mediumOf(usb) };
+  }
+
+  /** Resolves once the whole image is in. A slot that holds another image is a conflict. */
+  insertMedia(slot: MediaSlot, request: MediaRequest): Promise<void> {
+    return this.#bay.insert(slot, request);
+  }
+
+  /** Does nothing to an empty slot. */
+  ejectMedia(slot: MediaSlot): Promise<void> {
+    return this.#bay.eject(slot);
+  }
+
+  mediaTrust(slot: MediaSlot): MediaTrust {
+    return this.#bay.trust(slot);
+  }
+
+  changeMediaTrust(slot: MediaSlot, change: Partial<MediaTrust>): Promise<void> {
+    return this.#bay.changeTrust(slot, change);
+  }
+
+  /** Removes the images that a crash or an outage has left behind. */
+  sweepMedia(): Promise<void> {
+    return this.#bay.sweep();
+  }
+
+  get identify(): boolean {
+    return performance.now() < this.#identifyUntilMs;
+  }
+
+  /** On, off, or on for so many seconds. */
+  setIdentify(on: boolean | number): void {
+    this.#identifyUntilMs = on === true ? Infinity : performance.now() + Number(on) * 1000;
+  }
+
+  /** Oldest first. */
+  get log(): readonly LogEntry[] {
+    return this.#ledger.state.log;
+  }
+
+  clearLog(): Promise<void> {
+    return this.#save({ log: [] });
+  }
+
+  /** The same object for as long as the login is the same. */
+  get login(): Login | undefined {
+    return this.#account.login;
+  }
+
+  accepts(loginDigest: Buffer): boolean {
+    return this.#account.accepts(loginDigest);
+  }
+
+  acceptsOperatorToken(token: string): boolean {
+    return this.#account.acceptsOperatorToken(token);
+  }
+
+  changePassword(text: string): Promise<void> {
+    return this.#ledger.inTurn(async () => {
+      const password = this.#account.seal(text);
+      await this.#ledger.save({ password }, { kind: 'bmc', message: 'Password changed' });
+      if (this.#account.change(password)) this.emit('login');
     });
   }
 
-  /** Takes effect at the next boot of any kind, and never changes power. */
-  changeBoot(change: Partial<BootOverride>): Promise<void> {
-    return this.inTurn(async () => {
-      const { name, bootDevices } = this.machine;
-      if (change.device && !bootDevices.includes(change.device)) {
-        throw new UnsupportedError(`${name} has no ${change.device} device to boot from`);
-      }
-      await this.saveBoot(mergeOverride(this.boot, change));
-    });
+  /** Ends downloads, and sessions by its event. Power and settings stay. */
+  async reset(): Promise<void> {
+    await this.#bay.cancelAll('the BMC was reset');
+    await this.#save({}, { kind: 'bmc', message: 'BMC reset' });
+    this.setIdentify(false);
+    this.emit('reset');
   }
 
-  /** A guest's reboot keeps its QEMU process, so another boot order needs another process. */
-  onReboot(): Promise<void> {
-    const startsThen = this.starts;
-    return this.inTurn(async () => {
-      // One reboot can raise several events. Those of a process since replaced mean nothing.
-      if (this.starts !== startsThen || (await this.domain.power()) === 'Off') return;
-      const first = nextBootDevice(this.boot);
-      // Once is used up only by a start, or the second of those events would undo it.
-      if (this.boot.lasts !== 'once' && (await this.domain.runsWith(first))) return;
-      await this.run(['destroy', 'start']);
-    });
+  /** Refuses all changes from now on. Resolves when those under way have ended. */
+  async retire(): Promise<void> {
+    await Promise.all([this.#ledger.retire(), this.#bay.cancelAll('the BMC is stopping')]);
+    this.chassis.close();
+    this.emit('retired');
   }
 
-  /** Whoever killed the guest wants it off, whatever was asked before. */
-  onStopped(cause: 'shutdown' | 'killed'): Promise<void> {
-    return this.inTurn(async () => {
-      if (!this.shutdown || (await this.domain.power()) === 'On') return;
-      const owed = cause === 'shutdown' && owesStart(this.shutdown, performance.now());
-      this.shutdown = undefined;
-      if (owed) await this.run(['start']);
-    });
+  get #wantedBios(): BiosAttributes {
+    return effectiveBios(this.machine.bios, this.#ledger.state.bios);
   }
 
-  /** Refuses all changes from now on. Resolves when the one under way has ended. */
-  retire(): Promise<void> {
-    this.retired = true;
-    return this.queue(() => undefined);
+  #save(...change: Parameters<Ledger['save']>): Promise<void> {
+    return this.#ledger.inTurn(() => this.#ledger.save(...change));
   }
 
-  private inTurn(change: () => Promise<void>): Promise<void> {
-    return this.queue(() => {
-      if (this.retired) throw new UnavailableError(`${this.machine.name} is no longer served`);
-      return change();
-    });
-  }
-
-  private async run(steps: readonly PowerStep[]): Promise<void> {
-    try {
-      for (const step of steps) await (step === 'start' ? this.start() : this.domain[step]());
-    } finally {
-      // libvirt's reply can overtake its event.
-      this.forgetPower();
-    }
-  }
-
-  private async start(): Promise<void> {
-    await this.domain.startPaused(nextBootDevice(this.boot));
-    this.starts++;
-    // Saved before the guest runs, so that no crash lets Once last for two boots.
-    await this.saveBoot(afterBoot(this.boot)).finally(() => this.domain.resume());
-  }
-
-  private async saveBoot(boot: BootOverride): Promise<void> {
-    if (boot.device === this.boot.device && boot.lasts === this.boot.lasts) return;
-    const state = { ...this.state, boot };
-    await this.store.write(this.machine.uuid, state);
-    this.state = state;
+  async #apply(change: Change, fetched?: Image): Promise<void> {
+    const { state } = this.#ledger;
+    const next = configured(this.machine, state, change);
+    const old = state.images.http;
+    const http = next.boot.httpUri ? (fetched ?? old) : undefined;
+    const message = describe(this.machine, state, next);
+    await this.#ledger.save(
+      { ...next, images: withImage(state.images, 'http', http) },
+      message ? { kind: 'boot', device: next.boot.device ?? undefined, message } : undefined,
+    );
+    if (old && !isDeepStrictEqual(old, http)) await this.#bay.discard(old);
   }
 }
+
+const mediumOf = ({ url, name, writeProtected }: Image): Medium => ({ url, name, writeProtected });

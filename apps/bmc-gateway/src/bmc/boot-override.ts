@@ -1,12 +1,14 @@
 import { z } from 'zod';
 
-export const BootDevice = z.enum(['network', 'disk']);
+export const BootDevice = z.enum(['network', 'disk', 'cd', 'usb', 'http', 'setup']);
 export type BootDevice = z.infer<typeof BootDevice>;
 
 /** Two fields, because Redfish clients set each without the other. */
 export const BootOverride = z.object({
   device: BootDevice.nullable(),
   lasts: z.enum(['disabled', 'once', 'continuous']),
+  /** What `http` boots. It outlasts Once, as it does on hardware. In a change, null clears it. */
+  httpUri: z.string().nullish(),
 });
 export type BootOverride = z.infer<typeof BootOverride>;
 
@@ -18,12 +20,13 @@ export function nextBootDevice({ device, lasts }: BootOverride): BootDevice | nu
 }
 
 export function afterBoot(override: BootOverride): BootOverride {
-  return override.lasts === 'once' ? NO_OVERRIDE : override;
+  return override.lasts === 'once' ? { ...override, ...NO_OVERRIDE } : override;
 }
 
 export function mergeOverride(current: BootOverride, change: Partial<BootOverride>): BootOverride {
   return {
     device: change.device === undefined ? current.device : change.device,
     lasts: change.lasts ?? current.lasts,
+    httpUri: change.httpUri === undefined ? current.httpUri : (change.httpUri ?? undefined),
   };
 }

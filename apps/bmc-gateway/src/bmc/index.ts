@@ -1,6 +1,18 @@
-export { Bmc, digestOf } from './bmc';
+export { digestOf } from './account';
+export { BIOS_ATTRIBUTES, type BiosAttribute, type BiosAttributes, type Firmware } from './bios';
+export { Bmc, type BmcEvents } from './bmc';
 export { type BootDevice, type BootOverride, nextBootDevice, NO_OVERRIDE } from './boot-override';
-export { UnavailableError, UnsupportedError } from './errors';
-export type { DomainControl, Machine } from './machine';
-export type { Power, PowerAction } from './power';
-export { StateStore } from './state';
+export type { StopCause } from './chassis';
+export type { ConsoleViewer } from './console-hub';
+export {
+  ConflictError,
+  MediaError,
+  type MediaErrorKind,
+  UnavailableError,
+  UnsupportedError,
+} from './errors';
+export { LOG_CAPACITY, type LogEntry } from './log';
+export type { DomainControl, Machine, MachineDisk, MachineNic, StartSettings } from './machine';
+export type { MediaRequest, MediaSlot, MediaTrust, Medium } from './media';
+export type { Power, PowerAction, RestorePolicy } from './power';
+export { freshState, StateStore } from './state';

@@ -1,26 +1,72 @@
+import type { Duplex } from 'node:stream';
+import type { BiosAttributes } from './bios';
 import type { BootDevice } from './boot-override';
+import type { Image, ImageSlot, MediaSlot } from './media';
 import type { Power } from './power';
+
+export interface MachineDisk {
+  /** Its target, such as vda. */
+  id: string;
+  bus: string;
+  serial: string | undefined;
+}
+
+export interface MachineNic {
+  mac: string;
+  /** Such as virtio. A VF has none. */
+  model: string | undefined;
+  mtu: number | undefined;
+  linkUp: boolean;
+}
 
 /** What a machine's definition says, read once for each change so that polls cost nothing. */
 export interface Machine {
   uuid: string;
   name: string;
+  /** These three are as in the guest's SMBIOS. */
+  serial: string;
+  manufacturer: string;
+  product: string;
+  /** As defined. `Bmc.firmware` says what the machine boots with. */
   firmware: 'uefi' | 'bios';
+  /** As defined. `Bmc.bios` says what is in force. */
+  bios: BiosAttributes;
+  canSecureBoot: boolean;
   vcpus: number;
+  /** Cores in each socket, and threads in each core. */
+  topology: { sockets: number; cores: number; threads: number };
   memoryMiB: number;
+  disks: readonly MachineDisk[];
+  nics: readonly MachineNic[];
   bootDevices: readonly BootDevice[];
+  /** False while the agent has yet to test it. */
+  commissioned: boolean;
+}
+
+/** What a process is started with, and keeps until it ends. */
+export interface StartSettings {
+  first: BootDevice | null;
+  bios: Partial<BiosAttributes>;
+  images: Partial<Record<ImageSlot, Image>>;
 }
 
 /** All that a BMC does to its domain. Each call fails with UnavailableError while libvirt is away. */
 export interface DomainControl {
   power(): Promise<Power>;
   /** Starts a process whose guest does not run until `resume`. The definition is left alone. */
-  startPaused(first: BootDevice | null): Promise<void>;
+  startPaused(settings: StartSettings): Promise<void>;
   /** Does nothing to a guest that is running. */
   resume(): Promise<void>;
   destroy(): Promise<void>;
   askShutdown(): Promise<void>;
   askReboot(): Promise<void>;
-  /** Whether the running process has the boot order that `startPaused(first)` would give it. */
-  runsWith(first: BootDevice | null): Promise<boolean>;
+  injectNmi(): Promise<void>;
+  pressKey(key: 'Esc' | 'F2'): Promise<void>;
+  /** Undefined if somebody else started the running process, from its definition. */
+  startedWith(): Promise<StartSettings | undefined>;
+  /** Changes what a running guest has in a slot. */
+  changeMedium(slot: MediaSlot, image: Image | undefined): Promise<void>;
+  /** In bytes, by the disk's id. */
+  diskCapacities(): Promise<Record<string, number>>;
+  openConsole(): Promise<Duplex>;
 }

@@ -1,10 +1,25 @@
+import { z } from 'zod';
+
 /** Clients disagree on the states between, so there are none. */
-export type Power = 'On' | 'Off';
+export const Power = z.enum(['On', 'Off']);
+export type Power = z.infer<typeof Power>;
 
-export type PowerAction =
-  'on' | 'forceOff' | 'gracefulShutdown' | 'forceRestart' | 'gracefulRestart' | 'cycle';
+/** What a machine does when its host has rebooted. */
+export const RestorePolicy = z.enum(['always-on', 'always-off', 'last-state']);
+export type RestorePolicy = z.infer<typeof RestorePolicy>;
 
-export type PowerStep = 'start' | 'resume' | 'destroy' | 'askShutdown' | 'askReboot';
+export const PowerAction = z.enum([
+  'on',
+  'forceOff',
+  'gracefulShutdown',
+  'forceRestart',
+  'gracefulRestart',
+  'cycle',
+  'nmi',
+]);
+export type PowerAction = z.infer<typeof PowerAction>;
+
+export type PowerStep = 'start' | 'resume' | 'destroy' | 'askShutdown' | 'askReboot' | 'injectNmi';
 
 /** A reset would keep the QEMU process and its boot order, so a forced restart starts a new one. */
 const STEPS: Record<PowerAction, Record<Power, readonly PowerStep[]>> = {
@@ -15,6 +30,7 @@ const STEPS: Record<PowerAction, Record<Power, readonly PowerStep[]>> = {
   forceRestart: { On: ['destroy', 'start'], Off: ['start'] },
   gracefulRestart: { On: ['askReboot'], Off: ['start'] },
   cycle: { On: ['destroy', 'start'], Off: ['start'] },
+  nmi: { On: ['injectNmi'], Off: [] },
 };
 
 export const stepsFor = (action: PowerAction, power: Power): readonly PowerStep[] =>
@@ -37,6 +53,7 @@ export function shutdownAfter(
   nowMs: number,
 ): PendingShutdown | undefined {
   if (power === 'Off') return undefined;
+  if (action === 'nmi') return pending;
   if (action === 'gracefulShutdown') {
     return { untilMs: nowMs + SHUTDOWN_WINDOW_MS, thenStart: false };
   }

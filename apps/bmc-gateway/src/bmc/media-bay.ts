@@ -1,0 +1,189 @@
+import { X509Certificate } from 'node:crypto';
+import { nameOf, splitCredentials } from '../media/image-url';
+import { ConflictError, UnsupportedError } from './errors';
+import type { Ledger } from './ledger';
+import type { DomainControl } from './machine';
+import {
+  DEFAULT_TRUST,
+  type Image,
+  type ImageSlot,
+  type MachineFiles,
+  type MediaRequest,
+  type MediaSlot,
+  type MediaTrust,
+} from './media';
+
+const MAX_CERTIFICATES = 16;
+const SLOT_NAMES: Record<ImageSlot, string> = {
+  cd: 'CD drive',
+  usb: 'USB port',
+  http: 'HTTP boot slot',
+};
+
+interface Transfer {
+  /** Equal for requests that ask the same. */
+  request: string;
+  done: Promise<void>;
+  cancel: AbortController;
+}
+
+/** A machine's virtual media. Downloads run outside the queue, so that they hold nothing up. */
+export class MediaBay {
+  readonly #transfers = new Map<ImageSlot, Transfer>();
+  /** A sweep cannot tell a copy under way from one left behind, so downloads wait for it. */
+  #sweep: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly domain: DomainControl,
+    private readonly files: MachineFiles,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  trust(slot: MediaSlot): MediaTrust {
+    return this.ledger.state.trust[slot] ?? DEFAULT_TRUST;
+  }
+
+  changeTrust(slot: MediaSlot, change: Partial<MediaTrust>): Promise<void> {
+    return this.ledger.inTurn(async () => {
+      const now = this.trust(slot);
+      const { verifyCertificate = now.verifyCertificate, certificates = now.certificates } = change;
+      checkCertificates(certificates);
+      const trust = { ...this.ledger.state.trust, [slot]: { verifyCertificate, certificates } };
+      await this.ledger.save({ trust });
+    });
+  }
+
+  async insert(slot: MediaSlot, request: MediaRequest): Promise<void> {
+    const { writeProtected = true } = request;
+    if (slot === 'cd' && !writeProtected) throw new UnsupportedError('a CD cannot be written to');
+    const { url } = splitCredentials(request.url);
+    // In turn, so that an eject which was asked for first has happened.
+    const held = await this.ledger.inTurn(() => Promise.resolve(this.ledger.state.images[slot]));
+    if (held?.url === url && held.writeProtected === writeProtected) return;
+    if (held) throw new ConflictError(`the ${SLOT_NAMES[slot]} holds ${held.name}: eject it first`);
+    await this.fetch(slot, request, async (image) => {
+      await this.#show(slot, image);
+      await this.#save(slot, image, `${image.name} inserted in`).catch(async (error: unknown) => {
+        await this.#show(slot, undefined);
+        throw error;
+      });
+    });
+  }
+
+  /** Also cancels an insert that is still downloading. */
+  async eject(slot: MediaSlot): Promise<void> {
+    await this.#cancel(slot, 'the medium was ejected while it was being fetched');
+    await this.ledger.inTurn(async () => {
+      const image = this.ledger.state.images[slot];
+      if (!image) return;
+      await this.#show(slot, undefined);
+      await this.#save(slot, undefined, `${image.name} ejected from`);
+      await this.discard(image);
+    });
+  }
+
+  /** Calls `keep`, in turn, with a whole copy. If that fails, the copy is removed. */
+  fetch(
+    slot: ImageSlot,
+    request: MediaRequest,
+    keep: (image: Image) => Promise<void>,
+  ): Promise<void> {
+    const asked = JSON.stringify(request);
+    const current = this.#transfers.get(slot);
+    if (current?.request === asked) return current.done;
+    if (current) throw new ConflictError(`the ${SLOT_NAMES[slot]} is busy fetching another image`);
+    const cancel = new AbortController();
+    const done = this.#transfer(slot, request, cancel.signal, keep).finally(() =>
+      this.#transfers.delete(slot),
+    );
+    this.#transfers.set(slot, { request: asked, done, cancel });
+    return done;
+  }
+
+  /** A file that cannot be removed now is left to the next sweep. */
+  discard({ path }: Image): Promise<void> {
+    return this.files.remove(path).catch(this.onError);
+  }
+
+  async sweep(): Promise<void> {
+    const { hasFiles, images } = this.ledger.state;
+    if (!hasFiles || this.#transfers.size > 0) return;
+    const sweep = this.files.removeImagesBut(Object.values(images).map(({ path }) => path));
+    this.#sweep = sweep.catch(() => undefined);
+    await sweep;
+  }
+
+  async cancelAll(reason: string): Promise<void> {
+    await Promise.all([...this.#transfers.keys()].map((slot) => this.#cancel(slot, reason)));
+  }
+
+  async #cancel(slot: ImageSlot, reason: string): Promise<void> {
+    const transfer = this.#transfers.get(slot);
+    transfer?.cancel.abort(new ConflictError(reason));
+    await transfer?.done.catch(() => undefined);
+  }
+
+  async #transfer(
+    slot: ImageSlot,
+    request: MediaRequest,
+    signal: AbortSignal,
+    keep: (image: Image) => Promise<void>,
+  ): Promise<void> {
+    const { url, ...inUrl } = splitCredentials(request.url);
+    const trust = this.trust(slot === 'http' ? 'cd' : slot);
+    const {
+      username = inUrl.username,
+      password = inUrl.password,
+      verifyCertificate = trust.verifyCertificate,
+      writeProtected = true,
+    } = request;
+    await this.ledger.inTurn(() => this.ledger.save({ hasFiles: true }));
+    await this.#sweep;
+    const source = { ...trust, url, username, password, verifyCertificate };
+    const path = await this.files.fetch(slot, source, signal);
+    const image = { url, name: nameOf(url), writeProtected, path };
+    try {
+      await this.ledger.inTurn(() => {
+        signal.throwIfAborted();
+        return keep(image);
+      });
+    } catch (error) {
+      await this.discard(image);
+      throw error;
+    }
+  }
+
+  async #show(slot: MediaSlot, image: Image | undefined): Promise<void> {
+    if ((await this.domain.power()) === 'On') await this.domain.changeMedium(slot, image);
+  }
+
+  #save(slot: MediaSlot, image: Image | undefined, what: string): Promise<void> {
+    return this.ledger.save(
+      { images: withImage(this.ledger.state.images, slot, image) },
+      { kind: 'media', message: `${what} the ${SLOT_NAMES[slot]}` },
+    );
+  }
+}
+
+type Images = Partial<Record<ImageSlot, Image>>;
+
+export function withImage(images: Images, slot: ImageSlot, image: Image | undefined): Images {
+  const others = Object.fromEntries(Object.entries(images).filter(([name]) => name !== slot));
+  return image ? { ...others, [slot]: image } : others;
+}
+
+function checkCertificates(certificates: readonly string[]): void {
+  if (certificates.length > MAX_CERTIFICATES) {
+    throw new UnsupportedError(`a slot trusts at most ${MAX_CERTIFICATES} certificates`);
+  }
+  for (const pem of certificates) {
+    if (pem.includes('PRIVATE KEY'))
+      throw new UnsupportedError('give a certificate without its key');
+    try {
+      new X509Certificate(pem);
+    } catch {
+      throw new UnsupportedError('that is not a certificate in PEM');
+    }
+  }
+}

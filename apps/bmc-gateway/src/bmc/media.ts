@@ -1,0 +1,54 @@
+import { z } from 'zod';
+
+export const MediaSlot = z.enum(['cd', 'usb']);
+export type MediaSlot = z.infer<typeof MediaSlot>;
+
+/** What HTTP boot has fetched is kept as the media are. */
+export const ImageSlot = z.enum([...MediaSlot.options, 'http']);
+export type ImageSlot = z.infer<typeof ImageSlot>;
+
+export const Medium = z.object({
+  /** Without credentials. */
+  url: z.string(),
+  name: z.string(),
+  writeProtected: z.boolean(),
+});
+export type Medium = z.infer<typeof Medium>;
+
+/** A medium, and the path on the host of its whole copy. */
+export const Image = Medium.extend({ path: z.string() });
+export type Image = z.infer<typeof Image>;
+
+export const MediaTrust = z.object({
+  verifyCertificate: z.boolean(),
+  /** In PEM. They are trusted besides the system's and those of --media-ca-file. */
+  certificates: z.array(z.string()),
+});
+export type MediaTrust = z.infer<typeof MediaTrust>;
+
+export const DEFAULT_TRUST: MediaTrust = { verifyCertificate: true, certificates: [] };
+
+export interface MediaRequest {
+  url: string;
+  username?: string;
+  password?: string;
+  /** By default, as the slot's trust says. */
+  verifyCertificate?: boolean;
+  /** True by default. Only a USB stick can be written to, and only its copy changes. */
+  writeProtected?: boolean;
+}
+
+export interface ImageSource extends MediaTrust {
+  url: string;
+  username?: string;
+  password?: string;
+}
+
+/** One machine's files on the host. */
+export interface MachineFiles {
+  /** Resolves with the path of a whole copy. One that fails leaves nothing. */
+  fetch(slot: ImageSlot, source: ImageSource, signal: AbortSignal): Promise<string>;
+  remove(path: string): Promise<void>;
+  /** Removes the images that a crash or an outage has left behind. */
+  removeImagesBut(paths: readonly string[]): Promise<void>;
+}
