@@ -1,7 +1,20 @@
+import type { Duplex } from 'node:stream';
 import { ErrorCode, unlessMissing } from '../errors';
-import { flagsOf, proceduresOf, type Caller } from '../rpc/procedure';
-import { array, bool, int, nothing, string, struct, uint, uuid } from '../rpc/xdr';
-import { domain, listArgs, xmlWithFlags, type DomainRef } from './references';
+import { flagsOf, proceduresOf, type StreamCaller } from '../rpc/procedure';
+import {
+  array,
+  bool,
+  int,
+  nothing,
+  optional,
+  string,
+  struct,
+  uhyper,
+  uint,
+  uuid,
+} from '../rpc/xdr';
+import { cpuMap, domain, listArgs, xmlWithFlags, type DomainRef } from './references';
+import type { VolumeInfo } from './volumes';
 
 const procedure = proceduresOf('qemu');
 const withFlags = struct({ domain, flags: uint });
@@ -21,6 +34,48 @@ const destroy = procedure('DomainDestroy', 12, domain, nothing, slow);
 const shutdown = procedure('DomainShutdown', 33, domain, nothing);
 const reboot = procedure('DomainReboot', 27, withFlags, nothing);
 const reset = procedure('DomainReset', 245, withFlags, nothing);
+const injectNmi = procedure('DomainInjectNMI', 210, withFlags, nothing);
+const withDevice = struct({ domain, xml: string, flags: uint });
+const attachDevice = procedure('DomainAttachDeviceFlags', 160, withDevice, nothing, slow);
+const detachDevice = procedure('DomainDetachDeviceFlags', 161, withDevice, nothing, slow);
+const updateDevice = procedure('DomainUpdateDeviceFlags', 174, withDevice, nothing, slow);
+const sendKey = procedure(
+  'DomainSendKey',
+  229,
+  struct({ domain, codeset: uint, holdMs: uint, keys: array(uint), flags: uint }),
+  nothing,
+);
+const getBlockInfo = procedure(
+  'DomainGetBlockInfo',
+  194,
+  struct({ domain, disk: string, flags: uint }),
+  struct({ allocationBytes: uhyper, capacityBytes: uhyper }),
+);
+const openConsole = procedure(
+  'DomainOpenConsole',
+  201,
+  struct({ domain, device: optional(string), flags: uint }),
+  nothing,
+);
+const pinVcpu = procedure(
+  'DomainPinVcpuFlags',
+  225,
+  struct({ domain, vcpu: uint, cpus: cpuMap, flags: uint }),
+  nothing,
+);
+const pinEmulator = procedure(
+  'DomainPinEmulator',
+  286,
+  struct({ domain, cpus: cpuMap, flags: uint }),
+  nothing,
+);
+const resizeDisk = procedure(
+  'DomainBlockResize',
+  251,
+  struct({ domain, disk: string, size: uhyper, flags: uint }),
+  nothing,
+  slow,
+);
 
 // The bits and states of libvirt-domain.h.
 const LIST_FLAGS = { active: 1, persistent: 4 };
@@ -28,6 +83,11 @@ const XML_FLAGS = { secure: 1, inactive: 2 };
 const DEFINE_FLAGS = { validate: 1 };
 const UNDEFINE_FLAGS = { managedSave: 1, snapshotMetadata: 2, nvram: 4 };
 const CREATE_FLAGS = { paused: 1, validate: 16, resetNvram: 32 };
+const DEVICE_FLAGS = { live: 1, force: 4 };
+const CONSOLE_FLAGS = { force: 1 };
+const LINUX_KEY_CODES = 0;
+const AFFECT_LIVE = 1;
+const SIZE_IN_BYTES = 1;
 const STATES = [
   'unknown',
   'running',
@@ -44,7 +104,7 @@ export type DomainState = (typeof STATES)[number];
 type Options<Flags> = Partial<Record<keyof Flags, boolean>>;
 
 export class Domains {
-  constructor(private readonly rpc: Caller) {}
+  constructor(private readonly rpc: StreamCaller) {}
 
   /** Every domain, or only those that are `active` or `persistent`. */
   list(only: Options<typeof LIST_FLAGS> = {}): Promise<DomainRef[]> {
@@ -95,6 +155,19 @@ export class Domains {
     return this.rpc.call(resume, domain);
   }
 
+  /** Confines a running guest's vCPUs and QEMU's own threads. The definition stays as it is. */
+  async confine(domain: DomainRef, vcpus: number, cpus: number[]): Promise<void> {
+    for (let vcpu = 0; vcpu < vcpus; vcpu++) {
+      await this.rpc.call(pinVcpu, { domain, vcpu, cpus, flags: AFFECT_LIVE });
+    }
+    await this.rpc.call(pinEmulator, { domain, cpus, flags: AFFECT_LIVE });
+  }
+
+  /** Resizes the disk at `path` under a running guest. It also shrinks, and loses data if it does. */
+  resizeDisk(domain: DomainRef, path: string, capacityBytes: number): Promise<void> {
+    return this.rpc.call(resizeDisk, { domain, disk: path, size: capacityBytes, flags: SIZE_IN_BYTES });
+  }
+
   /** Pulls the plug. */
   destroy(domain: DomainRef): Promise<void> {
     return this.rpc.call(destroy, domain);
@@ -108,6 +181,48 @@ export class Domains {
   /** Presses the power button, and resets the guest if it then shuts down. */
   reboot(domain: DomainRef): Promise<void> {
     return this.rpc.call(reboot, { domain, flags: 0 });
+  }
+
+  injectNmi(domain: DomainRef): Promise<void> {
+    return this.rpc.call(injectNmi, { domain, flags: 0 });
+  }
+
+  /** Presses the keys together. Their codes are those of Linux's input-event-codes.h. */
+  sendKey(domain: DomainRef, keys: number[]): Promise<void> {
+    return this.rpc.call(sendKey, { domain, codeset: LINUX_KEY_CODES, holdMs: 0, keys, flags: 0 });
+  }
+
+  /** Like the two that follow, it changes the running guest and never the definition. */
+  attachDevice(domain: DomainRef, xml: string): Promise<void> {
+    return this.rpc.call(attachDevice, { domain, xml, flags: DEVICE_FLAGS.live });
+  }
+
+  /** A PCI device goes only once the guest lets it. */
+  detachDevice(domain: DomainRef, xml: string): Promise<void> {
+    return this.rpc.call(detachDevice, { domain, xml, flags: DEVICE_FLAGS.live });
+  }
+
+  /** `force` opens a tray that the guest has locked. */
+  updateDevice(domain: DomainRef, xml: string, { force = false } = {}): Promise<void> {
+    return this.rpc.call(updateDevice, {
+      domain,
+      xml,
+      flags: flagsOf(DEVICE_FLAGS, { live: true, force }),
+    });
+  }
+
+  /** `disk` is a target, such as vda. */
+  getBlockInfo(domain: DomainRef, disk: string): Promise<VolumeInfo> {
+    return this.rpc.call(getBlockInfo, { domain, disk, flags: 0 });
+  }
+
+  /**
+   * The first serial port, which must be a pty. It has one user at a time, whom `force` puts out.
+   * The stream ends or fails when the guest stops; destroy it to let go.
+   */
+  openConsole(domain: DomainRef, options: Options<typeof CONSOLE_FLAGS> = {}): Promise<Duplex> {
+    const flags = flagsOf(CONSOLE_FLAGS, options);
+    return this.rpc.openStream(openConsole, { domain, device: undefined, flags });
   }
 
   /** Presses the reset button. QEMU keeps running, and reloads no XML. */

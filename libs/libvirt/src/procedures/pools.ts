@@ -1,14 +1,16 @@
 import { ErrorCode, unlessMissing } from '../errors';
 import { flagsOf, proceduresOf, type Caller } from '../rpc/procedure';
 import { array, bool, nothing, string, struct, uhyper, uint } from '../rpc/xdr';
-import { pool, volume, xmlWithFlags, type PoolRef, type VolumeRef } from './references';
+import { listArgs, pool, volume, xmlWithFlags, type PoolRef, type VolumeRef } from './references';
 
 const procedure = proceduresOf('storage');
 const withFlags = struct({ pool, flags: uint });
 const slow = { slow: true };
 
+const listAll = procedure('ConnectListAllStoragePools', 281, listArgs, array(pool));
 const lookupByName = procedure('StoragePoolLookupByName', 84, string, pool);
 const define = procedure('StoragePoolDefineXML', 77, xmlWithFlags, pool);
+const createXml = procedure('StoragePoolCreateXML', 76, xmlWithFlags, pool, slow);
 const build = procedure('StoragePoolBuild', 79, withFlags, nothing, slow);
 const create = procedure('StoragePoolCreate', 78, withFlags, nothing, slow);
 const refresh = procedure('StoragePoolRefresh', 83, withFlags, nothing, slow);
@@ -32,7 +34,9 @@ const listVolumes = procedure(
 );
 
 // The values of libvirt-storage.h.
+const LIST_ACTIVE = 2;
 const XML_FLAGS = { inactive: 1 };
+const CREATE_FLAGS = { build: 1 };
 const STATES = ['inactive', 'building', 'running', 'degraded', 'inaccessible'] as const;
 
 export type PoolState = (typeof STATES)[number] | 'unknown';
@@ -47,12 +51,21 @@ export interface PoolInfo {
 export class Pools {
   constructor(private readonly rpc: Caller) {}
 
+  listRunning(): Promise<PoolRef[]> {
+    return this.rpc.call(listAll, { needResults: true, flags: LIST_ACTIVE });
+  }
+
   lookupByName(name: string): Promise<PoolRef | undefined> {
     return unlessMissing(ErrorCode.noPool, this.rpc.call(lookupByName, name));
   }
 
   define(xml: string): Promise<PoolRef> {
     return this.rpc.call(define, { xml, flags: 0 });
+  }
+
+  /** Starts a pool with no definition. It outlasts a restart of libvirt, but not of the host. */
+  createXml(xml: string, options: { build?: boolean } = {}): Promise<PoolRef> {
+    return this.rpc.call(createXml, { xml, flags: flagsOf(CREATE_FLAGS, options) });
   }
 
   /** Makes its directory. */

@@ -1,4 +1,4 @@
-import { bool, int, mapped, string, struct, uint, uuid } from '../rpc/xdr';
+import { bool, int, mapped, opaque, string, struct, uint, uuid } from '../rpc/xdr';
 
 /** libvirt finds a domain by its UUID. The name serves only its error messages. */
 export interface DomainRef {
@@ -32,6 +32,20 @@ export const domain = mapped(
 export const network = struct<NetworkRef>({ name: string, uuid });
 export const pool = struct<PoolRef>({ name: string, uuid });
 export const volume = struct<VolumeRef>({ pool: string, name: string, key: string });
+
+/** A bit for each CPU, lowest first. */
+export const cpuMap = mapped(
+  opaque,
+  (bytes) =>
+    Array.from({ length: bytes.length * 8 }, (_, cpu) => cpu).filter(
+      (cpu) => bytes.readUInt8(cpu >> 3) & (1 << (cpu % 8)),
+    ),
+  (cpus) => {
+    const bytes = Buffer.alloc((Math.max(0, ...cpus) >> 3) + 1);
+    for (const cpu of cpus) bytes.writeUInt8(bytes.readUInt8(cpu >> 3) | (1 << (cpu % 8)), cpu >> 3);
+    return bytes;
+  },
+);
 
 export const xmlWithFlags = struct({ xml: string, flags: uint });
 export const listArgs = struct({ needResults: bool, flags: uint });

@@ -1,9 +1,11 @@
 import { createConnection, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
 import { LibvirtError, LibvirtUnavailableError } from '../errors';
 import { encodeFrame, FrameReader, FrameStatus, FrameType, type Frame } from './frame';
 import { Keepalive } from './keepalive';
 import type { Caller, Procedure } from './procedure';
+import { LibvirtStream } from './stream';
 import { decode, encode, int, optional, string, struct } from './xdr';
 
 const REMOTE_PROGRAM = 0x20008086;
@@ -36,6 +38,7 @@ export class Connection implements Caller {
   readonly #keepalive: Keepalive;
   readonly #routes = new Map<number, Route>();
   readonly #inTurn = pLimit(MAX_OPEN_CALLS);
+  #stream: Route | undefined;
   #nextSerial = 1;
   #failure: LibvirtUnavailableError | undefined;
 
@@ -83,8 +86,34 @@ export class Connection implements Caller {
     });
 
     if (reply.status === FrameStatus.ok) return decode(procedure.result, reply.payload);
-    const { code, message } = decode(remoteError, reply.payload);
-    throw new LibvirtError(code, message ?? `${procedure.name} failed with libvirt error ${code}`);
+    throw errorOf(procedure.name, reply);
+  }
+
+  /** Gives the connection over to one stream, which closes it in the end. */
+  async openStream<Args>(procedure: Procedure<Args, void>, args: Args): Promise<Duplex> {
+    const serial = this.#nextSerial;
+    const header = { program: REMOTE_PROGRAM, version: 1, procedure: procedure.number, serial };
+    const stream = new LibvirtStream({
+      send: (status, payload, done) =>
+        this.#send({ ...header, type: FrameType.stream, status, payload }, done),
+      pause: () => this.#socket.pause(),
+      resume: () => this.#socket.resume(),
+      close: () => this.close('the stream has ended'),
+    });
+    // It can fail before its caller listens, who then finds it destroyed.
+    stream.on('error', () => undefined);
+    // The first data can come in one read with the reply.
+    this.#stream = {
+      receive: (frame) => {
+        if (frame.status === FrameStatus.error) stream.destroy(errorOf(procedure.name, frame));
+        else stream.receive(frame);
+      },
+      release: (error) => stream.destroy(error),
+    };
+    await this.call(procedure, args);
+    // Pings would wait behind data that is held back on purpose.
+    this.#keepalive.stop();
+    return stream;
   }
 
   /** Releases all who wait. The first reason given is the one that stands. */
@@ -94,6 +123,7 @@ export class Connection implements Caller {
     this.#socket.destroy();
     for (const route of this.#routes.values()) route.release(failure);
     this.#routes.clear();
+    this.#stream?.release(failure);
     return failure;
   }
 
@@ -120,16 +150,22 @@ export class Connection implements Caller {
     });
   }
 
-  #send(frame: Frame): void {
-    this.#socket.write(encodeFrame(frame));
+  #send(frame: Frame, done?: () => void): void {
+    this.#socket.write(encodeFrame(frame), done && (() => done()));
   }
 
   #route(frame: Frame): void {
     this.#keepalive.heard(frame);
     if (frame.program !== REMOTE_PROGRAM) return;
     if (frame.type === FrameType.message) this.options.onMessage(frame.procedure, frame.payload);
+    else if (frame.type === FrameType.stream) this.#stream?.receive(frame);
     else this.#routes.get(frame.serial)?.receive(frame);
   }
+}
+
+function errorOf(procedure: string, { payload }: Frame): LibvirtError {
+  const { code, message } = decode(remoteError, payload);
+  return new LibvirtError(code, message ?? `${procedure} failed with libvirt error ${code}`);
 }
 
 function explain(error: NodeJS.ErrnoException): string {

@@ -1,6 +1,7 @@
+import type { Duplex } from 'node:stream';
 import { LibvirtUnavailableError } from '../errors';
 import type { ConnectionOptions } from './connection';
-import type { Caller, Procedure } from './procedure';
+import type { Caller, Procedure, StreamCaller } from './procedure';
 import { reasonOf, Session } from './session';
 
 const FIRST_RETRY_MS = 100;
@@ -17,7 +18,7 @@ export interface LinkOptions extends ConnectionOptions {
 }
 
 /** Keeps a session open: makes a new one whenever there is none. */
-export class Link implements Caller {
+export class Link implements StreamCaller {
   #state: 'new' | 'up' | 'down' | 'closed' = 'new';
   /** The session that is open or opening. */
   #current: { session: Session; opened: Promise<void> } | undefined;
@@ -37,16 +38,25 @@ export class Link implements Caller {
 
   /** During an outage a call dials at once: it succeeds if the daemon is back, or says why not. */
   async call<Args, Result>(procedure: Procedure<Args, Result>, args: Args): Promise<Result> {
-    if (this.#state === 'closed') throw this.#unavailable(CLOSED);
-    const { session, opened } = this.#current ?? this.#connect();
-    await opened;
-    return session.call(procedure, args);
+    return (await this.#session()).call(procedure, args);
+  }
+
+  /** The stream fails when the session is lost. */
+  async openStream<Args>(procedure: Procedure<Args, void>, args: Args): Promise<Duplex> {
+    return (await this.#session()).openStream(procedure, args);
   }
 
   close(): void {
     this.#state = 'closed';
     clearTimeout(this.#retry);
     this.#current?.session.end(CLOSED);
+  }
+
+  async #session(): Promise<Session> {
+    if (this.#state === 'closed') throw this.#unavailable(CLOSED);
+    const { session, opened } = this.#current ?? this.#connect();
+    await opened;
+    return session;
   }
 
   #connect() {

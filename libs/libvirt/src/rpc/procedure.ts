@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { Driver } from './uri';
 import type { Codec } from './xdr';
 
@@ -14,6 +15,10 @@ export interface Procedure<Args, Result> {
 
 export interface Caller {
   call<Args, Result>(procedure: Procedure<Args, Result>, args: Args): Promise<Result>;
+}
+
+export interface StreamCaller extends Caller {
+  openStream<Args>(procedure: Procedure<Args, void>, args: Args): Promise<Duplex>;
 }
 
 /** Declares procedures that `driver`'s daemon serves. */

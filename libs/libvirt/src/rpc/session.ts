@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import { LibvirtUnavailableError } from '../errors';
 import { Connection, type ConnectionOptions } from './connection';
 import { handshake } from './handshake';
@@ -7,6 +8,7 @@ import { siblingSocket, type Driver } from './uri';
 /** A connection to each daemon: one to libvirtd, or three to the modular ones. They end together. */
 export class Session implements Caller {
   readonly #connections = new Map<Driver, Connection>();
+  readonly #streams = new Set<Connection>();
   #endReason: string | undefined;
 
   constructor(
@@ -31,14 +33,38 @@ export class Session implements Caller {
   }
 
   call<Args, Result>(procedure: Procedure<Args, Result>, args: Args): Promise<Result> {
-    const connection = this.#connections.get(procedure.driver) ?? this.#connections.get('qemu');
-    if (!connection) throw new Error(`${procedure.name} was called before the session was open`);
-    return connection.call(procedure, args);
+    return this.#connectionFor(procedure.driver).call(procedure, args);
+  }
+
+  /** On a connection of its own: on a shared one, holding a stream back would hold calls back too. */
+  async openStream<Args>(procedure: Procedure<Args, void>, args: Args): Promise<Duplex> {
+    const { path } = this.#connectionFor(procedure.driver);
+    if (this.#endReason !== undefined) throw new LibvirtUnavailableError(path, this.#endReason);
+    const connection = new Connection(path, this.options);
+    this.#streams.add(connection);
+    void connection.closed.then(() => this.#streams.delete(connection));
+    try {
+      await handshake(
+        connection,
+        this.#connections.has(procedure.driver) ? procedure.driver : 'qemu',
+      );
+      return await connection.openStream(procedure, args);
+    } catch (error) {
+      connection.close(reasonOf(error));
+      throw error;
+    }
   }
 
   end(reason: string): void {
     this.#endReason ??= reason;
-    for (const connection of this.#connections.values()) connection.close(reason);
+    for (const connection of [...this.#connections.values(), ...this.#streams])
+      connection.close(reason);
+  }
+
+  #connectionFor(driver: Driver): Connection {
+    const connection = this.#connections.get(driver) ?? this.#connections.get('qemu');
+    if (!connection) throw new Error('libvirt was called before the session was open');
+    return connection;
   }
 
   /** A socket file can outlive its daemon, so each is tried rather than looked for. */

@@ -53,14 +53,19 @@ export const uhyper: Codec<number> = {
 
 export const bool = mapped(int, (wire) => wire !== 0, Number);
 
-export const string: Codec<string> = {
-  read: (reader) => reader.read(reader.readUInt32BE()).toString(),
-  write(writer, value) {
-    const bytes = Buffer.from(value);
+export const opaque: Codec<Buffer> = {
+  read: (reader) => reader.read(reader.readUInt32BE()),
+  write(writer, bytes) {
     writer.writeUInt32BE(bytes.length);
     writer.write(bytes, bytes.length);
   },
 };
+
+export const string = mapped(
+  opaque,
+  (bytes) => bytes.toString(),
+  (text) => Buffer.from(text),
+);
 
 export const uuid: Codec<string> = {
   read: (reader) =>

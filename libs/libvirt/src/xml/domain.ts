@@ -19,6 +19,8 @@ export interface DomainInterface {
   mac: string | undefined;
   network: string | undefined;
   bridge: string | undefined;
+  /** The host's end of it, while the guest runs. */
+  tap: string | undefined;
 }
 
 export interface DomainFacts {
@@ -127,6 +129,7 @@ function readInterface(element: XmlElement): DomainInterface {
     mac: element.child('mac')?.attribute('address')?.toLowerCase(),
     network: source?.attribute('network'),
     bridge: source?.attribute('bridge'),
+    tap: element.child('target')?.attribute('dev'),
   };
 }
 
