@@ -2,11 +2,12 @@
 import {
   createCipheriv,
   createDecipheriv,
+  createHash,
   createHmac,
   randomBytes,
   timingSafeEqual,
 } from 'node:crypto';
-import { RMCP_HEADER_BYTES } from './rmcp';
+import { encodePacket, type Packet, RMCP_HEADER_BYTES, uint32 } from './rmcp';
 
 export interface CipherSuite {
   id: number;
@@ -34,7 +35,45 @@ export function sameBytes(a: Buffer, b: Buffer): boolean {
   return a.length === b.length && timingSafeEqual(a, b);
 }
 
-export class SessionKeys {
+type Contents = Pick<Packet, 'payloadType' | 'sessionId' | 'sequence' | 'payload'>;
+
+/** What keeps others from forging a session's packets. */
+export interface Protection {
+  readonly version: Packet['version'];
+  seal(contents: Contents): Buffer;
+  /** The payload in the clear, if the packet was sealed with the same secret. */
+  unseal(packet: Packet, datagram: Buffer): Buffer | undefined;
+}
+
+export const V15_PASSWORD_BYTES = 16;
+
+/** IPMI 1.5 signs each packet with the password itself, and encrypts nothing (section 22.17.1). */
+export class Md5Password implements Protection {
+  readonly version = '1.5';
+  private readonly key = Buffer.alloc(V15_PASSWORD_BYTES);
+
+  constructor(password: string) {
+    this.key.write(password);
+  }
+
+  seal(contents: Contents): Buffer {
+    const authCode = this.authCodeOf(contents);
+    return encodePacket({ ...contents, version: this.version, sealed: false, authCode });
+  }
+
+  unseal(packet: Packet): Buffer | undefined {
+    const { authCode, payload } = packet;
+    return authCode && sameBytes(authCode, this.authCodeOf(packet)) ? payload : undefined;
+  }
+
+  private authCodeOf({ sessionId, payload, sequence }: Contents): Buffer {
+    const parts = [this.key, uint32(sessionId), payload, uint32(sequence), this.key];
+    return createHash('md5').update(Buffer.concat(parts)).digest();
+  }
+}
+
+export class SessionKeys implements Protection {
+  readonly version = '2.0';
   private readonly integrityKey: Buffer;
   private readonly cipherKey: Buffer;
 
@@ -47,6 +86,18 @@ export class SessionKeys {
     this.cipherKey = hmac(suite, sessionIntegrityKey, Buffer.alloc(20, 2)).subarray(0, BLOCK_BYTES);
   }
 
+  seal({ payloadType, sessionId, sequence, payload: clear }: Contents): Buffer {
+    const { version } = this;
+    const payload = this.encrypt(clear);
+    return this.sign(
+      encodePacket({ version, payloadType, sealed: true, sessionId, sequence, payload }),
+    );
+  }
+
+  unseal(packet: Packet, datagram: Buffer): Buffer | undefined {
+    return packet.sealed && this.verify(datagram) ? this.decrypt(packet.payload) : undefined;
+  }
+
   /** Adds the integrity trailer, padded so that the checked bytes are a multiple of four. */
   sign(datagram: Buffer): Buffer {
     const pad = -(datagram.length + 2) & 3;
@@ -54,12 +105,12 @@ export class SessionKeys {
     return Buffer.concat([padded, this.checkOf(padded)]);
   }
 
-  verify(datagram: Buffer): boolean {
+  private verify(datagram: Buffer): boolean {
     const end = -this.suite.checkBytes;
     return sameBytes(datagram.subarray(end), this.checkOf(datagram.subarray(0, end)));
   }
 
-  encrypt(payload: Buffer): Buffer {
+  private encrypt(payload: Buffer): Buffer {
     const padBytes = -(payload.length + 1) & (BLOCK_BYTES - 1);
     const pad = Array.from({ length: padBytes }, (_, index) => index + 1);
     const iv = randomBytes(BLOCK_BYTES);
@@ -68,7 +119,7 @@ export class SessionKeys {
     return Buffer.concat([iv, cipher.update(padded), cipher.final()]);
   }
 
-  decrypt(payload: Buffer): Buffer | undefined {
+  private decrypt(payload: Buffer): Buffer | undefined {
     if (payload.length < 2 * BLOCK_BYTES || payload.length % BLOCK_BYTES) return undefined;
     const iv = payload.subarray(0, BLOCK_BYTES);
     const cipher = createDecipheriv('aes-128-cbc', this.cipherKey, iv).setAutoPadding(false);

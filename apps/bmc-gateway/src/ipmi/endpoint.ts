@@ -1,38 +1,65 @@
 import type { Bmc } from '../bmc';
-import { type Context, execute } from './commands';
+import { execute, isLogOut, type Lan, newRegisters } from './commands';
 import { Handshake } from './handshake';
-import { decodeRequest, encodeResponse, type Request } from './message';
-import { decodePacket, encodePacket, OUTSIDE_SESSION, type Packet, PayloadType } from './rmcp';
+import { asksForActivation, asksForChallenge, HandshakeV15 } from './handshake-v15';
+import { decodeRequest, encodeResponse, type Reply, type Request } from './message';
+import {
+  decodePacket,
+  encodePacket,
+  OUTSIDE_SESSION,
+  type Packet,
+  PayloadType,
+  type Peer,
+  pongFor,
+} from './rmcp';
 import type { Session } from './session';
 import { Sessions } from './sessions';
+import { SerialOverLan } from './sol/serial-over-lan';
 
 /** One machine's IPMI service, from a datagram to its answer. It knows nothing of sockets. */
 export class IpmiEndpoint {
-  private readonly sessions: Sessions;
+  private readonly sessions = new Sessions();
   private readonly handshake: Handshake;
-  private readonly registers: Context['registers'] = {
-    bootSetInProgress: 0,
-    bootInfoAcknowledged: 0,
-  };
+  private readonly handshakeV15: HandshakeV15 | undefined;
+  private readonly sol: SerialOverLan;
+  private registers = newRegisters();
 
   constructor(
     private readonly bmc: Bmc,
+    private readonly lan: Lan,
     private readonly onError: (error: unknown) => void,
-    nowMs = () => performance.now(),
   ) {
-    this.sessions = new Sessions(bmc, nowMs);
     this.handshake = new Handshake(bmc, this.sessions);
+    this.handshakeV15 = lan.v15 ? new HandshakeV15(bmc, this.sessions) : undefined;
+    this.sol = new SerialOverLan(bmc);
+    bmc.on('login', this.sessions.onLoginChanged).on('reset', this.onReset);
   }
 
   /** Undefined for a datagram that is malformed, or not from whom it claims to be. */
-  async receive(datagram: Buffer, peer: string): Promise<Buffer | undefined> {
+  async receive(datagram: Buffer, peer: Peer): Promise<Buffer | undefined> {
     const packet = decodePacket(datagram);
-    if (!packet) return undefined;
-    if (packet.sessionId !== 0) return this.inSession(packet, datagram);
-    return packet.sealed ? undefined : this.outsideSession(packet, peer);
+    if (!packet) return pongFor(datagram);
+    if (packet.sessionId === 0) {
+      return packet.sealed || packet.authCode ? undefined : this.outsideSession(packet, peer);
+    }
+    const request = packet.authCode && decodeRequest(packet.payload);
+    if (request && asksForActivation(request)) {
+      return this.handshakeV15?.activate(packet, request, datagram);
+    }
+    return this.inSession(packet, datagram, peer);
   }
 
-  private async outsideSession(packet: Packet, peer: string): Promise<Buffer | undefined> {
+  close(): void {
+    this.bmc.off('login', this.sessions.onLoginChanged).off('reset', this.onReset);
+    this.sessions.discardAll();
+  }
+
+  private readonly onReset = (): void => {
+    this.sessions.endAll();
+    this.registers = newRegisters();
+  };
+
+  private async outsideSession(packet: Packet, peer: Peer): Promise<Buffer | undefined> {
     const { version, payloadType } = packet;
     if (payloadType !== PayloadType.ipmi) {
       const payload = this.handshake.receive(payloadType, packet.payload, peer);
@@ -41,28 +68,36 @@ export class IpmiEndpoint {
     }
     const request = decodeRequest(packet.payload);
     if (!request) return undefined;
-    const payload = await this.respond(request, undefined);
+    const reply =
+      this.handshakeV15 && asksForChallenge(request)
+        ? this.handshakeV15.challenge(request, peer)
+        : await this.execute(request, undefined);
+    const payload = encodeResponse(request, reply);
     return encodePacket({ ...OUTSIDE_SESSION, version, payloadType, payload });
   }
 
-  private async inSession(packet: Packet, datagram: Buffer): Promise<Buffer | undefined> {
+  private async inSession(
+    packet: Packet,
+    datagram: Buffer,
+    peer: Peer,
+  ): Promise<Buffer | undefined> {
     const session = this.sessions.find(packet.sessionId);
-    const payload = session?.unseal(packet, datagram);
-    if (!session || !payload || packet.payloadType !== PayloadType.ipmi) return undefined;
-    const request = decodeRequest(payload);
+    const payload = session?.terms.protection.unseal(packet, datagram);
+    if (!session || !payload) return undefined;
+    const fresh = session.admit(packet.sequence, peer);
+    if (packet.payloadType === PayloadType.sol && fresh) this.sol.receive(session, payload);
+    const request = packet.payloadType === PayloadType.ipmi && decodeRequest(payload);
     if (!request) return undefined;
 
-    let response = session.responseTo(payload);
-    if (session.admit(packet.sequence)) {
-      session.lastUsedMs = this.sessions.nowMs();
-      response ??= session.remember(payload, this.respond(request, session));
-    }
-    return response && session.seal(PayloadType.ipmi, await response);
+    const reply =
+      fresh && (!session.ended || isLogOut(request, session))
+        ? session.answers.answer(request, () => this.execute(request, session))
+        : session.answers.recall(request);
+    return reply && session.seal(PayloadType.ipmi, encodeResponse(request, await reply));
   }
 
-  private async respond(request: Request, session: Session | undefined): Promise<Buffer> {
-    const { bmc, sessions, registers } = this;
-    const reply = await execute(request, { bmc, sessions, session, registers }, this.onError);
-    return encodeResponse(request, reply);
+  private execute(request: Request, session: Session | undefined): Promise<Reply> {
+    const { bmc, lan, sessions, sol, registers } = this;
+    return execute(request, { bmc, lan, sessions, session, sol, registers }, this.onError);
   }
 }

@@ -1,11 +1,13 @@
 /** Setting up an RMCP+ session: Open Session and the four RAKP messages (13.17 to 13.23, 13.31). */
-import { randomBytes, randomInt } from 'node:crypto';
-import { parse as parseUuid } from 'uuid';
+import { randomBytes } from 'node:crypto';
+import type { Login } from '@softmetal/credentials';
 import type { Bmc } from '../bmc';
+import { Attempts } from './attempts';
 import { CIPHER_SUITES, type CipherSuite, hmac, sameBytes, SessionKeys } from './crypto';
-import { PayloadType, uint32 } from './rmcp';
+import { guidOf } from './message';
+import { PayloadType, type Peer, uint32 } from './rmcp';
 import { Privilege } from './session';
-import { IDLE_TIMEOUT_MS, type Sessions } from './sessions';
+import type { Sessions } from './sessions';
 
 /** Section 13.24. */
 const Status = {
@@ -18,22 +20,17 @@ const Status = {
   noCipherSuite: 0x11,
 } as const;
 
-/** Anyone can start a handshake, so the oldest gives way, and none takes a session's place. */
-const MAX_ATTEMPTS = 64;
-
 const MAX_NAME_BYTES = 16;
 
-interface Attempt {
-  id: number;
+interface Proposal {
   consoleId: number;
   /** Who asked and with which bytes, to tell a resend from a new attempt. */
   origin: string;
-  startedMs: number;
   suite: CipherSuite;
   maxPrivilege: number;
   bmcRandom: Buffer;
   /** From RAKP 1. `identity` is the role, the name's length and the name, as they are hashed. */
-  claim?: { consoleRandom: Buffer; identity: Buffer; privilege: number; login: Bmc['login'] };
+  claim?: { consoleRandom: Uint8Array; identity: Buffer; privilege: number; login: Login };
 }
 
 /** Every answer starts with its request's tag, a status and the console's session ID. */
@@ -52,21 +49,15 @@ function proposedSuite(request: Buffer): CipherSuite | undefined {
 }
 
 export class Handshake {
-  private attempts: Attempt[] = [];
-  private readonly guid: Uint8Array;
+  private readonly attempts = new Attempts<Proposal>();
 
   constructor(
     private readonly bmc: Pick<Bmc, 'login' | 'machine'>,
     private readonly sessions: Sessions,
-  ) {
-    // IPMI sends a GUID least significant byte first (section 20.8).
-    this.guid = parseUuid(bmc.machine.uuid).reverse();
-  }
+  ) {}
 
   /** The answer's payload, or undefined where the request deserves none. */
-  receive(payloadType: number, request: Buffer, peer: string): Buffer | undefined {
-    const oldestMs = this.sessions.nowMs() - IDLE_TIMEOUT_MS;
-    this.attempts = this.attempts.filter(({ startedMs }) => startedMs > oldestMs);
+  receive(payloadType: number, request: Buffer, peer: Peer): Buffer | undefined {
     if (payloadType === PayloadType.openSession && request.length === 32) {
       return this.open(request, peer);
     }
@@ -75,7 +66,11 @@ export class Handshake {
     return undefined;
   }
 
-  private open(request: Buffer, peer: string): Buffer {
+  private get guid(): Buffer {
+    return guidOf(this.bmc.machine.uuid);
+  }
+
+  private open(request: Buffer, peer: Peer): Buffer {
     const consoleId = request.readUInt32LE(4);
     const maxPrivilege = request.readUInt8(1) & 0x0f || Privilege.administrator;
     if (maxPrivilege > Privilege.administrator)
@@ -83,20 +78,16 @@ export class Handshake {
     const suite = proposedSuite(request);
     if (!suite) return answer(request, Status.noCipherSuite, consoleId);
 
-    const origin = `${peer} ${request.toString('hex')}`;
-    let attempt = this.attempts.find((other) => other.origin === origin);
-    if (!attempt) {
-      attempt = {
-        id: randomInt(1, 2 ** 32),
+    const origin = `${peer.address} ${peer.port} ${request.toString('hex')}`;
+    const attempt =
+      this.attempts.find((other) => other.origin === origin) ??
+      this.attempts.add(peer, {
         consoleId,
         origin,
-        startedMs: this.sessions.nowMs(),
         suite,
         maxPrivilege,
         bmcRandom: randomBytes(16),
-      };
-      if (this.attempts.push(attempt) > MAX_ATTEMPTS) this.attempts.shift();
-    }
+      });
     const chosen = suite.algorithms.map((id, kind) => Buffer.of(kind, 0, 0, 8, id, 0, 0, 0));
     const opened = answer(request, Status.ok, consoleId, uint32(attempt.id), ...chosen);
     opened.writeUInt8(maxPrivilege, 2);
@@ -105,7 +96,7 @@ export class Handshake {
 
   /** RAKP 1 to RAKP 2. */
   private challenge(request: Buffer): Buffer | undefined {
-    const attempt = this.attemptOf(request);
+    const attempt = this.attempts.get(request.readUInt32LE(4));
     if (!attempt) return undefined;
     const { id, consoleId, suite, bmcRandom } = attempt;
     const { login } = this.bmc;
@@ -119,11 +110,11 @@ export class Handshake {
     if (privilege < Privilege.callback || privilege > Privilege.administrator) {
       return answer(request, Status.invalidRole, consoleId);
     }
-    if (!sameBytes(name, Buffer.from(login.username))) {
+    if (!login || !sameBytes(name, Buffer.from(login.username))) {
       return answer(request, Status.unauthorizedName, consoleId);
     }
 
-    const consoleRandom = request.subarray(8, 24);
+    const consoleRandom = Uint8Array.from(request.subarray(8, 24));
     const identity = Buffer.concat([Buffer.of(role, nameBytes), name]);
     attempt.claim = { consoleRandom, identity, privilege, login };
     const exchanged = [uint32(consoleId), uint32(id), consoleRandom, bmcRandom, this.guid];
@@ -135,16 +126,16 @@ export class Handshake {
   private confirm(request: Buffer): Buffer | undefined {
     const done = this.sessions.find(request.readUInt32LE(4))?.terms.lastExchange;
     if (done) return sameBytes(done.request, request) ? done.answer : undefined;
-    const attempt = this.attemptOf(request);
+    const attempt = this.attempts.get(request.readUInt32LE(4));
     if (!attempt?.claim) return undefined;
-    this.attempts = this.attempts.filter((other) => other !== attempt);
+    this.attempts.remove(attempt);
     // The console found our proof wrong, and is only saying so.
     if (request[1] !== Status.ok) return undefined;
 
     const { id, consoleId, suite, bmcRandom } = attempt;
     const { consoleRandom, identity, privilege, login } = attempt.claim;
     const proof = hmac(suite, login.password, bmcRandom, uint32(consoleId), identity);
-    if (!sameBytes(request.subarray(8), proof)) {
+    if (login !== this.bmc.login || !sameBytes(request.subarray(8), proof)) {
       return answer(request, Status.invalidCheck, consoleId);
     }
 
@@ -154,16 +145,11 @@ export class Handshake {
     const opened = this.sessions.open({
       id,
       consoleId,
-      keys: new SessionKeys(suite, integrityKey),
-      login,
+      protection: new SessionKeys(suite, integrityKey),
+      firstSequence: { inbound: 1, outbound: 1 },
       maxPrivilege: Math.min(privilege, attempt.maxPrivilege),
       lastExchange: { request, answer: confirmed },
     });
     return opened ? confirmed : answer(request, Status.noResources, consoleId);
-  }
-
-  private attemptOf(request: Buffer): Attempt | undefined {
-    const id = request.readUInt32LE(4);
-    return this.attempts.find((attempt) => attempt.id === id);
   }
 }

@@ -1,15 +1,27 @@
 /** The request and response inside an IPMI payload (section 13.8). */
 
-export const NetFn = { chassis: 0x00, app: 0x06 } as const;
+export const NetFn = {
+  chassis: 0x00,
+  sensor: 0x04,
+  app: 0x06,
+  storage: 0x0a,
+  transport: 0x0c,
+} as const;
+
+export const BMC_ADDRESS = 0x20;
 
 /** Section 5.2. */
 export const Completion = {
   ok: 0x00,
   invalidCommand: 0xc1,
+  reservationCancelled: 0xc5,
   invalidLength: 0xc7,
+  outOfRange: 0xc9,
+  notPresent: 0xcb,
   invalidField: 0xcc,
   destinationUnavailable: 0xd3,
   insufficientPrivilege: 0xd4,
+  wrongState: 0xd5,
   unspecified: 0xff,
 } as const;
 
@@ -26,8 +38,25 @@ export type Reply = readonly number[];
 
 const HEADER_BYTES = 6;
 
-const checksum = (bytes: Uint8Array | readonly number[]): number =>
-  -[...bytes].reduce((sum, byte) => sum + byte, 0) & 0xff;
+/** The byte that brings the sum to zero. */
+export function checksum(bytes: Iterable<number>): number {
+  let sum = 0;
+  for (const byte of bytes) sum += byte;
+  return -sum & 0xff;
+}
+
+/** Numbers are sent least significant byte first. */
+export const le16 = (value: number): number[] => [value & 0xff, (value >> 8) & 0xff];
+export const le32 = (value: number): number[] => [...le16(value), ...le16(value >>> 16)];
+
+/** So is a GUID, as one number (section 20.8). */
+export const guidOf = (uuid: string): Buffer =>
+  Buffer.from(uuid.replaceAll('-', ''), 'hex').reverse();
+
+/** Names and passwords are sent in fields of a fixed size, filled up with zeros. */
+export function unpadded(field: Buffer): Buffer {
+  return field.subarray(0, field.findLastIndex((byte) => byte !== 0) + 1);
+}
 
 export function decodeRequest(payload: Buffer): Request | undefined {
   if (payload.length <= HEADER_BYTES) return undefined;

@@ -1,86 +1,92 @@
-import type { Login } from '@softmetal/credentials';
-import type { SessionKeys } from './crypto';
-import { encodePacket, type Packet } from './rmcp';
+import { EventEmitter } from 'node:events';
+import { Answers } from './answers';
+import type { Protection } from './crypto';
+import type { Peer } from './rmcp';
 
 /** Section 6.8. `none` is that of a request outside any session. */
 export const Privilege = { none: 0, callback: 1, user: 2, operator: 3, administrator: 4 } as const;
 
+/** Section 6.12.15. */
+export const IDLE_TIMEOUT_MS = 60_000;
+
+/** How long an ended session still repeats its last replies, and lets its console log out. */
+const LINGER_MS = 10_000;
+
 /** How far behind the newest a packet may be (section 6.12.13). */
 const REPLAY_WINDOW = 16;
-
-/** Far fewer than the 64 requests after which a request's own sequence number repeats. */
-const REMEMBERED_RESPONSES = 8;
 
 export interface SessionTerms {
   id: number;
   consoleId: number;
-  keys: SessionKeys;
-  login: Login;
+  protection: Protection;
+  firstSequence: { inbound: number; outbound: number };
   maxPrivilege: number;
   /** The handshake's last exchange, for a console that lost our half of it. */
   lastExchange: { request: Buffer; answer: Buffer };
 }
 
-/** An RMCP+ session whose console has proved that it knows the password. */
-export class Session {
+/** A session whose console has proved that it knows the password. It is `ended`, then `gone`. */
+export class Session extends EventEmitter<{ ended: []; gone: [] }> {
+  readonly answers = new Answers();
   privilege: number;
-  private sent = 0;
-  private newest = 0;
+  ended = false;
+  /** Where the latest packet that was no replay came from. */
+  peer: Peer | undefined;
+  private nextSequence: number;
+  private newest: number;
   /** Bit n is set if the packet n before the newest has been seen. */
   private seen = 0;
-  private readonly responses = new Map<string, Promise<Buffer>>();
+  private timer = setTimeout(() => this.discard(), IDLE_TIMEOUT_MS).unref();
 
   constructor(
     readonly terms: SessionTerms,
-    public lastUsedMs: number,
+    /** A short name for it, which is safe to show to others. */
+    readonly handle: number,
   ) {
+    super();
     this.privilege = Math.min(Privilege.user, terms.maxPrivilege);
-  }
-
-  /** The payload in the clear, if this session's console sealed it. */
-  unseal(packet: Packet, datagram: Buffer): Buffer | undefined {
-    const { keys } = this.terms;
-    return packet.sealed && keys.verify(datagram) ? keys.decrypt(packet.payload) : undefined;
+    this.nextSequence = terms.firstSequence.outbound;
+    this.newest = terms.firstSequence.inbound;
   }
 
   seal(payloadType: number, payload: Buffer): Buffer {
-    const { keys, consoleId } = this.terms;
-    return keys.sign(
-      encodePacket({
-        version: '2.0',
-        payloadType,
-        sealed: true,
-        sessionId: consoleId,
-        sequence: ++this.sent,
-        payload: keys.encrypt(payload),
-      }),
-    );
+    const { protection, consoleId: sessionId } = this.terms;
+    // Zero is kept for packets outside a session.
+    const sequence = this.nextSequence >>> 0 || 1;
+    this.nextSequence = sequence + 1;
+    return protection.seal({ payloadType, sessionId, sequence, payload });
   }
 
-  /** True at most once for each sequence number. */
-  admit(sequence: number): boolean {
-    const age = this.newest - sequence;
+  send(payloadType: number, payload: Buffer): void {
+    this.peer?.send(this.seal(payloadType, payload));
+  }
+
+  /** True at most once for each sequence number. Only such a packet keeps the session alive. */
+  admit(sequence: number, peer: Peer): boolean {
+    const age = (this.newest - sequence) | 0;
     if (age < 0) {
       this.seen = -age > REPLAY_WINDOW ? 1 : (this.seen << -age) | 1;
       this.newest = sequence;
-      return true;
+    } else {
+      if (age > REPLAY_WINDOW || this.seen & (1 << age)) return false;
+      this.seen |= 1 << age;
     }
-    if (age > REPLAY_WINDOW || this.seen & (1 << age)) return false;
-    this.seen |= 1 << age;
+    this.peer = peer;
+    if (!this.ended) this.timer.refresh();
     return true;
   }
 
-  /** A console resends a request under a new session sequence number, so its bytes identify it. */
-  responseTo(request: Buffer): Promise<Buffer> | undefined {
-    return this.responses.get(request.toString('latin1'));
+  end(): void {
+    if (this.ended) return;
+    this.ended = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.discard(), LINGER_MS).unref();
+    this.emit('ended');
   }
 
-  remember(request: Buffer, response: Promise<Buffer>): Promise<Buffer> {
-    this.responses.set(request.toString('latin1'), response);
-    for (const oldest of this.responses.keys()) {
-      if (this.responses.size <= REMEMBERED_RESPONSES) break;
-      this.responses.delete(oldest);
-    }
-    return response;
+  discard(): void {
+    this.end();
+    clearTimeout(this.timer);
+    this.emit('gone');
   }
 }

@@ -1,40 +1,50 @@
-import type { Bmc } from '../bmc';
 import { Session, type SessionTerms } from './session';
 
-/** Section 6.12.15. */
-export const IDLE_TIMEOUT_MS = 60_000;
+export const MAX_SESSIONS = 32;
 
-const MAX_SESSIONS = 32;
-
-/** One BMC's sessions. They end when they are next looked at, so an idle BMC runs no timer. */
+/** One BMC's sessions. Without any, it runs no timer. */
 export class Sessions {
   private readonly byId = new Map<number, Session>();
+  /** Those that are changing the password, and so outlive the change. */
+  private readonly spared = new Set<Session>();
 
-  constructor(
-    private readonly bmc: Pick<Bmc, 'login'>,
-    readonly nowMs: () => number,
-  ) {}
-
+  /** It may have ended. */
   find(id: number): Session | undefined {
-    const session = this.byId.get(id);
-    if (!session || this.isLive(session)) return session;
-    this.byId.delete(id);
-    return undefined;
+    return this.byId.get(id);
+  }
+
+  active(): Session[] {
+    return [...this.byId.values()].filter(({ ended }) => !ended);
   }
 
   /** False if there is no room. */
   open(terms: SessionTerms): boolean {
-    for (const [id, session] of this.byId) if (!this.isLive(session)) this.byId.delete(id);
-    if (this.byId.size >= MAX_SESSIONS) return false;
-    this.byId.set(terms.id, new Session(terms, this.nowMs()));
+    if (this.byId.size >= MAX_SESSIONS) {
+      [...this.byId.values()].find(({ ended }) => ended)?.discard();
+    }
+    if (this.byId.size >= MAX_SESSIONS || this.byId.has(terms.id)) return false;
+    const taken = this.active().map(({ handle }) => handle);
+    let handle = 1;
+    while (taken.includes(handle)) handle++;
+    const session = new Session(terms, handle).once('gone', () => this.byId.delete(terms.id));
+    this.byId.set(terms.id, session);
     return true;
   }
 
-  close(id: number): void {
-    this.byId.delete(id);
+  async sparing(session: Session, changeLogin: () => Promise<void>): Promise<void> {
+    this.spared.add(session);
+    await changeLogin().finally(() => this.spared.delete(session));
   }
 
-  private isLive({ terms, lastUsedMs }: Session): boolean {
-    return terms.login === this.bmc.login && this.nowMs() - lastUsedMs < IDLE_TIMEOUT_MS;
+  readonly onLoginChanged = (): void => {
+    for (const session of this.byId.values()) if (!this.spared.has(session)) session.end();
+  };
+
+  endAll(): void {
+    for (const session of this.byId.values()) session.end();
+  }
+
+  discardAll(): void {
+    for (const session of this.byId.values()) session.discard();
   }
 }

@@ -1,6 +1,7 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer, isIPv6, type Socket } from 'node:net';
+import type { Peer } from '../ipmi/rmcp';
 
 export interface Address {
   host: string;
@@ -33,7 +34,7 @@ export async function listenTcp(
 
 export async function listenUdp(
   { host, port }: Address,
-  answer: (datagram: Buffer, peer: string) => Promise<Buffer | undefined>,
+  answer: (datagram: Buffer, peer: Peer) => Promise<Buffer | undefined>,
   onError: OnError,
 ): Promise<Close> {
   const socket = createSocket(isIPv6(host) ? 'udp6' : 'udp4');
@@ -44,12 +45,11 @@ export async function listenUdp(
     throw error;
   }
   let open = true;
-  socket.on('error', onError).on('message', (datagram, peer) => {
-    answer(datagram, `${peer.address} ${peer.port}`)
-      .then((reply) => {
-        if (reply && open && peer.port !== 0) socket.send(reply, peer.port, peer.address);
-      })
-      .catch(onError);
+  socket.on('error', onError).on('message', (datagram, { address, port }) => {
+    const send = (reply: Buffer | undefined) => {
+      if (reply && open && port !== 0) socket.send(reply, port, address);
+    };
+    answer(datagram, { address, port, send }).then(send).catch(onError);
   });
   return () => {
     open = false;

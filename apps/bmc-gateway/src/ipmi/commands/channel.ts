@@ -1,26 +1,34 @@
-/** What a console asks before it logs in, and the commands on its session (chapter 22). */
+/** The one channel, a LAN, and what a console asks of it before it logs in (chapter 22). */
 import { CIPHER_SUITES } from '../crypto';
 import { Completion, NetFn } from '../message';
-import { PayloadType } from '../rmcp';
+import { AUTH_MD5, PayloadType } from '../rmcp';
 import { Privilege } from '../session';
-import type { Command } from './command';
+import { type Command, isOurChannel, type Lan, LAN_CHANNEL } from './command';
 
-const LAN_CHANNEL = 0x01;
-const THIS_CHANNEL = 0x0e;
-
-const isOurChannel = (byte: number): boolean => [LAN_CHANNEL, THIS_CHANNEL].includes(byte & 0x0f);
+/** The ways to log in with IPMI 1.5, a bit for each. */
+export const authTypesOf = ({ v15 }: Lan): number => (v15 ? 1 << AUTH_MD5 : 0);
 
 const getAuthenticationCapabilities: Command = {
   netFn: NetFn.app,
   code: 0x38,
   privilege: Privilege.none,
   minBytes: 2,
-  run(data) {
-    if (!isOurChannel(data.readUInt8(0))) return [Completion.invalidField];
+  run(data, { lan }) {
+    if (!isOurChannel(data)) return [Completion.invalidField];
     const extended = data.readUInt8(0) & 0x80;
     const namedUsersOnly = 0x04;
-    const version20Only = extended ? 0x02 : 0;
-    return [Completion.ok, LAN_CHANNEL, extended, namedUsersOnly, version20Only, 0, 0, 0, 0];
+    const versions = extended ? 0x02 | (lan.v15 ? 0x01 : 0) : 0;
+    return [
+      Completion.ok,
+      LAN_CHANNEL,
+      extended | authTypesOf(lan),
+      namedUsersOnly,
+      versions,
+      0,
+      0,
+      0,
+      0,
+    ];
   },
 };
 
@@ -41,7 +49,7 @@ const getCipherSuites: Command = {
   privilege: Privilege.none,
   minBytes: 3,
   run(data) {
-    if (!isOurChannel(data.readUInt8(0)) || data[1] !== PayloadType.ipmi) {
+    if (!isOurChannel(data) || data.readUInt8(1) > PayloadType.sol) {
       return [Completion.invalidField];
     }
     const list = data.readUInt8(2) & 0x80 ? SUITE_RECORDS : ALGORITHMS;
@@ -50,43 +58,39 @@ const getCipherSuites: Command = {
   },
 };
 
-const ABOVE_LIMIT = 0x81;
+/** Alerts are off, each message is authenticated, and the channel is always there. */
+const ACCESS = 0x22;
 
-const setSessionPrivilege: Command = {
+const getChannelAccess: Command = {
   netFn: NetFn.app,
-  code: 0x3b,
-  privilege: Privilege.callback,
-  minBytes: 1,
-  run(data, { session }) {
-    const wanted = data.readUInt8(0) & 0x0f;
-    if (!session || wanted > session.terms.maxPrivilege) return [ABOVE_LIMIT];
-    // Zero only asks for the present level.
-    if (wanted !== 0) session.privilege = wanted;
-    return [Completion.ok, session.privilege];
-  },
+  code: 0x41,
+  privilege: Privilege.user,
+  minBytes: 2,
+  run: (data) =>
+    isOurChannel(data)
+      ? [Completion.ok, ACCESS, Privilege.administrator]
+      : [Completion.invalidField],
 };
 
-const NO_SUCH_SESSION = 0x87;
+const LAN_CARRYING_IPMB = [0x04, 0x01];
+const MULTI_SESSION = 0x80;
+const IPMI_ENTERPRISE = [0xf2, 0x1b, 0x00];
 
-const closeSession: Command = {
+const getChannelInfo: Command = {
   netFn: NetFn.app,
-  code: 0x3c,
-  privilege: Privilege.callback,
-  minBytes: 4,
-  run(data, { session, sessions }) {
-    const target = sessions.find(data.readUInt32LE(0));
-    if (!target) return [NO_SUCH_SESSION];
-    if (target !== session && session?.privilege !== Privilege.administrator) {
-      return [Completion.insufficientPrivilege];
-    }
-    sessions.close(target.terms.id);
-    return [Completion.ok];
+  code: 0x42,
+  privilege: Privilege.user,
+  minBytes: 1,
+  run(data, { sessions }) {
+    if (!isOurChannel(data)) return [Completion.invalidField];
+    const support = MULTI_SESSION | sessions.active().length;
+    return [Completion.ok, LAN_CHANNEL, ...LAN_CARRYING_IPMB, support, ...IPMI_ENTERPRISE, 0, 0];
   },
 };
 
 export const channelCommands = [
   getAuthenticationCapabilities,
   getCipherSuites,
-  setSessionPrivilege,
-  closeSession,
+  getChannelAccess,
+  getChannelInfo,
 ];

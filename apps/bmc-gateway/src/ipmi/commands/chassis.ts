@@ -1,8 +1,25 @@
-/** Power (sections 28.2 and 28.3). */
-import type { PowerAction } from '../../bmc';
-import { Completion, NetFn } from '../message';
+/** Power, the identify light and the restore policy (chapter 28). */
+import type { PowerAction, RestorePolicy } from '../../bmc';
+import { BMC_ADDRESS, Completion, NetFn } from '../message';
 import { Privilege } from '../session';
 import type { Command } from './command';
+
+/** In the order of their numbers. */
+const RESTORE_POLICIES: readonly RestorePolicy[] = ['always-off', 'last-state', 'always-on'];
+
+const HAS_DIAGNOSTIC_INTERRUPT = 0x04;
+
+const getChassisCapabilities: Command = {
+  netFn: NetFn.chassis,
+  code: 0x00,
+  privilege: Privilege.user,
+  minBytes: 0,
+  // The BMC is the FRU, SDR, SEL and management device in one.
+  run: () => [Completion.ok, HAS_DIAGNOSTIC_INTERRUPT, ...Buffer.alloc(4, BMC_ADDRESS)],
+};
+
+const IDENTIFY_OFF = 0x40;
+const IDENTIFY_ON = 0x60;
 
 const getChassisStatus: Command = {
   netFn: NetFn.chassis,
@@ -10,8 +27,9 @@ const getChassisStatus: Command = {
   privilege: Privilege.user,
   minBytes: 0,
   async run(_data, { bmc }) {
-    // The other bits say: stays off after a loss of power, and has no faults.
-    return [Completion.ok, (await bmc.power()) === 'On' ? 0x01 : 0x00, 0, 0];
+    const on = (await bmc.power()) === 'On' ? 0x01 : 0x00;
+    const policy = RESTORE_POLICIES.indexOf(bmc.restorePolicy) << 5;
+    return [Completion.ok, policy | on, 0, bmc.identify ? IDENTIFY_ON : IDENTIFY_OFF];
   },
 };
 
@@ -20,6 +38,7 @@ const CONTROLS = new Map<number, PowerAction>([
   [0x01, 'on'],
   [0x02, 'cycle'],
   [0x03, 'forceRestart'],
+  [0x04, 'nmi'],
   [0x05, 'gracefulShutdown'],
 ]);
 
@@ -36,4 +55,39 @@ const chassisControl: Command = {
   },
 };
 
-export const chassisCommands = [getChassisStatus, chassisControl];
+const DEFAULT_IDENTIFY_SECONDS = 15;
+
+const chassisIdentify: Command = {
+  netFn: NetFn.chassis,
+  code: 0x04,
+  privilege: Privilege.operator,
+  minBytes: 0,
+  run([seconds = DEFAULT_IDENTIFY_SECONDS, force = 0], { bmc }) {
+    bmc.setIdentify(force & 1 ? true : seconds);
+    return [Completion.ok];
+  },
+};
+
+const NO_CHANGE = 3;
+const ALL_POLICIES = 0x07;
+
+const setRestorePolicy: Command = {
+  netFn: NetFn.chassis,
+  code: 0x06,
+  privilege: Privilege.operator,
+  minBytes: 1,
+  async run(data, { bmc }) {
+    const policy = RESTORE_POLICIES[data.readUInt8(0)];
+    if (policy) await bmc.setRestorePolicy(policy);
+    else if (data[0] !== NO_CHANGE) return [Completion.invalidField];
+    return [Completion.ok, ALL_POLICIES];
+  },
+};
+
+export const chassisCommands = [
+  getChassisCapabilities,
+  getChassisStatus,
+  chassisControl,
+  chassisIdentify,
+  setRestorePolicy,
+];

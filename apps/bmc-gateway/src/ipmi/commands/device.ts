@@ -1,12 +1,14 @@
 /** The BMC itself (chapter 20). */
-import { Completion, NetFn } from '../message';
+import { Completion, guidOf, NetFn } from '../message';
 import { Privilege } from '../session';
 import type { Command } from './command';
+import { ACPI_STATES } from './sensors';
 
 const ID_AND_REVISION = [0x20, 0x01];
 const FIRMWARE_REVISION = [0x01, 0x00];
 const IPMI_2_0 = 0x02;
-const CHASSIS_DEVICE = 0x80;
+/** Chassis, FRU, SEL, SDR repository and sensors. */
+const DEVICES = 0x8f;
 /** Unspecified, so that no client turns on a vendor's workarounds. */
 const MANUFACTURER_AND_PRODUCT = [0, 0, 0, 0, 0];
 
@@ -20,9 +22,63 @@ const getDeviceId: Command = {
     ...ID_AND_REVISION,
     ...FIRMWARE_REVISION,
     IPMI_2_0,
-    CHASSIS_DEVICE,
+    DEVICES,
     ...MANUFACTURER_AND_PRODUCT,
   ],
 };
 
-export const deviceCommands = [getDeviceId];
+const reset = (code: number): Command => ({
+  netFn: NetFn.app,
+  code,
+  privilege: Privilege.administrator,
+  minBytes: 0,
+  async run(_data, { bmc }) {
+    await bmc.reset();
+    return [Completion.ok];
+  },
+});
+
+const HAS_NO_SELF_TEST = 0x56;
+
+const getSelfTestResults: Command = {
+  netFn: NetFn.app,
+  code: 0x04,
+  privilege: Privilege.user,
+  minBytes: 0,
+  run: () => [Completion.ok, HAS_NO_SELF_TEST, 0],
+};
+
+const DEVICE_STATE_UNKNOWN = 0x2a;
+
+const getAcpiPowerState: Command = {
+  netFn: NetFn.app,
+  code: 0x07,
+  privilege: Privilege.user,
+  minBytes: 0,
+  run: async (_data, { bmc }) => [
+    Completion.ok,
+    ACPI_STATES[await bmc.power()],
+    DEVICE_STATE_UNKNOWN,
+  ],
+};
+
+const getGuid = (code: number): Command => ({
+  netFn: NetFn.app,
+  code,
+  privilege: Privilege.user,
+  minBytes: 0,
+  run: (_data, { bmc }) => [Completion.ok, ...guidOf(bmc.machine.uuid)],
+});
+
+const [coldReset, warmReset] = [reset(0x02), reset(0x03)];
+const [getDeviceGuid, getSystemGuid] = [getGuid(0x08), getGuid(0x37)];
+
+export const deviceCommands = [
+  getDeviceId,
+  coldReset,
+  warmReset,
+  getSelfTestResults,
+  getAcpiPowerState,
+  getDeviceGuid,
+  getSystemGuid,
+];

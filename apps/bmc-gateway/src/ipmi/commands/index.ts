@@ -1,4 +1,4 @@
-import { UnavailableError, UnsupportedError } from '../../bmc';
+import { ConflictError, UnavailableError, UnsupportedError } from '../../bmc';
 import { Completion, type Reply, type Request } from '../message';
 import { Privilege } from '../session';
 import { bootOptionCommands } from './boot-options';
@@ -6,10 +6,35 @@ import { channelCommands } from './channel';
 import { chassisCommands } from './chassis';
 import type { Context } from './command';
 import { deviceCommands } from './device';
+import { eventLogCommands } from './event-log';
+import { fruCommands } from './fru';
+import { lanCommands } from './lan';
+import { payloadCommands } from './payloads';
+import { sensorCommands } from './sensors';
+import { sessionCommands } from './session';
+import { solParameterCommands } from './sol-parameters';
+import { userCommands } from './users';
 
-export type { Context };
+export { type Lan, newRegisters } from './command';
+export { isLogOut } from './session';
 
-const COMMANDS = [...channelCommands, ...deviceCommands, ...chassisCommands, ...bootOptionCommands];
+export const COMMANDS = [
+  ...bootOptionCommands,
+  ...channelCommands,
+  ...chassisCommands,
+  ...deviceCommands,
+  ...eventLogCommands,
+  ...fruCommands,
+  ...lanCommands,
+  ...payloadCommands,
+  ...sensorCommands,
+  ...sessionCommands,
+  ...solParameterCommands,
+  ...userCommands,
+];
+
+const keyOf = (netFn: number, code: number): number => (netFn << 8) | code;
+const BY_KEY = new Map(COMMANDS.map((command) => [keyOf(command.netFn, command.code), command]));
 
 /** Always gives a reply: a console that gets none waits, resends, and learns nothing. */
 export async function execute(
@@ -17,7 +42,7 @@ export async function execute(
   context: Context,
   onError: (error: unknown) => void,
 ): Promise<Reply> {
-  const command = COMMANDS.find((known) => known.netFn === netFn && known.code === code);
+  const command = BY_KEY.get(keyOf(netFn, code));
   if (!command) return [Completion.invalidCommand];
   const privilege = context.session?.privilege ?? Privilege.none;
   if (privilege < command.privilege) return [Completion.insufficientPrivilege];
@@ -27,6 +52,7 @@ export async function execute(
   } catch (error) {
     if (error instanceof UnavailableError) return [Completion.destinationUnavailable];
     if (error instanceof UnsupportedError) return [Completion.invalidField];
+    if (error instanceof ConflictError) return [Completion.wrongState];
     onError(error);
     return [Completion.unspecified];
   }

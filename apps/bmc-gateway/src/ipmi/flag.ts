@@ -1,0 +1,15 @@
+import { InvalidArgumentError, type Option } from 'commander';
+import { flag } from '@softmetal/process';
+
+function onOrOff(value: string): boolean {
+  if (/^(true|1|yes|on)$/i.test(value)) return true;
+  if (/^(false|0|no|off|)$/i.test(value)) return false;
+  throw new InvalidArgumentError('Give true or false.');
+}
+
+/** It takes a value because commander turns a plain switch on if its variable is set at all. */
+export const ipmiV15Flag = (): Option =>
+  flag('--ipmi-v15 [true|false]', 'also serve IPMI 1.5 with MD5, which encrypts nothing')
+    .preset('true')
+    .argParser(onOrOff)
+    .default(false);

@@ -1,0 +1,64 @@
+import type { Bmc } from '../../bmc';
+import { PayloadType } from '../rmcp';
+import { Privilege, type Session } from '../session';
+import { Link, type Pacing } from './link';
+
+export interface SolSettings extends Pacing {
+  enabled: boolean;
+  /** The least that a session must hold to attach. */
+  privilege: number;
+}
+
+interface Activation {
+  session: Session;
+  link: Link;
+  detach(): void;
+}
+
+/** Joins the machine's serial port to one session at a time, whatever the machine's power does. */
+export class SerialOverLan {
+  readonly settings: SolSettings = {
+    enabled: true,
+    privilege: Privilege.operator,
+    accumulateMs: 10,
+    threshold: 96,
+    retries: 7,
+    retryMs: 500,
+  };
+  private activation: Activation | undefined;
+
+  constructor(private readonly bmc: Pick<Bmc, 'console'>) {}
+
+  get owner(): Session | undefined {
+    return this.activation?.session;
+  }
+
+  activate(session: Session): void {
+    const link: Link = new Link(
+      this.settings,
+      (packet) => session.send(PayloadType.sol, packet),
+      (characters) => viewer.write(characters),
+    );
+    const viewer = this.bmc.console.attach((characters) => link.fromGuest(characters));
+    const onEnded = () => this.deactivate();
+    session.once('ended', onEnded);
+    this.activation = {
+      session,
+      link,
+      detach() {
+        session.off('ended', onEnded);
+        viewer.close();
+      },
+    };
+  }
+
+  deactivate(by?: Session): void {
+    this.activation?.detach();
+    this.activation?.link.close({ announce: by !== this.owner });
+    this.activation = undefined;
+  }
+
+  receive(session: Session, packet: Buffer): void {
+    if (session === this.owner) this.activation?.link.fromConsole(packet);
+  }
+}
