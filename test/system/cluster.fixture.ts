@@ -50,7 +50,7 @@ export async function startCluster() {
       agent: undefined,
       gateway: undefined,
       startAgent: async () => (node.agent = await start('host-agent', '--accel', 'tcg', ...args)),
-      startGateway: async () => (node.gateway = await start('bmc-gateway')),
+      startGateway: async (...more) => (node.gateway = await start('bmc-gateway', ...more)),
     });
     await Promise.all([node.startAgent(), node.startGateway()]);
     await eventually(async () => {
@@ -62,6 +62,7 @@ export async function startCluster() {
 
   const cluster = {
     ...cli,
+    env,
     nats,
     client,
     startService,

@@ -2,6 +2,7 @@ import { Controller } from '@nestjs/common';
 import { MessagePattern } from '@nestjs/microservices';
 import { Data } from '@softmetal/bus/nest';
 import { api, type ApiReply, type ApiRequest, subjects } from '@softmetal/contracts';
+import { authorityCertificate, ClusterKey } from '@softmetal/credentials';
 import { Fleets } from './fleets/fleets';
 import { Machines } from './fleets/machines';
 import { Scheduler } from './schedule/scheduler';
@@ -15,6 +16,7 @@ export class ApiController {
     private readonly scheduler: Scheduler,
     private readonly fleets: Fleets,
     private readonly machines: Machines,
+    private readonly key: ClusterKey,
   ) {}
 
   @MessagePattern(subjects.api('fleet.apply'))
@@ -43,6 +45,18 @@ export class ApiController {
     @Data(api['machine.credentials'].request) request: ApiRequest<'machine.credentials'>,
   ): Promise<ApiReply<'machine.credentials'>> {
     return this.machines.credentials(request);
+  }
+
+  @MessagePattern(subjects.api('machine.console'))
+  console(
+    @Data(api['machine.console'].request) request: ApiRequest<'machine.console'>,
+  ): Promise<ApiReply<'machine.console'>> {
+    return this.machines.console(request);
+  }
+
+  @MessagePattern(subjects.api('cluster.ca'))
+  async ca(): Promise<ApiReply<'cluster.ca'>> {
+    return { certificate: await authorityCertificate(this.key) };
   }
 
   @MessagePattern(subjects.api('fleets.list'))

@@ -50,6 +50,11 @@ export const api = {
     request: MachineRef,
     reply: z.object({ username: z.string(), password: z.string() }),
   },
+  'machine.console': {
+    request: MachineRef,
+    reply: z.object({ url: z.url(), token: z.string(), ca: z.string() }),
+  },
+  'cluster.ca': { request: z.object({}), reply: z.object({ certificate: z.string() }) },
   'fleets.list': { request: ListRequest, reply: pageOf(FleetView) },
   'machines.list': {
     request: ListRequest,

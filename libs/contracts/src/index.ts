@@ -1,6 +1,7 @@
 export * from './addresses';
 export * from './api';
 export * from './cloud-event';
+export * from './console';
 export * from './cpu-list';
 export * from './fleet';
 export * from './host';

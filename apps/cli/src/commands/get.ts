@@ -12,7 +12,7 @@ import {
 import { fleetColumns, hostColumns, machineColumns } from '../output/columns';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { type Column, table } from '../output/table';
-import { progress } from '../output/terminal';
+import { print, progress } from '../output/terminal';
 import { warnOfUnplaced } from '../output/unplaced';
 
 type Flags = ClientFlags & OutputFlags & { fleet?: string };
@@ -70,9 +70,16 @@ const credentials = addClientFlags(
   }),
 );
 
+const ca = addClientFlags(
+  new Command('ca').description("print the certificate that verifies the cluster's BMCs"),
+).action((flags: Flags) =>
+  withBus(flags, async (bus) => print((await bus.call('cluster.ca', {})).certificate.trimEnd())),
+);
+
 export const get = new Command('get')
-  .description("list fleets, machines or hosts, or print a machine's credentials")
+  .description("list fleets, machines or hosts, or print a machine's credentials or the CA")
   .addCommand(fleets)
   .addCommand(machines)
   .addCommand(hosts)
-  .addCommand(credentials);
+  .addCommand(credentials)
+  .addCommand(ca);

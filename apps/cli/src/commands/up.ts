@@ -31,6 +31,8 @@ export const up: Command = new Command('up')
   .addOption(flags.hostName())
   .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort().default(8000))
+  .addOption(flags.sslCertificate())
+  .addOption(flags.sslKey())
   .addOption(
     flag('--kubeconfig <file>', 'also run the annotator').argParser((path) => resolve(path)),
   )

@@ -13,6 +13,8 @@ export const UpSettings = z.object({
   hostName: z.string(),
   redfishPort: z.int(),
   redfishHttpPort: z.int(),
+  sslCertificate: z.string().optional(),
+  sslKey: z.string().optional(),
   kubeconfig: z.string().optional(),
 });
 export type UpSettings = z.infer<typeof UpSettings>;

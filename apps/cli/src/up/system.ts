@@ -14,7 +14,7 @@ const onHost = ['stateDir', 'libvirtUri', 'bind', 'bmcAddress', 'redfishPort'] a
 
 const SETTINGS_OF: Record<ServiceName, readonly (keyof UpSettings)[]> = {
   scheduler: ['stateDir'],
-  'bmc-gateway': [...onHost, 'redfishHttpPort'],
+  'bmc-gateway': [...onHost, 'redfishHttpPort', 'sslCertificate', 'sslKey'],
   'host-agent': [...onHost, 'hostName', 'accel'],
   annotator: ['stateDir', 'kubeconfig'],
 };

@@ -1,7 +1,7 @@
-import { Agent, type Dispatcher, request } from 'undici';
+import { Agent, buildConnector, type Dispatcher, request } from 'undici';
 import { z } from 'zod';
 import { bmcEndpoints, Power } from '@softmetal/contracts';
-import { authorityCertificate, type ClusterKey } from '@softmetal/credentials';
+import { authorityCertificate, CLUSTER_SERVER_NAME, type ClusterKey } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/process';
 import type { Assignment } from '../placement/assignments';
 
@@ -14,11 +14,19 @@ export class BmcClient {
     private readonly key: ClusterKey,
     private readonly address: string,
     private readonly dispatcher: Dispatcher,
+    private readonly proof: 'login' | 'operator-token' = 'login',
   ) {}
 
   static async create(key: ClusterKey, address: string): Promise<BmcClient> {
-    const connect = { ca: await authorityCertificate(key) };
+    const connector = buildConnector({ ca: await authorityCertificate(key) });
+    const connect: buildConnector.connector = (options, done) =>
+      connector({ ...options, servername: CLUSTER_SERVER_NAME }, done);
     return new BmcClient(key, address, new Agent({ connect, headersTimeout: 50_000 }));
+  }
+
+  /** A client that still gets in after the password has been changed through the BMC. */
+  asOperator(): BmcClient {
+    return new BmcClient(this.key, this.address, this.dispatcher, 'operator-token');
   }
 
   async power(target: Assignment): Promise<Power> {
@@ -38,6 +46,15 @@ export class BmcClient {
     return this.dispatcher.destroy();
   }
 
+  private proofFor({
+    fleet,
+    machine,
+  }: Pick<Assignment, 'fleet' | 'machine'>): Record<string, string> {
+    if (this.proof !== 'login') return { 'x-auth-token': this.key.operatorToken(machine.uuid) };
+    const { username, password } = this.key.loginFor(machine.uuid, fleet.credentials);
+    return { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` };
+  }
+
   private async send(
     { fleet, machine }: Assignment,
     method: 'GET' | 'POST' | 'PATCH',
@@ -45,13 +62,12 @@ export class BmcClient {
     path = '',
   ): Promise<unknown> {
     const url = bmcEndpoints(this.address, machine).redfish + path;
-    const { username, password } = this.key.loginFor(machine.uuid, fleet.credentials);
     try {
       const response = await request(url, {
         dispatcher: this.dispatcher,
         method,
         headers: {
-          authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`,
+          ...this.proofFor({ fleet, machine }),
           ...(body && { 'content-type': 'application/json' }),
         },
         body: body && JSON.stringify(body),

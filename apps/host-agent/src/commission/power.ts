@@ -16,8 +16,9 @@ export async function relayPower(
     throw new RequestError('Unavailable', 'its self-test is running: wait until it is Ready');
   }
   try {
-    if (action !== 'status') await bmc.reset(target, RESET_TYPES[action]);
-    return { power: await bmc.power(target) };
+    const operator = bmc.asOperator();
+    if (action !== 'status') await operator.reset(target, RESET_TYPES[action]);
+    return { power: await operator.power(target) };
   } catch (error) {
     throw new RequestError('Unavailable', messageOf(error));
   }

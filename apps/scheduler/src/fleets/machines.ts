@@ -4,6 +4,7 @@ import {
   api,
   type ApiReply,
   type ApiRequest,
+  CONSOLE_PATH,
   displayName,
   type FleetRef,
   keyOf,
@@ -11,8 +12,9 @@ import {
   RequestError,
   subjects,
 } from '@softmetal/contracts';
-import { ClusterKey, type Login } from '@softmetal/credentials';
+import { authorityCertificate, ClusterKey, type Login } from '@softmetal/credentials';
 import { Scheduler, type Snapshot } from '../schedule/scheduler';
+import { machinesOn } from '../views/machines';
 
 const POWER_TIMEOUT_MS = 55_000;
 
@@ -27,6 +29,22 @@ export class Machines {
   async credentials(ref: FleetRef): Promise<Login> {
     const { uuid, fleet } = await this.scheduler.read((snapshot) => find(snapshot, ref));
     return this.key.loginFor(uuid, fleet.credentials);
+  }
+
+  async console(ref: FleetRef): Promise<ApiReply<'machine.console'>> {
+    const machine = await this.scheduler.read((snapshot) => {
+      const { uuid, host } = find(snapshot, ref);
+      const placement = snapshot.placements.get(host);
+      return placement && machinesOn(placement, snapshot).find((view) => view.uuid === uuid);
+    });
+    if (!machine?.bmc) {
+      throw new RequestError('Unavailable', `the host of ${displayName(ref)} has not reported`);
+    }
+    return {
+      url: new URL(CONSOLE_PATH + machine.uuid, machine.bmc.redfish).href,
+      token: this.key.operatorToken(machine.uuid),
+      ca: await authorityCertificate(this.key),
+    };
   }
 
   /** Goes by way of the agent, since a BMC may listen where only its own host can reach it. */
