@@ -1,26 +1,26 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { Libvirt } from '@softmetal/libvirt';
-import type { StateStore } from './bmc';
+import type { BmcFactory } from './machines/bmc-factory';
 import { Discovery } from './machines/discovery';
 import type { Enrol } from './machines/enrolment';
 import { Registry } from './machines/registry';
 import { Ports, type PortSettings } from './ports/ports';
 import { Access, type HostPolicy } from './redfish/access';
-import { RootController } from './redfish/root.controller';
-import { SystemsController } from './redfish/systems.controller';
+import { RedfishServer } from './redfish/http/server';
+import { serveRedfish } from './redfish/service';
 
 export interface GatewayParts {
   libvirt: Libvirt;
-  store: StateStore;
+  bmcs: BmcFactory;
   enrol: Enrol;
   ports: PortSettings;
   hostPolicy?: HostPolicy;
 }
 
-@Module({ controllers: [RootController, SystemsController], providers: [Registry] })
+@Module({ providers: [Registry] })
 export class GatewayModule {
-  static of({ libvirt, store, enrol, ports, hostPolicy }: GatewayParts): DynamicModule {
+  static of({ libvirt, bmcs, enrol, ports, hostPolicy }: GatewayParts): DynamicModule {
     return {
       module: GatewayModule,
       providers: [
@@ -30,9 +30,15 @@ export class GatewayModule {
           useFactory: (registry: Registry, open: Ports) => new Access(registry, open, hostPolicy),
         },
         {
+          provide: RedfishServer,
+          inject: [HttpAdapterHost, Access, Registry],
+          useFactory: (nest: HttpAdapterHost, access: Access, registry: Registry) =>
+            serveRedfish(nest.httpAdapter.getInstance(), access, registry),
+        },
+        {
           provide: Discovery,
           inject: [Registry],
-          useFactory: (registry: Registry) => new Discovery(libvirt, registry, store, enrol),
+          useFactory: (registry: Registry) => new Discovery(libvirt, registry, bmcs, enrol),
         },
         {
           provide: Ports,

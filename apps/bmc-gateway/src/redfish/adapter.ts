@@ -1,4 +1,7 @@
+import { METHODS } from 'node:http';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { COMMON_HEADERS, refusalOf, refuse, refuseUnparsed } from './http/refusals';
 
 const MAX_BODY_BYTES = 64 * 1024;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -8,11 +11,28 @@ export function redfishAdapter(): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
+    exposeHeadRoutes: false,
     // Never a redirect: clients turn a redirected write into a GET.
-    routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_NAME_LENGTH },
+    routerOptions: {
+      ignoreTrailingSlash: true,
+      ignoreDuplicateSlashes: true,
+      maxParamLength: MAX_NAME_LENGTH,
+    },
+    clientErrorHandler: refuseUnparsed,
+    frameworkErrors: (error: Error, request: FastifyRequest, reply: FastifyReply) =>
+      refuse(reply, refusalOf(error, request.raw)),
   });
-  adapter.getInstance().addHook('onRequest', (_request, reply, done) => {
-    void reply.header('OData-Version', '4.0').header('Cache-Control', 'no-cache');
+  const fastify = adapter.getInstance();
+  for (const method of METHODS) {
+    if (!fastify.supportedMethods.includes(method)) fastify.addHttpMethod(method);
+  }
+  // Bodies stay text until their sender is known.
+  fastify.removeAllContentTypeParsers();
+  fastify.addContentTypeParser('*', { parseAs: 'string' }, (_request, text, done) =>
+    done(null, text),
+  );
+  fastify.addHook('onRequest', (_request, reply, done) => {
+    void reply.headers(COMMON_HEADERS);
     done();
   });
   return adapter;

@@ -5,13 +5,17 @@ import type { Reach } from './policy';
 export const SESSION_TIMEOUT_SECONDS = 1800;
 export const MAX_SESSIONS = 64;
 
-export interface Session {
-  readonly id: string;
+interface Holder {
   readonly username: string;
+  /** The client's own note. */
+  readonly context?: string;
   readonly reach: Reach;
+}
+
+export interface Session extends Holder {
+  readonly id: string;
   /** Those that it has reached at any time. */
   readonly machines: Set<Bmc>;
-  readonly ended: AbortController;
   usedAtMs: number;
 }
 
@@ -25,17 +29,15 @@ export class Sessions {
   constructor(private readonly nowMs: () => number = () => performance.now()) {}
 
   /** Clients leak sessions, so at the cap the login's own least recently used one gives way. */
-  open(username: string, reach: Reach, machines: Bmc[]): { session: Session; token: string } {
-    const rivals = this.within(reach);
+  open(holder: Holder, machines: Bmc[]): { session: Session; token: string } {
+    const rivals = this.within(holder.reach);
     const [oldest] = rivals;
     if (oldest && rivals.length >= MAX_SESSIONS) this.end((session) => session === oldest);
     const token = randomBytes(24).toString('hex');
     const session = {
       id: randomBytes(8).toString('hex'),
-      username,
-      reach,
+      ...holder,
       machines: new Set(machines),
-      ended: new AbortController(),
       usedAtMs: this.nowMs(),
     };
     this.byKey.set(keyOf(token), session);
@@ -54,7 +56,7 @@ export class Sessions {
 
   /** The sessions that reach no machine beyond `reach`: all that its holder may see or end. */
   within(reach: Reach): Session[] {
-    this.endIdle();
+    this.end((session) => this.isIdle(session));
     return [...this.byKey.values()].filter(({ machines }) => [...machines].every(reach));
   }
 
@@ -68,16 +70,8 @@ export class Sessions {
     this.end(({ machines }) => machines.delete(bmc) && machines.size === 0);
   }
 
-  endIdle(): void {
-    this.end((session) => this.isIdle(session));
-  }
-
   end(matches: (session: Session) => boolean): void {
-    for (const [key, session] of this.byKey) {
-      if (!matches(session)) continue;
-      this.byKey.delete(key);
-      session.ended.abort();
-    }
+    for (const [key, session] of this.byKey) if (matches(session)) this.byKey.delete(key);
   }
 
   private isIdle({ usedAtMs }: Session): boolean {

@@ -1,0 +1,88 @@
+import type { ServerResponse } from 'node:http';
+import type { Bmc } from '../../bmc';
+import type { Caller, Request } from '../access';
+import { RedfishError } from '../errors';
+import { type Collected, collection, linksTo, type Resource } from '../schemas';
+
+/** One request, once its sender is known. */
+export class Call {
+  constructor(
+    readonly request: Request,
+    readonly caller: Caller,
+    private readonly params: Record<string, string | undefined>,
+    private readonly find: (uuidOrName: string) => Bmc,
+  ) {}
+
+  /** The machine that the path's `:machine` names, if the caller may reach it. */
+  get bmc(): Bmc {
+    return this.find(this.param('machine'));
+  }
+
+  param(name: string): string {
+    return this.params[name] ?? '';
+  }
+
+  /** Answers 404 for nothing. */
+  found<T>(value: T | undefined): T {
+    if (value !== undefined) return value;
+    throw new RedfishError('ResourceMissingAtURI', [this.request.url ?? '']);
+  }
+
+  /** The one that the path's `:member` names. */
+  member(members: Resource[]): Resource {
+    return this.found(members.find(({ Id }) => Id === this.param('member')));
+  }
+}
+
+export interface Created {
+  resource: Resource;
+  headers?: Record<string, string>;
+}
+
+type Eventually<T> = T | Promise<T>;
+
+/** What one path answers. A change that creates nothing is answered with 204. */
+export interface Route {
+  path: string;
+  /** The method that needs no credentials in the headers. */
+  open?: 'GET' | 'POST';
+  /** A string is XML. */
+  get?: (call: Call) => Eventually<object | string>;
+  /** A GET whose response stays open. */
+  stream?: (call: Call, response: ServerResponse) => void;
+  /** `current` is what `get` gave just before. */
+  patch?: (call: Call, body: unknown, current: unknown) => Eventually<void>;
+  act?: (call: Call, body: unknown) => Eventually<void>;
+  create?: (call: Call, body: unknown) => Promise<Created>;
+  delete?: (call: Call) => Eventually<void>;
+}
+
+export function methodsOf(route: Route): string[] {
+  return [
+    route.get && ['GET', 'HEAD'],
+    route.stream && ['GET'],
+    route.patch && ['PATCH'],
+    (route.act ?? route.create) && ['POST'],
+    route.delete && ['DELETE'],
+  ].flatMap((methods) => methods ?? []);
+}
+
+/** The path as links spell it: with the machine's UUID, whichever way the request named it. */
+export const pathFor = (template: string, { machine }: Bmc): string =>
+  template.replace(':machine', machine.uuid);
+
+/** The routes of a machine's read-only collection and of its members. */
+export function partsOfMachine(
+  schema: Collected,
+  path: string,
+  members: (bmc: Bmc, path: string) => Eventually<Resource[]>,
+): Route[] {
+  const membersOf = (bmc: Bmc) => members(bmc, pathFor(path, bmc));
+  return [
+    {
+      path,
+      get: async ({ bmc }) => collection(schema, pathFor(path, bmc), linksTo(await membersOf(bmc))),
+    },
+    { path: `${path}/:member`, get: async (call) => call.member(await membersOf(call.bmc)) },
+  ];
+}

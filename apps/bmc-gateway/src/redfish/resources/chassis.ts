@@ -1,0 +1,40 @@
+import type { Bmc, Power } from '../../bmc';
+import { parsePatch } from '../http/bodies';
+import { pathFor, type Route } from '../http/route';
+import { action, link, type Resource, resource } from '../schemas';
+import { INDICATOR, indicatorOf, wantedIndicator } from './indicator';
+import { CHASSIS, MANAGER, SYSTEM } from './paths';
+import { identityOf, resetRoute, statusOf } from './systems';
+import { RESET_TYPES } from './vocabulary';
+
+const RESET = 'Chassis.Reset';
+
+/** It has no Power or Thermal: a virtual machine has no sensors to read. */
+function chassis(bmc: Bmc, power: Power): Resource {
+  const path = pathFor(CHASSIS, bmc);
+  const managers = [link(pathFor(MANAGER, bmc))];
+  return resource('Chassis', path, bmc.machine.name, {
+    ...identityOf(bmc.machine),
+    ...indicatorOf(bmc),
+    ChassisType: 'Other',
+    PowerState: power,
+    Status: statusOf(power),
+    Links: {
+      ComputerSystems: [link(pathFor(SYSTEM, bmc))],
+      ManagedBy: managers,
+      ManagersInChassis: managers,
+    },
+    Actions: action(path, RESET, { 'ResetType@Redfish.AllowableValues': RESET_TYPES.all }),
+  });
+}
+
+export const chassisRoutes: Route[] = [
+  {
+    path: CHASSIS,
+    get: async ({ bmc }) => chassis(bmc, await bmc.power()),
+    patch({ bmc }, body, current) {
+      bmc.setIdentify(wantedIndicator(parsePatch(INDICATOR, body, current)) ?? bmc.identify);
+    },
+  },
+  resetRoute(CHASSIS, RESET),
+];

@@ -1,0 +1,111 @@
+/** Bios, its settings object and attribute registry, and SecureBoot. Changes apply at the next boot. */
+import { z } from 'zod';
+import { BIOS_ATTRIBUTES, type Bmc } from '../../bmc';
+import { RedfishError } from '../errors';
+import { parseParameters, parsePatch } from '../http/bodies';
+import { pathFor, type Route } from '../http/route';
+import { action, collection, link, type Resource, resource, typeOf } from '../schemas';
+import { REGISTRIES, SYSTEM } from './paths';
+
+const BIOS = `${SYSTEM}/Bios`;
+const SETTINGS = `${BIOS}/Settings`;
+const SECURE_BOOT = `${SYSTEM}/SecureBoot`;
+const RESET_BIOS = 'Bios.ResetBios';
+
+const REGISTRY = 'BiosAttributeRegistry.1.0.0';
+const REGISTRY_FILE = `${REGISTRIES}/${REGISTRY}`;
+const REGISTRY_CONTENT = `${REGISTRY_FILE}/${REGISTRY}`;
+
+const ApplyTime = z.enum(['OnReset']);
+
+const WRITABLE_SETTINGS = {
+  Attributes: z
+    .strictObject(
+      Object.fromEntries(BIOS_ATTRIBUTES.map(({ name, values }) => [name, z.enum(values)])),
+    )
+    .partial(),
+  '@Redfish.SettingsApplyTime': z.strictObject({ ApplyTime }),
+};
+
+function bios(bmc: Bmc): Resource {
+  const path = pathFor(BIOS, bmc);
+  return resource('Bios', path, 'BIOS settings', {
+    AttributeRegistry: REGISTRY,
+    Attributes: bmc.bios,
+    '@Redfish.Settings': {
+      '@odata.type': typeOf('Settings'),
+      SettingsObject: link(pathFor(SETTINGS, bmc)),
+      SupportedApplyTimes: ApplyTime.options,
+    },
+    Actions: action(path, RESET_BIOS),
+  });
+}
+
+const registryFile = resource('MessageRegistryFile', REGISTRY_FILE, 'BIOS attribute registry', {
+  Registry: REGISTRY,
+  Languages: ['en'],
+  Location: [{ Language: 'en', Uri: REGISTRY_CONTENT }],
+});
+
+/** A registry is a file and not a resource, so it has no `@odata.id`. */
+const registry = {
+  '@odata.type': typeOf('AttributeRegistry'),
+  Id: REGISTRY,
+  Name: 'BIOS attribute registry',
+  Language: 'en',
+  OwningEntity: 'softmetal',
+  RegistryVersion: '1.0.0',
+  RegistryEntries: {
+    Attributes: BIOS_ATTRIBUTES.map(({ name, type, values, help }) => ({
+      AttributeName: name,
+      Type: type,
+      HelpText: help,
+      Value: values.map((value) => ({ ValueName: value })),
+      ReadOnly: false,
+      ResetRequired: true,
+    })),
+  },
+};
+
+export const firmwareRoutes: Route[] = [
+  { path: BIOS, get: ({ bmc }) => bios(bmc) },
+  {
+    path: SETTINGS,
+    get: ({ bmc }) =>
+      resource('Bios', pathFor(SETTINGS, bmc), 'BIOS settings for the next boot', {
+        AttributeRegistry: REGISTRY,
+        Attributes: { ...bmc.bios, ...bmc.pendingBios },
+      }),
+    patch({ bmc }, body, current) {
+      const { Attributes } = parsePatch(WRITABLE_SETTINGS, body, current);
+      if (!Attributes) throw new RedfishError('NoOperation');
+      return bmc.changeBios(Attributes);
+    },
+  },
+  {
+    path: `${BIOS}/Actions/${RESET_BIOS}`,
+    act({ bmc }, body) {
+      parseParameters(RESET_BIOS, {}, body);
+      return bmc.resetBios();
+    },
+  },
+  {
+    path: SECURE_BOOT,
+    get: ({ bmc }) =>
+      resource('SecureBoot', pathFor(SECURE_BOOT, bmc), 'UEFI Secure Boot', {
+        SecureBootEnable: bmc.firmware.secureBoot,
+        SecureBootCurrentBoot: bmc.runningFirmware.secureBoot ? 'Enabled' : 'Disabled',
+      }),
+    patch({ bmc }, body, current) {
+      const change = parsePatch({ SecureBootEnable: z.boolean() }, body, current);
+      return bmc.changeFirmware({ secureBoot: change.SecureBootEnable });
+    },
+  },
+  // DMTF's own registries are not listed: a client would go to the Internet for them.
+  {
+    path: REGISTRIES,
+    get: () => collection('MessageRegistryFile', REGISTRIES, [link(REGISTRY_FILE)]),
+  },
+  { path: REGISTRY_FILE, get: () => registryFile },
+  { path: REGISTRY_CONTENT, get: () => registry },
+];

@@ -1,0 +1,45 @@
+/** Processors, memory and NICs, as the domain's definition has them. */
+import type { Bmc } from '../../bmc';
+import { partsOfMachine, type Route } from '../http/route';
+import { ENABLED, type Resource, resource } from '../schemas';
+import { SYSTEM } from './paths';
+
+function processors({ machine }: Bmc, path: string): Resource[] {
+  const { sockets, cores, threads } = machine.topology;
+  return Array.from({ length: sockets }, (_, socket) =>
+    resource('Processor', `${path}/CPU${socket}`, `Processor ${socket}`, {
+      Socket: `CPU ${socket}`,
+      ProcessorType: 'CPU',
+      ProcessorArchitecture: 'x86',
+      InstructionSet: 'x86-64',
+      TotalCores: cores,
+      TotalThreads: cores * threads,
+      Status: ENABLED,
+    }),
+  );
+}
+
+function memory({ machine }: Bmc, path: string): Resource[] {
+  const properties = { MemoryType: 'DRAM', CapacityMiB: Math.floor(machine.memoryMiB) };
+  return [resource('Memory', `${path}/DIMM0`, 'Main memory', { ...properties, Status: ENABLED })];
+}
+
+/** Ironic counts a NIC only if it is enabled and healthy, so that holds while power is off too. */
+function nics({ machine }: Bmc, path: string): Resource[] {
+  return machine.nics.map(({ mac, mtu, linkUp }, index) =>
+    resource('EthernetInterface', `${path}/NIC${index}`, `Network interface ${index}`, {
+      MACAddress: mac,
+      PermanentMACAddress: mac,
+      MTUSize: mtu,
+      InterfaceEnabled: true,
+      LinkStatus: linkUp ? 'LinkUp' : 'LinkDown',
+      Status: ENABLED,
+    }),
+  );
+}
+
+export const hardwareRoutes: Route[] = [
+  ...partsOfMachine('Processor', `${SYSTEM}/Processors`, processors),
+  ...partsOfMachine('Memory', `${SYSTEM}/Memory`, memory),
+  ...partsOfMachine('EthernetInterface', `${SYSTEM}/EthernetInterfaces`, nics),
+];

@@ -1,0 +1,97 @@
+/** What clients read before they log in, and the lists of machines. */
+import { buildXml } from '@softmetal/libvirt';
+import type { Scope } from '../../ports/ports';
+import type { Access } from '../access';
+import type { Route } from '../http/route';
+import {
+  COLLECTED,
+  type Collected,
+  collection,
+  link,
+  ROOT,
+  SCHEMA_FOLDER,
+  typeOf,
+  VERSIONS,
+} from '../schemas';
+import { managerUuid } from './managers';
+import * as paths from './paths';
+
+const CHILDREN = Object.entries({
+  Systems: paths.SYSTEMS,
+  Managers: paths.MANAGERS,
+  Chassis: paths.ALL_CHASSIS,
+  SessionService: paths.SESSION_SERVICE,
+  AccountService: paths.ACCOUNT_SERVICE,
+  EventService: paths.EVENT_SERVICE,
+  Registries: paths.REGISTRIES,
+});
+
+const serviceRoot = (scope: Scope) => ({
+  '@odata.id': `${ROOT}/`,
+  '@odata.type': typeOf('ServiceRoot'),
+  Id: 'RootService',
+  Name: 'softmetal',
+  RedfishVersion: '1.15.0',
+  UUID: scope === 'host' ? undefined : managerUuid(scope),
+  Vendor: 'softmetal',
+  Product: 'softmetal BMC',
+  ...Object.fromEntries(CHILDREN.map(([name, path]) => [name, link(path)])),
+  Links: { Sessions: link(paths.SESSIONS) },
+});
+
+const serviceDocument = {
+  '@odata.context': `${ROOT}/$metadata`,
+  value: [['Service', `${ROOT}/`], ...CHILDREN, ['Sessions', paths.SESSIONS]].map(
+    ([name, url]) => ({ name, kind: 'Singleton', url }),
+  ),
+};
+
+function reference(schema: string, ...includes: Record<string, string>[]) {
+  return { '@Uri': `${SCHEMA_FOLDER}/${schema}_v1.xml`, 'edmx:Include': includes };
+}
+
+const named = (namespace: string) => ({ '@Namespace': namespace });
+
+const metadata = buildXml({
+  'edmx:Edmx': {
+    '@xmlns:edmx': 'http://docs.oasis-open.org/odata/ns/edmx',
+    '@Version': '4.0',
+    'edmx:Reference': [
+      reference('RedfishExtensions', { ...named('RedfishExtensions.v1_0_0'), '@Alias': 'Redfish' }),
+      reference('Resource', named('Resource'), named('Resource.v1_0_0')),
+      ...Object.entries(VERSIONS).map(([schema, version]) =>
+        reference(schema, named(schema), named(`${schema}.${version}`)),
+      ),
+      ...COLLECTED.map((schema) => reference(`${schema}Collection`, named(`${schema}Collection`))),
+    ],
+    'edmx:DataServices': {
+      Schema: {
+        '@xmlns': 'http://docs.oasis-open.org/odata/ns/edm',
+        '@Namespace': 'Service',
+        EntityContainer: {
+          '@Name': 'Service',
+          '@Extends': `ServiceRoot.${VERSIONS.ServiceRoot}.ServiceContainer`,
+        },
+      },
+    },
+  },
+});
+
+export function rootRoutes(access: Access): Route[] {
+  const machines = (schema: Collected, path: string): Route => ({
+    path,
+    get({ caller }) {
+      const members = access.machines(caller).map(({ machine }) => link(`${path}/${machine.uuid}`));
+      return collection(schema, path, members);
+    },
+  });
+  return [
+    { path: '/redfish', open: 'GET', get: () => ({ v1: `${ROOT}/` }) },
+    { path: ROOT, open: 'GET', get: ({ request }) => serviceRoot(access.scopeOf(request.socket)) },
+    { path: `${ROOT}/odata`, open: 'GET', get: () => serviceDocument },
+    { path: `${ROOT}/$metadata`, open: 'GET', get: () => metadata },
+    machines('ComputerSystem', paths.SYSTEMS),
+    machines('Manager', paths.MANAGERS),
+    machines('Chassis', paths.ALL_CHASSIS),
+  ];
+}

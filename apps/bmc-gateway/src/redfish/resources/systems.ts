@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import type { Bmc, Machine, Power } from '../../bmc';
+import { parseParameters, parsePatch } from '../http/bodies';
+import { pathFor, type Route } from '../http/route';
+import { action, ENABLED, link, type Resource, resource } from '../schemas';
+import { INDICATOR, indicatorOf, wantedIndicator } from './indicator';
+import { CHASSIS, MANAGER, SYSTEM } from './paths';
+import { fetching } from './virtual-media';
+import {
+  BOOT_MODES,
+  OVERRIDE_SPANS,
+  RESET_TYPES,
+  RESTORE_POLICIES,
+  targetName,
+  targetsOf,
+} from './vocabulary';
+
+const RESET = 'ComputerSystem.Reset';
+
+export const identityOf = ({ uuid, manufacturer, product, serial }: Machine) => ({
+  UUID: uuid,
+  Manufacturer: manufacturer,
+  Model: product,
+  SerialNumber: serial,
+});
+
+export const statusOf = (power: Power) =>
+  power === 'On' ? ENABLED : { ...ENABLED, State: 'StandbyOffline' };
+
+function bootOf({ boot, firmware, machine }: Bmc): object {
+  return {
+    BootSourceOverrideEnabled: OVERRIDE_SPANS.wordFor(boot.lasts),
+    'BootSourceOverrideEnabled@Redfish.AllowableValues': OVERRIDE_SPANS.all,
+    BootSourceOverrideTarget: targetName(boot.device),
+    'BootSourceOverrideTarget@Redfish.AllowableValues': [null, ...machine.bootDevices].map(
+      targetName,
+    ),
+    // The next boot's: Ironic reboots a node whose new mode does not read back at once.
+    BootSourceOverrideMode: BOOT_MODES.wordFor(firmware.mode),
+    'BootSourceOverrideMode@Redfish.AllowableValues': BOOT_MODES.all,
+    HttpBootUri: boot.httpUri ?? null,
+  };
+}
+
+/** Clients poll this, so it is made from memory alone. */
+export function system(bmc: Bmc, power: Power): Resource {
+  const { machine } = bmc;
+  const { sockets, cores } = machine.topology;
+  const path = pathFor(SYSTEM, bmc);
+  return resource('ComputerSystem', path, machine.name, {
+    ...identityOf(machine),
+    ...indicatorOf(bmc),
+    SystemType: 'Virtual',
+    PowerState: power,
+    PowerRestorePolicy: RESTORE_POLICIES.wordFor(bmc.restorePolicy),
+    Status: statusOf(power),
+    Boot: bootOf(bmc),
+    ProcessorSummary: {
+      Count: sockets,
+      CoreCount: sockets * cores,
+      LogicalProcessorCount: machine.vcpus,
+    },
+    MemorySummary: { TotalSystemMemoryGiB: machine.memoryMiB / 1024 },
+    Bios: link(`${path}/Bios`),
+    EthernetInterfaces: link(`${path}/EthernetInterfaces`),
+    LogServices: link(`${path}/LogServices`),
+    Memory: link(`${path}/Memory`),
+    Processors: link(`${path}/Processors`),
+    SecureBoot: link(`${path}/SecureBoot`),
+    SimpleStorage: link(`${path}/SimpleStorage`),
+    Storage: link(`${path}/Storage`),
+    VirtualMedia: link(`${path}/VirtualMedia`),
+    Links: { Chassis: [link(pathFor(CHASSIS, bmc))], ManagedBy: [link(pathFor(MANAGER, bmc))] },
+    Actions: action(path, RESET, { 'ResetType@Redfish.AllowableValues': RESET_TYPES.all }),
+  });
+}
+
+const writableOf = ({ bootDevices }: Machine) => ({
+  ...INDICATOR,
+  PowerRestorePolicy: RESTORE_POLICIES.schema,
+  Boot: z
+    .strictObject({
+      BootSourceOverrideEnabled: OVERRIDE_SPANS.schema,
+      BootSourceOverrideTarget: targetsOf(bootDevices).schema,
+      BootSourceOverrideMode: BOOT_MODES.schema,
+      HttpBootUri: z.string().nullable(),
+    })
+    .partial(),
+});
+
+/** What can be refused comes first, so that a refusal changes nothing. */
+export async function patchSystem(bmc: Bmc, body: unknown, current: unknown): Promise<void> {
+  const change = parsePatch(writableOf(bmc.machine), body, current);
+  const { Boot, PowerRestorePolicy } = change;
+  const identify = wantedIndicator(change);
+  if (Boot) {
+    const boot = {
+      device: Boot.BootSourceOverrideTarget,
+      lasts: Boot.BootSourceOverrideEnabled,
+      // Go clients have no null to send.
+      httpUri: Boot.HttpBootUri === '' ? null : Boot.HttpBootUri,
+    };
+    const firmware = { mode: Boot.BootSourceOverrideMode };
+    await fetching(Boot.HttpBootUri ?? '', () => bmc.configure({ boot, firmware }));
+  }
+  if (PowerRestorePolicy) await bmc.setRestorePolicy(PowerRestorePolicy);
+  if (identify !== undefined) bmc.setIdentify(identify);
+}
+
+export function resetRoute(path: string, name: string): Route {
+  return {
+    path: `${path}/Actions/${name}`,
+    act: ({ bmc }, body) =>
+      bmc.act(parseParameters(name, { ResetType: RESET_TYPES.schema }, body).ResetType),
+  };
+}
+
+export const systemRoutes: Route[] = [
+  {
+    path: SYSTEM,
+    get: async ({ bmc }) => system(bmc, await bmc.power()),
+    patch: ({ bmc }, body, current) => patchSystem(bmc, body, current),
+  },
+  resetRoute(SYSTEM, RESET),
+];

@@ -1,0 +1,64 @@
+/** Redfish's words for the model's. What is advertised and what is accepted both come from here. */
+import { z } from 'zod';
+import type { BootDevice, BootOverride, Firmware, PowerAction, RestorePolicy } from '../../bmc';
+
+export class Words<Meaning> {
+  readonly all: string[];
+  /** Takes a word, and gives its meaning. */
+  readonly schema: z.ZodType<Meaning>;
+
+  constructor(private readonly meanings: Record<string, Meaning>) {
+    this.all = Object.keys(meanings);
+    // The enum has let only keys through.
+    this.schema = z.enum(this.all).transform((word) => meanings[word] as Meaning);
+  }
+
+  wordFor(meaning: Meaning): string | undefined {
+    return this.all.find((word) => this.meanings[word] === meaning);
+  }
+}
+
+export const RESET_TYPES = new Words<PowerAction>({
+  On: 'on',
+  ForceOn: 'on',
+  ForceOff: 'forceOff',
+  GracefulShutdown: 'gracefulShutdown',
+  ForceRestart: 'forceRestart',
+  GracefulRestart: 'gracefulRestart',
+  PowerCycle: 'cycle',
+  Nmi: 'nmi',
+});
+
+export const OVERRIDE_SPANS = new Words<BootOverride['lasts']>({
+  Disabled: 'disabled',
+  Once: 'once',
+  Continuous: 'continuous',
+});
+
+export const BOOT_MODES = new Words<Firmware['mode']>({ UEFI: 'uefi', Legacy: 'bios' });
+
+export const RESTORE_POLICIES = new Words<RestorePolicy>({
+  AlwaysOn: 'always-on',
+  AlwaysOff: 'always-off',
+  LastState: 'last-state',
+});
+
+export const INDICATOR_STATES = new Words({ Lit: true, Off: false });
+
+const TARGETS: Record<BootDevice, string> = {
+  network: 'Pxe',
+  disk: 'Hdd',
+  cd: 'Cd',
+  usb: 'Usb',
+  http: 'UefiHttp',
+  setup: 'BiosSetup',
+};
+
+export const targetName = (device: BootDevice | null): string =>
+  device ? TARGETS[device] : 'None';
+
+export function targetsOf(devices: readonly BootDevice[]): Words<BootDevice | null> {
+  return new Words(
+    Object.fromEntries([null, ...devices].map((device) => [targetName(device), device])),
+  );
+}

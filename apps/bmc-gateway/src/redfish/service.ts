@@ -1,0 +1,47 @@
+import type { FastifyInstance } from 'fastify';
+import type { Registry } from '../machines/registry';
+import type { Access } from './access';
+import type { Route } from './http/route';
+import { RedfishServer } from './http/server';
+import { accountRoutes } from './resources/accounts';
+import { chassisRoutes } from './resources/chassis';
+import { eventRoutes } from './resources/events';
+import { firmwareRoutes } from './resources/firmware';
+import { hardwareRoutes } from './resources/hardware';
+import { logRoutes } from './resources/logs';
+import { managerRoutes } from './resources/managers';
+import { rootRoutes } from './resources/root';
+import { sessionRoutes } from './resources/sessions';
+import { storageRoutes } from './resources/storage';
+import { systemRoutes } from './resources/systems';
+import { virtualMediaRoutes } from './resources/virtual-media';
+
+/** POST to a collection's Members is POST to the collection (DSP0266, "POST (create)"). */
+const withMembers = (route: Route): Route[] => {
+  const { path, open, create } = route;
+  return create ? [route, { path: `${path}/Members`, open, create }] : [route];
+};
+
+export function serveRedfish(
+  fastify: FastifyInstance,
+  access: Access,
+  registry: Registry,
+): RedfishServer {
+  const routes = [
+    ...rootRoutes(access),
+    ...systemRoutes,
+    ...firmwareRoutes,
+    ...hardwareRoutes,
+    ...storageRoutes,
+    ...virtualMediaRoutes,
+    ...logRoutes,
+    ...chassisRoutes,
+    ...managerRoutes(registry),
+    ...sessionRoutes(access),
+    ...accountRoutes(access),
+    ...eventRoutes(access, registry),
+  ];
+  const server = new RedfishServer(access);
+  server.mount(fastify, routes.flatMap(withMembers));
+  return server;
+}
