@@ -1,5 +1,6 @@
 import 'reflect-metadata';
 import { join } from 'node:path';
+import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Command } from 'commander';
 import { readClusterKey } from '@softmetal/credentials';
@@ -8,13 +9,18 @@ import { clusterKeyPath, flags } from '@softmetal/process';
 import { runService } from '@softmetal/process/nest';
 import { StateStore } from './bmc';
 import { GatewayModule } from './gateway.module';
+import { ipmiV15Flag } from './ipmi/flag';
+import { BmcFactory } from './machines/bmc-factory';
 import { enrolByMark } from './machines/enrolment';
+import { mediaFlags, type MediaSettings } from './media/settings';
+import type { Mode } from './mode';
 import { certificatesOf } from './ports/certificates';
 import { Ports } from './ports/ports';
 import { redfishAdapter } from './redfish/adapter';
-import { ErrorFilter } from './redfish/error-filter';
+import { addStandaloneFlags, type StandaloneFlags } from './standalone/flags';
+import { startStandalone } from './standalone/standalone';
 
-interface Options {
+interface Options extends MediaSettings, StandaloneFlags {
   stateDir: string;
   clusterKeyFile?: string;
   libvirtUri: string;
@@ -22,6 +28,7 @@ interface Options {
   bmcAddress?: string;
   redfishPort: number;
   redfishHttpPort: number;
+  ipmiV15: boolean;
   sslCertificate?: string;
   sslKey?: string;
 }
@@ -36,17 +43,21 @@ const program = new Command('bmc-gateway')
   .addOption(flags.sslCertificate())
   .addOption(flags.sslKey())
   .addOption(flags.redfishPort())
-  .addOption(flags.redfishHttpPort());
+  .addOption(flags.redfishHttpPort())
+  .addOption(ipmiV15Flag());
+for (const option of mediaFlags()) program.addOption(option);
+addStandaloneFlags(program);
 
-await runService(program, async () => {
-  const options = program.opts<Options>();
-  const key = await readClusterKey(clusterKeyPath(options));
-  const certificates = await certificatesOf(key, options);
+async function serve(options: Options, mode: Mode): Promise<INestApplication> {
+  const { key, folder, enrol, ports, hostPolicy } = mode;
+  const libvirt = new Libvirt(options.libvirtUri);
+  const store = new StateStore(join(folder, 'bmc'));
   const gateway = GatewayModule.of({
-    libvirt: new Libvirt(options.libvirtUri),
-    store: new StateStore(join(options.stateDir, 'bmc')),
-    enrol: enrolByMark(key),
-    ports: { ...options, certificates },
+    libvirt,
+    bmcs: new BmcFactory(libvirt, store, key, options),
+    enrol,
+    ports: { ...options, ...ports },
+    hostPolicy,
   });
   const adapter = redfishAdapter();
   // Without Nest's parsers, only JSON is taken: a form would pass for an object.
@@ -55,8 +66,16 @@ await runService(program, async () => {
     bodyParser: false,
     abortOnError: false,
   });
-  await app.useGlobalFilters(new ErrorFilter(adapter)).init();
+  await app.init();
   await adapter.getInstance().ready();
   await app.get(Ports).start();
   return app;
+}
+
+await runService(program, async () => {
+  const options = program.opts<Options>();
+  if (options.standalone) return startStandalone(options, (mode) => serve(options, mode));
+  const key = await readClusterKey(clusterKeyPath(options));
+  const ports = { ...options, certificates: await certificatesOf(key, options) };
+  return serve(options, { key, folder: options.stateDir, enrol: enrolByMark(key), ports });
 });

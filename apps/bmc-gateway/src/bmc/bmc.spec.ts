@@ -1,7 +1,8 @@
-import { bmcInMemory } from '../../test/bmc.fixture';
+import { bmcInMemory, LOGIN, MACHINE } from '../../test/bmc.fixture';
+import { digestOf, LOG_CAPACITY } from '.';
 
-let bmc, domain;
-beforeEach(() => ({ bmc, domain } = bmcInMemory()));
+let bmc, domain, key, store;
+beforeEach(() => ({ bmc, domain, key, store } = bmcInMemory()));
 
 test.each([
   [['on', 'on'], 'On', 1],
@@ -21,8 +22,8 @@ test.each([
 ])('an override that is %s, over two reboots of two events each', async (lasts, starts) => {
   await bmc.act('on');
   await bmc.changeBoot({ device: 'network', lasts });
-  await Promise.all([bmc.onReboot(), bmc.onReboot()]);
-  await Promise.all([bmc.onReboot(), bmc.onReboot()]);
+  await Promise.all([bmc.chassis.onReboot(), bmc.chassis.onReboot()]);
+  await Promise.all([bmc.chassis.onReboot(), bmc.chassis.onReboot()]);
   expect(domain.starts).toEqual(starts);
 });
 
@@ -41,6 +42,57 @@ test.each([
 ])('after %j, a guest that stops by %s ends %s', async (actions, cause, power) => {
   for (const action of ['on', ...actions]) await bmc.act(action);
   domain.state = 'Off';
-  await bmc.onStopped(cause);
+  await bmc.chassis.onStopped(cause);
   expect(await bmc.power()).toBe(power);
+});
+
+test('a change of boot and firmware is refused whole', async () => {
+  const change = { boot: { device: 'cd', lasts: 'once' }, firmware: { secureBoot: true } };
+  await expect(bmc.configure(change)).rejects.toThrow(/needs UEFI/);
+  await expect(bmc.changeBios({ BootMenu: 'Enabled', Turbo: 'On' })).rejects.toThrow(/Turbo/);
+  await expect(bmc.changeBios({ BootMenu: true })).rejects.toThrow(/Enabled or Disabled/);
+  expect([bmc.boot.device, bmc.pendingBios, bmc.log]).toEqual([null, {}, []]);
+});
+
+test('a changed password holds until the machine is given another login', async () => {
+  let changes = 0;
+  bmc.on('login', () => changes++);
+  await expect(bmc.changePassword('x'.repeat(21))).rejects.toThrow(/20 bytes/);
+  await bmc.changePassword('changed');
+  await bmc.follow(MACHINE, { ...LOGIN });
+  expect(bmc.accepts(digestOf({ ...LOGIN, password: 'changed' }))).toBe(true);
+  expect(bmc.accepts(digestOf(LOGIN))).toBe(false);
+  await bmc.follow(MACHINE, { ...LOGIN, password: 'another' });
+  await bmc.follow(MACHINE, LOGIN);
+  expect([bmc.login, changes]).toEqual([LOGIN, 3]);
+});
+
+test("the operator's token is that of this machine alone", () => {
+  expect(bmc.acceptsOperatorToken(key.operatorToken(MACHINE.uuid))).toBe(true);
+  expect(bmc.acceptsOperatorToken(key.operatorToken('another'))).toBe(false);
+});
+
+test('the log keeps the newest entries', async () => {
+  for (let n = 0; n < LOG_CAPACITY + 2; n++) await bmc.act('forceOff');
+  expect([bmc.log.length, bmc.log[0].id]).toEqual([LOG_CAPACITY, 3]);
+});
+
+test('power control goes on when the state cannot be written', async () => {
+  store.write = () => Promise.reject(new Error('no space'));
+  await bmc.act('on');
+  expect(await bmc.power()).toBe('On');
+  await bmc.act('forceOff');
+  expect(await bmc.power()).toBe('Off');
+});
+
+test('a power-off ends a restore that has been failing', async () => {
+  await bmc.setRestorePolicy('always-on');
+  await bmc.chassis.restore('first boot');
+  const { startPaused } = domain;
+  domain.startPaused = () => Promise.reject(new Error('no network'));
+  await expect(bmc.chassis.restore('second boot')).rejects.toThrow('no network');
+  await bmc.act('forceOff');
+  domain.startPaused = startPaused;
+  await bmc.chassis.restore('second boot');
+  expect(await bmc.power()).toBe('Off');
 });

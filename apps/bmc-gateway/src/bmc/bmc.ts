@@ -193,6 +193,11 @@ export class Bmc extends EventEmitter<BmcEvents> {
     return this.#bay.sweep();
   }
 
+  /** Gives a guest that somebody else has started what is inserted. */
+  showMedia(): Promise<void> {
+    return this.#bay.showAll();
+  }
+
   get identify(): boolean {
     return performance.now() < this.#identifyUntilMs;
   }
@@ -238,6 +243,10 @@ export class Bmc extends EventEmitter<BmcEvents> {
     await this.#save({}, { kind: 'bmc', message: 'BMC reset' });
     this.setIdentify(false);
     this.emit('reset');
+  }
+
+  get retired(): boolean {
+    return this.#ledger.retired;
   }
 
   /** Refuses all changes from now on. Resolves when those under way have ended. */

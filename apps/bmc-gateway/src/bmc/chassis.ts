@@ -39,6 +39,8 @@ export class Chassis {
   #announced: Power | undefined;
   #shutdown: PendingShutdown | undefined;
   #starts = 0;
+  /** The boot of the host for which a start is owed, and has failed so far. */
+  #restoring: string | undefined;
   #replacing = false;
   #setup: AbortController | undefined;
 
@@ -71,7 +73,10 @@ export class Chassis {
         throw new ConflictError(`${this.ledger.machine.name} is off, so it takes no interrupt`);
       }
       this.#announced ??= power;
-      const wish = action === 'forceOff' ? ({ wantedPower: 'Off' } as const) : {};
+      const off = action === 'forceOff' || (action === 'gracefulShutdown' && power === 'Off');
+      // The user's word also ends a restore that is still being tried.
+      const hostBoot = this.#restoring ?? this.ledger.state.hostBoot;
+      const wish = off ? ({ wantedPower: 'Off', hostBoot } as const) : {};
       await this.#record(wish, {
         kind: 'action',
         action,
@@ -131,10 +136,12 @@ export class Chassis {
         await this.#adoptRunning();
       } else {
         await this.#announce('Off');
+        this.#restoring = hostBoot;
         if (rebooted && wantsOn && machine.commissioned) await this.#run(['start']);
         else await this.#record({ wantedPower: 'Off' });
       }
       await this.ledger.save({ hostBoot });
+      this.#restoring = undefined;
     });
   }
 
@@ -179,6 +186,7 @@ export class Chassis {
     this.#setup?.abort();
     const { machine, state } = this.ledger;
     const settings = nextStart(state);
+    await this.console.release();
     await this.domain.startPaused(settings);
     this.#starts++;
     try {

@@ -42,10 +42,15 @@ export class ConsoleHub {
     return (this.#opening ??= this.#open());
   }
 
-  /** For a new process: what is open, or opening, belongs to the one before. */
-  async reconnect(): Promise<void> {
+  /** Lets go of a process that has ended, which libvirt may not have said yet. */
+  async release(): Promise<void> {
     await this.#opening;
     this.#disconnect();
+  }
+
+  /** For a new process, which an attempt under way may have been too early to see. */
+  async reconnect(): Promise<void> {
+    await this.#opening;
     await this.connect();
   }
 

@@ -16,6 +16,10 @@ export class Ledger {
     private readonly store: Pick<StateStore, 'write'>,
   ) {}
 
+  get retired(): boolean {
+    return this.#retired;
+  }
+
   inTurn<T>(change: () => Promise<T>): Promise<T> {
     return this.#queue(() => {
       if (this.#retired) throw new UnavailableError(`${this.machine.name} is no longer served`);

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { BiosAttributes } from './bios';
 import type { BootDevice } from './boot-override';
-import type { Image, ImageSlot, MediaSlot } from './media';
+import type { AttachedImage, ImageSlot, MediaSlot } from './media';
 import type { Power } from './power';
 
 export interface MachineDisk {
@@ -47,7 +47,7 @@ export interface Machine {
 export interface StartSettings {
   first: BootDevice | null;
   bios: Partial<BiosAttributes>;
-  images: Partial<Record<ImageSlot, Image>>;
+  images: Partial<Record<ImageSlot, AttachedImage>>;
 }
 
 /** All that a BMC does to its domain. Each call fails with UnavailableError while libvirt is away. */
@@ -65,7 +65,7 @@ export interface DomainControl {
   /** Undefined if somebody else started the running process, from its definition. */
   startedWith(): Promise<StartSettings | undefined>;
   /** Changes what a running guest has in a slot. */
-  changeMedium(slot: MediaSlot, image: Image | undefined): Promise<void>;
+  changeMedium(slot: MediaSlot, image: AttachedImage | undefined): Promise<void>;
   /** In bytes, by the disk's id. */
   diskCapacities(): Promise<Record<string, number>>;
   openConsole(): Promise<Duplex>;

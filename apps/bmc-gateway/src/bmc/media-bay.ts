@@ -9,7 +9,7 @@ import {
   type ImageSlot,
   type MachineFiles,
   type MediaRequest,
-  type MediaSlot,
+  MediaSlot,
   type MediaTrust,
 } from './media';
 
@@ -108,10 +108,18 @@ export class MediaBay {
 
   async sweep(): Promise<void> {
     const { hasFiles, images } = this.ledger.state;
-    if (!hasFiles || this.#transfers.size > 0) return;
+    if (!hasFiles) return;
+    if (this.#transfers.size > 0) throw new ConflictError('an image is still being fetched');
     const sweep = this.files.removeImagesBut(Object.values(images).map(({ path }) => path));
     this.#sweep = sweep.catch(() => undefined);
     await sweep;
+  }
+
+  showAll(): Promise<void> {
+    return this.ledger.inTurn(async () => {
+      const { hasFiles, images } = this.ledger.state;
+      if (hasFiles) for (const slot of MediaSlot.options) await this.#show(slot, images[slot]);
+    });
   }
 
   async cancelAll(reason: string): Promise<void> {

@@ -19,6 +19,10 @@ export type Medium = z.infer<typeof Medium>;
 export const Image = Medium.extend({ path: z.string() });
 export type Image = z.infer<typeof Image>;
 
+/** All that a domain is told of an image. */
+export const AttachedImage = Image.pick({ path: true, writeProtected: true });
+export type AttachedImage = z.infer<typeof AttachedImage>;
+
 export const MediaTrust = z.object({
   verifyCertificate: z.boolean(),
   /** In PEM. They are trusted besides the system's and those of --media-ca-file. */

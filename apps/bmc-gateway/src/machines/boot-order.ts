@@ -1,50 +1,54 @@
 /** Reads and rewrites the order in which a domain's firmware tries its devices. */
-import { editXml, parseXml, type XmlElement } from '@softmetal/libvirt';
+import type { EditableXmlElement, XmlElement } from '@softmetal/libvirt';
 import type { BootDevice } from '../bmc';
+import { driveOf } from './drives';
 
-function kindOf(device: XmlElement): BootDevice | undefined {
+/** In the words of `<os><boot dev>`. */
+function kindOf(device: XmlElement): string | undefined {
   if (device.name === 'interface') return 'network';
-  const isDisk = device.name === 'disk' && (device.attribute('device') ?? 'disk') === 'disk';
-  return isDisk ? 'disk' : undefined;
+  if (device.name !== 'disk') return undefined;
+  const kind = device.attribute('device') ?? 'disk';
+  return kind === 'disk' || kind === 'lun' ? 'hd' : kind === 'floppy' ? 'fd' : kind;
 }
 
 const orderOf = (device: XmlElement): number => Number(device.child('boot')?.attribute('order'));
 
-/** The boot list, led by the first device of kind `first`, whether or not the list had it. */
-function bootList<Device extends XmlElement>(
-  devices: Device[],
-  first: BootDevice | null,
-): Device[] {
-  const listed = devices
-    .filter((device) => orderOf(device))
-    .sort((a, b) => orderOf(a) - orderOf(b));
-  const leader = [...listed, ...devices].find((device) => kindOf(device) === first);
-  return leader ? [leader, ...listed.filter((device) => device !== leader)] : listed;
-}
-
+/** A drive and a stick are added at each start, so every machine can boot from them. */
 export function bootDevicesOf(domain: XmlElement): BootDevice[] {
   const kinds = domain.child('devices')?.children().map(kindOf) ?? [];
-  return (['network', 'disk'] as const).filter((kind) => kinds.includes(kind));
+  const has = (kind: string, device: BootDevice) => (kinds.includes(kind) ? [device] : []);
+  return [...has('network', 'network'), ...has('hd', 'disk'), 'cd', 'usb', 'http', 'setup'];
 }
 
-export function withFirstBootDevice(domainXml: string, first: BootDevice | null): string {
-  if (first === null) return domainXml;
-  return editXml(domainXml, (domain) => {
-    // libvirt refuses a domain that has both ways of giving an order.
-    for (const boot of domain.child('os')?.children('boot') ?? []) boot.remove();
-    bootList(domain.child('devices')?.children() ?? [], first).forEach((device, index) => {
-      device.child('boot')?.remove();
-      device.append({ boot: { '@order': index + 1 } });
-    });
+/** Puts `first` at the head of the boot list, whether or not the list had it. */
+export function bootFirst(domain: EditableXmlElement, first: BootDevice | null): void {
+  const devices = domain.child('devices')?.children() ?? [];
+  const byKind = domain.child('os')?.children('boot') ?? [];
+  const stick = driveOf(devices, 'usb');
+  const own = devices.filter((device) => device !== stick);
+  const listed = [
+    ...devices.filter((device) => orderOf(device)).sort((a, b) => orderOf(a) - orderOf(b)),
+    ...byKind.flatMap(
+      (boot) => own.find((device) => kindOf(device) === boot.attribute('dev')) ?? [],
+    ),
+  ];
+  const ofKind = (kind: string) => [...listed, ...own].filter((device) => kindOf(device) === kind);
+  const leaders = {
+    network: ofKind('network').slice(0, 1),
+    disk: ofKind('hd').slice(0, 1),
+    // With nothing inserted, the machine's own drive may hold a disc.
+    cd: [driveOf(devices, 'cd'), ...ofKind('cdrom').filter((drive) => drive.child('source'))],
+    usb: [stick],
+    http: [driveOf(devices, 'http')],
+    setup: [],
+  };
+  const head = first ? leaders[first].flatMap((device) => device ?? []) : [];
+  if (head.length === 0) return;
+
+  // libvirt refuses a domain that has both ways of giving an order.
+  for (const boot of byKind) boot.remove();
+  [...new Set([...head, ...listed])].forEach((device, index) => {
+    device.child('boot')?.remove();
+    device.append({ boot: { '@order': index + 1 } });
   });
-}
-
-/** The boot list as MACs and disk names, which are the same in a definition and a running domain. */
-export function bootOrderOf(domainXml: string, first: BootDevice | null = null): string[] {
-  return bootList(parseXml(domainXml).child('devices')?.children() ?? [], first).map(
-    (device) =>
-      device.child('mac')?.attribute('address') ??
-      device.child('target')?.attribute('dev') ??
-      device.name,
-  );
 }

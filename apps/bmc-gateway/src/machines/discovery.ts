@@ -1,4 +1,5 @@
 import { Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import pLimit from 'p-limit';
 import {
   type DomainEvent,
   type DomainRef,
@@ -8,22 +9,37 @@ import {
   LibvirtUnavailableError,
 } from '@softmetal/libvirt';
 import { Loop, messageOf } from '@softmetal/process';
-import { Bmc, type StateStore } from '../bmc';
+import type { Bmc, StopCause } from '../bmc';
+import type { BmcFactory } from './bmc-factory';
 import type { Enrol } from './enrolment';
-import { LibvirtDomain } from './libvirt-domain';
+import { hostIsStopping } from './host-boot';
+import { Recovery } from './recovery';
 import type { Registry } from './registry';
 
 /** Bounds how long a change that raises no lifecycle event, such as `virsh metadata`, goes unseen. */
 const FULL_PASS_MS = 60_000;
+
+async function causeOf(
+  detail: DomainEvent['detail'],
+  { signalled }: { signalled: boolean },
+): Promise<StopCause> {
+  if (detail !== 'destroyed' && (detail !== 'shutdown' || signalled)) return 'lost';
+  if (await hostIsStopping()) return 'lost';
+  return detail === 'shutdown' ? 'shutdown' : 'killed';
+}
 
 /** Keeps the registry equal to libvirt's definitions, and tells each BMC of its domain's events. */
 export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly logger = new Logger(Discovery.name);
   /** The UUIDs whose definitions have changed. A pass that finds none looks at every domain. */
   private readonly changed = new Set<string>();
+  /** The UUIDs of guests whose QEMU was told to end by a signal from the host. */
+  private readonly signalled = new Set<string>();
+  private readonly recovery: Recovery;
   private missedEvents = true;
+  private readonly inTurn = pLimit(1);
   private readonly loop = new Loop({
-    pass: () => this.pass(),
+    pass: () => this.inTurn(() => this.pass()),
     periodMs: FULL_PASS_MS,
     onError: (error) => {
       if (!(error instanceof LibvirtUnavailableError)) this.logger.error(messageOf(error));
@@ -33,9 +49,10 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     private readonly libvirt: Libvirt,
     private readonly registry: Registry,
-    private readonly store: StateStore,
+    private readonly bmcs: BmcFactory,
     private readonly enrol: Enrol,
   ) {
+    this.recovery = new Recovery(libvirt);
     libvirt.on('connected', () => {
       this.logger.log('connected to libvirt');
       this.onGapInEvents();
@@ -45,30 +62,47 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
       this.onGapInEvents();
     });
     libvirt.on('domainLifecycle', (event) => this.onLifecycle(event));
-    libvirt.on('domainReboot', (domain) => this.tell(domain, (bmc) => bmc.onReboot()));
+    libvirt.on('domainReboot', (domain) => this.tell(domain, (bmc) => bmc.chassis.onReboot()));
   }
 
   onApplicationBootstrap(): void {
     this.loop.wake();
   }
 
+  /** Looks at every domain now, for when the terms of enrolment have changed. */
+  refresh(): Promise<void> {
+    return this.inTurn(() => {
+      this.missedEvents = true;
+      return this.pass();
+    });
+  }
+
   async onModuleDestroy(): Promise<void> {
     await this.loop.stop();
+    await this.recovery.stop();
     // A start that is cut short would leave its guest paused.
     await Promise.all(this.registry.all().map(({ bmc }) => bmc.retire()));
     this.libvirt.close();
   }
 
   private onGapInEvents(): void {
-    for (const { bmc } of this.registry.all()) bmc.forgetPower();
+    for (const { bmc } of this.registry.all()) {
+      bmc.chassis.forgetPower();
+      this.recovery.add(bmc);
+    }
     this.missedEvents = true;
     this.loop.wake();
   }
 
   private onLifecycle({ domain, type, detail }: DomainEvent): void {
-    this.registry.get(domain.uuid)?.forgetPower();
+    this.registry.get(domain.uuid)?.chassis.forgetPower();
+    if (type === 'started') {
+      this.tell(domain, (bmc) => bmc.chassis.onStarted().then(() => bmc.showMedia()));
+    }
+    if (type === 'shutdown' && detail === 'host') this.signalled.add(domain.uuid);
     if (type === 'stopped') {
-      this.tell(domain, (bmc) => bmc.onStopped(detail === 'shutdown' ? 'shutdown' : 'killed'));
+      const signalled = this.signalled.delete(domain.uuid);
+      this.tell(domain, (bmc) => bmc.chassis.onStopped(causeOf(detail, { signalled })));
     }
     if (type === 'defined' || type === 'undefined') {
       this.changed.add(domain.uuid);
@@ -79,7 +113,9 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   private tell({ uuid, name }: DomainRef, react: (bmc: Bmc) => Promise<void>): void {
     const bmc = this.registry.get(uuid);
     if (!bmc) return;
-    react(bmc).catch((error: unknown) => this.logger.error(`${name}: ${messageOf(error)}`));
+    react(bmc).catch((error: unknown) => {
+      if (!bmc.retired) this.logger.error(`${name}: ${messageOf(error)}`);
+    });
   }
 
   private async pass(): Promise<void> {
@@ -106,9 +142,7 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   private async everyUuid(): Promise<Set<string>> {
     const defined = await this.libvirt.domains.list({ persistent: true });
     const served = this.registry.all().map(({ bmc }) => bmc.machine);
-    return new Set(
-      [...defined, ...served].map(({ uuid }) => uuid).concat(await this.store.uuids()),
-    );
+    return new Set([...defined, ...served].map(({ uuid }) => uuid).concat(await this.bmcs.uuids()));
   }
 
   private async follow(uuid: string): Promise<void> {
@@ -120,17 +154,16 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
       await bmc?.retire();
       if (bmc) this.logger.log(`no longer serving ${bmc.machine.name}`);
       // A domain that is merely not ours keeps its state: the cluster key may be the wrong one.
-      if (definition === undefined) await this.store.remove(uuid);
+      if (definition === undefined) await this.bmcs.remove(uuid);
       return;
     }
 
     const { machine, login, endpoints } = enrolment;
     if (bmc) {
-      bmc.machine = machine;
-      bmc.login = login;
+      await bmc.follow(machine, login);
     } else {
-      const domain = new LibvirtDomain(this.libvirt, machine);
-      bmc = new Bmc(machine, login, await this.store.read(uuid), domain, this.store);
+      bmc = await this.bmcs.create(machine, login);
+      this.recovery.add(bmc);
     }
     this.registry.set({ bmc, ...endpoints });
   }

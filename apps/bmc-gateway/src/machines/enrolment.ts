@@ -1,13 +1,13 @@
 import type { ClusterKey, Login } from '@softmetal/credentials';
-import { parseXml, readDomain, readMachineMark } from '@softmetal/libvirt';
+import { parseXml, readMachineMark } from '@softmetal/libvirt';
 import type { Machine } from '../bmc';
-import { bootDevicesOf } from './boot-order';
+import { readMachine } from './hardware';
 import type { Endpoints } from './registry';
 
 /** On what terms a domain gets a BMC. */
 export interface Enrolment {
   machine: Machine;
-  login: Login;
+  login: Login | undefined;
   endpoints: Endpoints;
 }
 
@@ -28,10 +28,10 @@ export function enrolByMark(key: ClusterKey): Enrol {
     const domain = parseXml(domainXml);
     const mark = readMachineMark(domain);
     if (mark?.cluster !== key.id) return undefined;
-    const { uuid, name, firmware, vcpus, memoryMiB } = readDomain(domain);
+    const machine = readMachine(domain);
     return {
-      machine: { uuid, name, firmware, vcpus, memoryMiB, bootDevices: bootDevicesOf(domain) },
-      login: key.loginFor(uuid, mark.bmc),
+      machine,
+      login: key.loginFor(machine.uuid, mark.bmc),
       endpoints: endpointsOf(mark.bmc),
     };
   };

@@ -1,19 +1,42 @@
-import { isDeepStrictEqual } from 'node:util';
+import { posix } from 'node:path';
+import type { Duplex } from 'node:stream';
 import {
+  buildXml,
   type DomainRef,
+  editXml,
   ErrorCode,
   isLibvirtError,
   type Libvirt,
-  LibvirtUnavailableError,
+  LibvirtError,
+  parseXml,
+  type XmlElement,
 } from '@softmetal/libvirt';
-import { type BootDevice, type DomainControl, type Power, UnavailableError } from '../bmc';
-import { bootOrderOf, withFirstBootDevice } from './boot-order';
+import {
+  ConflictError,
+  type DomainControl,
+  type Power,
+  type StartSettings,
+  UnavailableError,
+} from '../bmc';
+import type { AttachedImage, MediaSlot } from '../bmc/media';
+import { type HostFiles, imagePrefix } from '../media/host-files';
+import { driveOf, isCdDrive, isEmpty, load, usbDrive } from './drives';
+import { readMachine } from './hardware';
+import { otherFirmware, overlay, settingsOf } from './overlay';
+import { orUnavailable } from './unavailable';
+
+const KEY_CODES = { Esc: 1, F2: 60 };
+
+type Domains = Libvirt['domains'];
+
+const fileOf = (drive: XmlElement | undefined) => drive?.child('source')?.attribute('file');
 
 /** Controls a domain without ever defining it: that is the agent's alone. */
 export class LibvirtDomain implements DomainControl {
   constructor(
     private readonly libvirt: Libvirt,
     private readonly ref: DomainRef,
+    private readonly files: Pick<HostFiles, 'nvramPath'>,
   ) {}
 
   power(): Promise<Power> {
@@ -22,10 +45,12 @@ export class LibvirtDomain implements DomainControl {
     );
   }
 
-  startPaused(first: BootDevice | null): Promise<void> {
+  startPaused(settings: StartSettings): Promise<void> {
     return this.call(async (domains) => {
       const definition = await domains.getXml(this.ref, { inactive: true, secure: true });
-      await domains.createXml(withFirstBootDevice(definition, first), { paused: true });
+      const firmware = otherFirmware(parseXml(definition), settings);
+      const nvram = firmware?.mode === 'uefi' ? await this.files.nvramPath(firmware) : undefined;
+      await domains.createXml(overlay(definition, settings, nvram), { paused: true });
       // Undefined since we read it, the domain would live on as a guest that nobody owns.
       if (await domains.isPersistent(this.ref)) return;
       await this.destroy();
@@ -40,27 +65,90 @@ export class LibvirtDomain implements DomainControl {
   }
 
   destroy(): Promise<void> {
-    return this.stop((domains) => domains.destroy(this.ref));
+    return this.unlessOff((domains) => domains.destroy(this.ref));
   }
 
   askShutdown(): Promise<void> {
-    return this.stop((domains) => domains.shutdown(this.ref));
+    return this.unlessOff((domains) => domains.shutdown(this.ref));
   }
 
   askReboot(): Promise<void> {
     return this.call((domains) => domains.reboot(this.ref));
   }
 
-  runsWith(first: BootDevice | null): Promise<boolean> {
+  injectNmi(): Promise<void> {
+    return this.call((domains) => domains.injectNmi(this.ref));
+  }
+
+  pressKey(key: keyof typeof KEY_CODES): Promise<void> {
+    return this.call((domains) => domains.sendKey(this.ref, [KEY_CODES[key]]));
+  }
+
+  openConsole(): Promise<Duplex> {
+    return this.call((domains) => domains.openConsole(this.ref));
+  }
+
+  startedWith(): Promise<StartSettings | undefined> {
+    return this.call(async (domains) => settingsOf(parseXml(await domains.getXml(this.ref))));
+  }
+
+  diskCapacities(): Promise<Record<string, number>> {
     return this.call(async (domains) => {
-      const running = await domains.getXml(this.ref);
-      const definition = await domains.getXml(this.ref, { inactive: true });
-      return isDeepStrictEqual(bootOrderOf(running), bootOrderOf(definition, first));
+      const { disks } = readMachine(parseXml(await domains.getXml(this.ref, { inactive: true })));
+      const capacities: Record<string, number> = {};
+      for (const { id } of disks) {
+        try {
+          capacities[id] = (await domains.getBlockInfo(this.ref, id)).capacityBytes;
+        } catch (error) {
+          if (!(error instanceof LibvirtError)) throw error;
+        }
+      }
+      return capacities;
     });
   }
 
-  /** A guest that has just stopped by itself is as good as one that we stopped. */
-  private async stop(use: (domains: Libvirt['domains']) => Promise<void>): Promise<void> {
+  async changeMedium(slot: MediaSlot, image: AttachedImage | undefined): Promise<void> {
+    try {
+      await this.unlessOff(async (domains) => {
+        const devices = parseXml(await domains.getXml(this.ref)).child('devices');
+        if (!devices) return;
+        await (slot === 'cd' ? this.changeDisc(devices, image) : this.changeStick(devices, image));
+      });
+    } catch (cause) {
+      if (!(cause instanceof LibvirtError)) throw cause;
+      const problem = `${this.ref.name} cannot change this medium while it runs: ${cause.message}`;
+      throw new ConflictError(problem, { cause });
+    }
+  }
+
+  /** A guest that somebody else started lacks our drive. It lends its own, or gets one on USB. */
+  private async changeDisc(devices: XmlElement, image: AttachedImage | undefined): Promise<void> {
+    const { domains } = this.libvirt;
+    const drives = devices.children().filter(isCdDrive);
+    const holdsOurs = (drive: XmlElement) =>
+      posix.basename(fileOf(drive) ?? '').startsWith(imagePrefix(this.ref.uuid, 'cd'));
+    const loaded = drives.find(holdsOurs);
+    if (fileOf(loaded) === image?.path) return;
+    const drive = loaded ?? driveOf(drives, 'cd') ?? drives.find(isEmpty) ?? drives[0];
+    if (drive) {
+      const xml = editXml(drive.toXml(), (copy) => load(copy, image));
+      await domains.updateDevice(this.ref, xml, { force: true });
+    } else if (image) {
+      await domains.attachDevice(this.ref, buildXml({ disk: usbDrive(devices, 'cd', image) }));
+    }
+  }
+
+  private async changeStick(devices: XmlElement, image: AttachedImage | undefined): Promise<void> {
+    const { domains } = this.libvirt;
+    const stick = driveOf(devices.children(), 'usb');
+    if (fileOf(stick) === image?.path) return;
+    if (stick) await domains.detachDevice(this.ref, stick.toXml());
+    if (!image) return;
+    await domains.attachDevice(this.ref, buildXml({ disk: usbDrive(devices, 'usb', image) }));
+  }
+
+  /** For what needs no doing if the guest has just stopped by itself. */
+  private async unlessOff(use: (domains: Domains) => Promise<void>): Promise<void> {
     try {
       await this.call(use);
     } catch (error) {
@@ -69,14 +157,11 @@ export class LibvirtDomain implements DomainControl {
     }
   }
 
-  private async call<T>(use: (domains: Libvirt['domains']) => Promise<T>): Promise<T> {
+  private async call<T>(use: (domains: Domains) => Promise<T>): Promise<T> {
     try {
-      return await use(this.libvirt.domains);
-    } catch (cause) {
-      if (cause instanceof LibvirtUnavailableError) {
-        throw new UnavailableError('libvirt cannot be reached', { cause });
-      }
-      throw isLibvirtError(cause, ErrorCode.noDomain) ? this.removed() : cause;
+      return await orUnavailable(use(this.libvirt.domains));
+    } catch (error) {
+      throw isLibvirtError(error, ErrorCode.noDomain) ? this.removed() : error;
     }
   }
 

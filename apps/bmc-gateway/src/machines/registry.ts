@@ -17,7 +17,7 @@ export interface Served extends Endpoints {
   bmc: Bmc;
 }
 
-/** The machines that have a BMC now. Discovery is its only writer. */
+/** The machines that have a BMC now. Only Discovery adds and removes them. */
 export class Registry extends EventEmitter<{ changed: [] }> {
   /** False until libvirt has listed its domains: before that, a machine's absence means nothing. */
   complete = false;

@@ -1,0 +1,76 @@
+import { parseXml } from '@softmetal/libvirt';
+import { readMachine } from './hardware';
+import { overlay, settingsOf } from './overlay';
+
+const boot = (order) => (order ? `<boot order='${order}'/>` : '');
+const disk = (name, order) => `<disk><target dev='${name}'/>${boot(order)}</disk>`;
+const drive = (name, file) =>
+  `<disk device='cdrom'>${file ? `<source file='${file}'/>` : ''}<target dev='${name}'/></disk>`;
+const nic = (name, order) => `<interface><target dev='${name}'/>${boot(order)}</interface>`;
+const domain = ({ os = '<os/>', devices = [], rest = '' }) =>
+  `<domain><name>one</name><uuid>u</uuid><memory>1</memory>${os}${rest}<devices>${devices.join('')}</devices></domain>`;
+const image = { path: '/media/one.img', writeProtected: true };
+const AS_DEFINED = { first: null, bios: {}, images: {} };
+
+test.each([
+  [null, [], [disk('vda', 1), nic('a', 2)], ['vda', 'a']],
+  ['network', [], [disk('vda', 1), nic('a', 3), nic('b', 2)], ['b', 'vda', 'a']],
+  ['network', [], [disk('vda', 1), nic('a'), nic('b')], ['a', 'vda']],
+  ['disk', [], [drive('sda'), disk('vda'), nic('a', 1)], ['vda', 'a']],
+  ['network', ['cdrom', 'hd'], [disk('vda'), drive('hdc'), nic('a')], ['a', 'hdc', 'vda']],
+  ['cd', ['hd'], [disk('vda')], ['sdzz', 'vda']],
+  ['cd', ['hd'], [disk('vda'), drive('hdc')], ['hdc', 'vda']],
+  ['cd', ['hd'], [disk('vda'), drive('hdc', '/own.iso')], ['sdzz', 'hdc', 'vda']],
+  ['usb', ['hd'], [disk('vda')], ['sdzy', 'vda']],
+])('puts %s first, over %j (%#)', (first, kinds, devices, order) => {
+  const os = `<os>${kinds.map((kind) => `<boot dev='${kind}'/>`).join('')}</os>`;
+  const xml = overlay(domain({ os, devices }), { first, bios: {}, images: { usb: image } });
+  const orderOf = (device) => Number(device.child('boot')?.attribute('order'));
+  const listed = parseXml(xml).child('devices').children().filter(orderOf);
+  listed.sort((a, b) => orderOf(a) - orderOf(b));
+  expect(listed.map((device) => device.child('target').attribute('dev'))).toEqual(order);
+  expect(xml).not.toContain('<boot dev');
+});
+
+test('a new drive takes a SATA port that is free', () => {
+  const sata = (unit) =>
+    `<disk><target dev='sd${'abcdef'[unit]}' bus='sata'/><address controller='0' unit='${unit}'/></disk>`;
+  const xml = overlay(domain({ devices: [0, 1, 2, 3, 4, 5].map(sata) }), AS_DEFINED);
+  expect(xml).toContain('<address type="drive" controller="1" unit="0"/>');
+});
+
+const q35 = "<type machine='pc-q35-7.2'/>";
+const pflash = (secure, template) =>
+  `<os>${q35}<loader type='pflash' secure='${secure}'/><nvram template='${template}'/></os>`;
+
+test.each([
+  ['<os/>', 'Legacy', 'Disabled'],
+  [`<os firmware='efi'>${q35}</os>`, 'Uefi', 'Enabled'],
+  [`<os firmware='efi'>${q35}<loader secure='no'/></os>`, 'Uefi', 'Disabled'],
+  [pflash('yes', 'OVMF_VARS_4M.ms.fd'), 'Uefi', 'Enabled'],
+  [pflash('yes', 'OVMF_VARS_4M.fd'), 'Uefi', 'Disabled'],
+])(
+  '%s is %s with Secure Boot %s, and can be laid over with any other',
+  (os, BootMode, SecureBoot) => {
+    const biosOf = (xml) => readMachine(parseXml(xml)).bios;
+    expect(biosOf(domain({ os }))).toMatchObject({ BootMode, SecureBoot });
+    for (const bios of [
+      { BootMode: 'Legacy', SecureBoot: 'Disabled', BootMenu: 'Enabled' },
+      { BootMode: 'Uefi', SecureBoot: 'Disabled', ProcVirtualization: 'Disabled' },
+      { BootMode: 'Uefi', SecureBoot: 'Enabled' },
+    ]) {
+      expect(biosOf(overlay(domain({ os }), { ...AS_DEFINED, bios }, '/vars.fd'))).toMatchObject(
+        bios,
+      );
+    }
+  },
+);
+
+test('a running domain says what it was started with, and holds no URL', () => {
+  const settings = { first: 'cd', bios: { BootMenu: 'Enabled' }, images: { cd: image } };
+  const images = { cd: { ...image, url: 'http://images.test/?token=1', name: 'x' } };
+  const xml = overlay(domain({}), { ...settings, images });
+  expect(settingsOf(parseXml(xml))).toEqual(settings);
+  expect(xml).not.toContain('token');
+  expect(settingsOf(parseXml(domain({})))).toBeUndefined();
+});

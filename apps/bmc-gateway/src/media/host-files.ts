@@ -1,0 +1,136 @@
+import { randomBytes } from 'node:crypto';
+import { posix } from 'node:path';
+import type { Libvirt, VolumeRef } from '@softmetal/libvirt';
+import { MediaError } from '../bmc/errors';
+import type { ImageSlot, ImageSource, MachineFiles } from '../bmc/media';
+import { orUnavailable } from '../machines/unavailable';
+import { download } from './download';
+import { efiDisk, MAX_PROGRAM_BYTES, PROGRAM_OFFSET } from './efi-disk';
+import { HEAD_BYTES, kindOf } from './image-kind';
+import type { MediaPool } from './media-pool';
+import type { MediaSettings } from './settings';
+
+const IMAGE_SUFFIX = '.img';
+
+/** How the name of each image for this slot starts. Nothing in a name comes from a client. */
+export const imagePrefix = (uuid: string, slot: ImageSlot): string => `${uuid}-${slot}-`;
+
+/** One machine's images and UEFI variables. Each file's name starts with the machine's UUID. */
+export class HostFiles implements MachineFiles {
+  constructor(
+    private readonly uuid: string,
+    private readonly libvirt: Libvirt,
+    private readonly pool: MediaPool,
+    private readonly settings: MediaSettings,
+  ) {}
+
+  async fetch(slot: ImageSlot, source: ImageSource, cancelled: AbortSignal): Promise<string> {
+    const { mediaCaFile, mediaMaxSize: maxBytes, mediaTimeout } = this.settings;
+    const stop = new AbortController();
+    const { signal } = stop;
+    const cancel = () => stop.abort(cancelled.reason);
+    const late = new MediaError('timeout', `the image took more than ${mediaTimeout} s to fetch`);
+    cancelled.throwIfAborted();
+    cancelled.addEventListener('abort', cancel);
+    const deadline = setTimeout(() => stop.abort(late), mediaTimeout * 1000);
+    const certificates = [...source.certificates, ...(mediaCaFile ? [mediaCaFile] : [])];
+    const chunks = download({ ...source, certificates }, { maxBytes, signal });
+    try {
+      return await orUnavailable(this.#store(slot, chunks, signal));
+    } catch (error) {
+      signal.throwIfAborted();
+      throw error;
+    } finally {
+      clearTimeout(deadline);
+      cancelled.removeEventListener('abort', cancel);
+      stop.abort();
+    }
+  }
+
+  remove(path: string): Promise<void> {
+    return this.#remove((name) => name === posix.basename(path));
+  }
+
+  removeImagesBut(paths: readonly string[]): Promise<void> {
+    const kept = paths.map((path) => posix.basename(path));
+    return this.#remove((name) => name.endsWith(IMAGE_SUFFIX) && !kept.includes(name));
+  }
+
+  removeAll(): Promise<void> {
+    return this.#remove(() => true);
+  }
+
+  /** The builds with and without Secure Boot start from different variables, so each has a file. */
+  nvramPath({ secureBoot }: { secureBoot: boolean }): Promise<string> {
+    return this.pool.pathFor(`${this.uuid}-${secureBoot ? 'secure-vars' : 'vars'}.fd`);
+  }
+
+  #remove(unwanted: (name: string) => boolean): Promise<void> {
+    return this.pool.remove((name) => name.startsWith(`${this.uuid}-`) && unwanted(name));
+  }
+
+  async #store(
+    slot: ImageSlot,
+    chunks: AsyncGenerator<Buffer, void>,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const { head, whole } = await peek(chunks);
+    const kind = kindOf(head);
+    if (kind === 'container') {
+      throw new MediaError(
+        'refused',
+        'a medium is an ISO or a raw image: convert this one with qemu-img',
+      );
+    }
+    const name = imagePrefix(this.uuid, slot) + randomBytes(6).toString('hex') + IMAGE_SUFFIX;
+    const volume = await this.pool.create(name);
+    try {
+      if (slot === 'http' && kind === 'efi-program')
+        await this.#storeProgram(volume, whole, signal);
+      else await this.libvirt.volumes.upload(volume, whole, { signal });
+      return volume.key;
+    } catch (error) {
+      // If libvirt is away, the sweep that follows its return removes the file.
+      await this.remove(volume.key).catch(() => undefined);
+      throw error;
+    }
+  }
+
+  async #storeProgram(
+    volume: VolumeRef,
+    chunks: AsyncIterable<Buffer>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { volumes } = this.libvirt;
+    let bytes = 0;
+    async function* counted() {
+      for await (const chunk of chunks) {
+        if ((bytes += chunk.length) > MAX_PROGRAM_BYTES) {
+          throw new MediaError('too-large', `the program has more than ${MAX_PROGRAM_BYTES} bytes`);
+        }
+        yield chunk;
+      }
+    }
+    await volumes.upload(volume, counted(), { offset: PROGRAM_OFFSET, signal });
+    const { header, sizeBytes } = efiDisk(bytes);
+    await volumes.upload(volume, [header], { signal });
+    // A byte past the end gives the file its size, and leaves the free space a hole.
+    await volumes.upload(volume, [Buffer.alloc(1)], { offset: sizeBytes, signal });
+  }
+}
+
+async function peek(
+  chunks: AsyncGenerator<Buffer, void>,
+): Promise<{ head: Buffer; whole: AsyncIterable<Buffer> }> {
+  let head = Buffer.alloc(0);
+  while (head.length < HEAD_BYTES) {
+    const next = await chunks.next();
+    if (next.done) break;
+    head = Buffer.concat([head, next.value]);
+  }
+  async function* whole() {
+    yield head;
+    yield* chunks;
+  }
+  return { head, whole: whole() };
+}
