@@ -1,6 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { messageOf, UsageError, writeDurably } from '@softmetal/process';
+import { link, readFile, rm } from 'node:fs/promises';
+import { hasCode, messageOf, UsageError, writeDurably } from '@softmetal/process';
 import { ClusterKey } from './cluster-key';
 
 const MIN_SECRET_LENGTH = 32;
@@ -19,7 +20,20 @@ export async function readClusterKey(path: string): Promise<ClusterKey> {
   return new ClusterKey(secret);
 }
 
+/** Of several processes that try at once, the first decides: a link never replaces a file. */
+async function createKey(path: string): Promise<void> {
+  const draft = `${path}.${randomUUID()}`;
+  await writeDurably(draft, `${ClusterKey.generateSecret()}\n`);
+  try {
+    await link(draft, path);
+  } catch (error) {
+    if (!hasCode(error, 'EEXIST')) throw error;
+  } finally {
+    await rm(draft);
+  }
+}
+
 export async function readOrCreateClusterKey(path: string): Promise<ClusterKey> {
-  if (!existsSync(path)) await writeDurably(path, `${ClusterKey.generateSecret()}\n`);
+  if (!existsSync(path)) await createKey(path);
   return readClusterKey(path);
 }

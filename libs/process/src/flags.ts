@@ -26,6 +26,10 @@ function listenAddress(value: string): string {
   return value;
 }
 
+export function hostOrAddress(value: string): string {
+  return isIP(value) ? value : parsedBy(scalars.dnsName)(value);
+}
+
 /** Flags that mean the same to `up` and to each service that takes them. */
 export const flags = {
   stateDir: () =>
@@ -56,7 +60,7 @@ export const flags = {
     flag(
       '--bmc-address <address>',
       'the address or name that clients reach BMCs at (default: from --bind)',
-    ).argParser((value) => (isIP(value) ? value : parsedBy(scalars.dnsName)(value))),
+    ).argParser(hostOrAddress),
   redfishPort: () =>
     flag('--redfish-port <port>', 'HTTPS port for all machines of the host')
       .argParser(parsedBy(scalars.port))

@@ -94,7 +94,8 @@ export class Chassis {
       // One reboot can raise several events. Those of a process since replaced mean nothing.
       if (this.#starts !== startsThen || (await this.domain.power()) === 'Off') return;
       const { machine, state } = this.ledger;
-      const same = bootsAlike(machine, await this.domain.startedWith(), nextStart(state));
+      const running = state.hasStarted ? await this.domain.startedWith() : undefined;
+      const same = bootsAlike(machine, running, nextStart(state));
       // Once is used up only by a start, or the second of those events would undo it.
       if (same && state.boot.lasts !== 'once') return;
       await this.#replaceProcess();
@@ -191,7 +192,7 @@ export class Chassis {
     this.#starts++;
     try {
       // Saved before the guest runs, so that no crash lets Once last for two boots.
-      await this.ledger.save({ boot: afterBoot(state.boot) });
+      await this.ledger.save({ boot: afterBoot(state.boot), hasStarted: true });
       const device = settings.first ?? undefined;
       await this.#record(
         { startedBios: settings.bios, wantedPower: 'On' },

@@ -22,6 +22,8 @@ const BmcState = z.object({
   trust: z.partialRecord(MediaSlot, MediaTrust).default({}),
   /** Set before the first file is made for the machine, so that none is ever forgotten. */
   hasFiles: z.boolean().default(false),
+  /** Until then, the settings that a running guest was started with are another gateway's. */
+  hasStarted: z.boolean().default(false),
   restorePolicy: RestorePolicy.default('last-state'),
   wantedPower: Power.default('Off'),
   /** The boot of the host in which the restore policy was last carried out. */

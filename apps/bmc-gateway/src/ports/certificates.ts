@@ -43,7 +43,7 @@ async function readPem(flag: string, path: string, what: string, parse: (pem: st
 export async function readOwnCertificate({
   sslCertificate,
   sslKey,
-}: CertificateFlags): Promise<{ cert: string; key: string } | undefined> {
+}: Omit<CertificateFlags, 'bind'>): Promise<{ cert: string; key: string } | undefined> {
   if (sslCertificate === undefined && sslKey === undefined) return undefined;
   if (sslCertificate === undefined || sslKey === undefined) {
     throw new UsageError('give both --ssl-certificate and --ssl-key, or neither');

@@ -4,8 +4,10 @@ import { createServer as createTlsServer, type Server as TlsServer } from 'node:
 import { Logger, type OnModuleDestroy } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
 import pLimit from 'p-limit';
+import { CONSOLE_PROTOCOL } from '@softmetal/contracts';
 import { Loop, messageOf } from '@softmetal/process';
 import type { Bmc } from '../bmc';
+import { consoleServer } from '../console/console-server';
 import { IpmiEndpoint } from '../ipmi/endpoint';
 import type { Endpoint, Registry } from '../machines/registry';
 import type { Certificates } from './certificates';
@@ -18,6 +20,7 @@ export interface PortSettings {
   /** Zero for none. */
   redfishHttpPort: number;
   certificates: Certificates;
+  ipmiV15: boolean;
 }
 
 /** What a port shows: one machine, or all of the host's. */
@@ -30,7 +33,7 @@ interface Port extends Endpoint {
 
 const RETRY_MS = 1000;
 const PERIOD_MS = 60_000;
-const HANDSHAKE_TIMEOUT_MS = 10_000;
+const TLS = { handshakeTimeout: 10_000, ALPNProtocols: ['http/1.1', 'http/1.0', CONSOLE_PROTOCOL] };
 
 const ownerOf = ({ scope }: Port): string => (scope === 'host' ? 'the host' : scope.machine.name);
 const keyOf = (port: Port): string =>
@@ -51,6 +54,10 @@ export class Ports implements OnModuleDestroy {
   private failing = new Map<string, Port & { cause: string }>();
   private retry: NodeJS.Timeout | undefined;
   private hostTls: TlsServer | undefined;
+  private readonly console = consoleServer((socket, uuid) => {
+    const [scope, bmc] = [this.scopeOf(socket), this.registry.get(uuid)];
+    return scope === 'host' || scope === bmc ? bmc : undefined;
+  });
   private readonly inTurn = pLimit(1);
   private readonly loop = new Loop({
     pass: () => this.settle(),
@@ -70,8 +77,8 @@ export class Ports implements OnModuleDestroy {
 
   /** Call once the HTTP server has its routes. */
   async start(): Promise<void> {
-    // It never listens itself, and Node enforces its time-outs only after this event.
-    this.http.emit('listening');
+    // These never listen themselves, and Node enforces their time-outs only after this event.
+    for (const server of [this.http, this.console]) server.emit('listening');
     await this.settle();
     this.registry.on('changed', this.loop.wake);
     this.loop.wake();
@@ -140,8 +147,11 @@ export class Ports implements OnModuleDestroy {
   private async tlsServer(address?: string): Promise<TlsServer> {
     if (address === undefined && this.hostTls) return this.hostTls;
     const server = createTlsServer(
-      { ...(await this.settings.certificates(address)), handshakeTimeout: HANDSHAKE_TIMEOUT_MS },
-      (socket) => this.http.emit('connection', socket),
+      { ...(await this.settings.certificates(address)), ...TLS },
+      (socket) => {
+        const next = socket.alpnProtocol === CONSOLE_PROTOCOL ? this.console : this.http;
+        next.emit('connection', socket);
+      },
     ).on('tlsClientError', (_error, socket) => socket.destroy());
     if (address === undefined) this.hostTls = server;
     return server;
@@ -151,8 +161,18 @@ export class Ports implements OnModuleDestroy {
     const address = { host: port.address ?? this.settings.bind, port: port.port };
     const onError = (error: unknown) => this.logger.error(`${keyOf(port)}: ${messageOf(error)}`);
     if (port.protocol === 'ipmi' && port.scope !== 'host') {
-      const endpoint = new IpmiEndpoint(port.scope, onError);
-      return listenUdp(address, (datagram, peer) => endpoint.receive(datagram, peer), onError);
+      const lan = { ...address, v15: this.settings.ipmiV15 };
+      const endpoint = new IpmiEndpoint(port.scope, lan, onError);
+      try {
+        const close = await listenUdp(address, endpoint.receive.bind(endpoint), onError);
+        return () => {
+          endpoint.close();
+          close();
+        };
+      } catch (error) {
+        endpoint.close();
+        throw error;
+      }
     }
     const server = port.protocol === 'http' ? this.http : await this.tlsServer(port.address);
     return listenTcp(address, (socket) => server.emit('connection', socket), onError);

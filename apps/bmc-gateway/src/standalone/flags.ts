@@ -1,0 +1,73 @@
+import { resolve } from 'node:path';
+import { type Command, Option } from 'commander';
+import { scalars } from '@softmetal/contracts';
+import { flag, hostOrAddress, parsedBy, UsageError } from '@softmetal/process';
+
+export interface StandaloneFlags {
+  standalone?: boolean;
+  background?: boolean;
+  interface?: string;
+  port: number;
+  authFile?: string;
+}
+
+/** Not a fleet's, since each gateway sweeps away the images that it does not know. */
+const MEDIA_DIR = '/var/lib/libvirt/images/softmetal-standalone';
+
+const ONLY_STANDALONE = ['--interface', '--port', '--auth-file', '--background'];
+const ONLY_FLEET = ['--cluster-key-file', '--bmc-address', '--redfish-port', '--redfish-http-port'];
+
+/** A flag of the other mode would do nothing, and for --auth-file that would be dangerous. */
+function refuseMixedModes(program: Command): void {
+  const { standalone } = program.opts<StandaloneFlags>();
+  // The variables of a fleet may be set for the whole host.
+  const [foreign, sources] = standalone ? [ONLY_FLEET, ['cli']] : [ONLY_STANDALONE, ['cli', 'env']];
+  const given = program.options.find(
+    (option) =>
+      foreign.includes(option.long ?? '') &&
+      sources.includes(program.getOptionValueSource(option.attributeName()) ?? ''),
+  );
+  if (!given) return;
+  throw new UsageError(
+    standalone
+      ? `${given.long} does not go with --standalone, which takes -i and -p`
+      : `${given.long} needs --standalone`,
+  );
+}
+
+/** The names and defaults are sushy-emulator's. */
+export function addStandaloneFlags(program: Command): void {
+  program
+    .optionsGroup('On its own:')
+    .addOption(
+      flag('--standalone [true|false]', 'serve the domains that already exist, with no fleet')
+        .preset('true')
+        .argParser(parsedBy(scalars.flag)),
+    )
+    .addOption(
+      flag('-i, --interface <address>', 'where Redfish listens (default: --bind)').argParser(
+        hostOrAddress,
+      ),
+    )
+    .addOption(
+      flag('-p, --port <port>', 'its port: HTTP, or HTTPS with --ssl-certificate')
+        // Kubernetes sets SOFTMETAL_PORT wherever a Service is named softmetal.
+        .env('SOFTMETAL_LISTEN_PORT')
+        .argParser(parsedBy(scalars.port))
+        .default(8000),
+    )
+    .addOption(
+      flag('--auth-file <file>', 'users, from "htpasswd -B" (default: anyone gets in)').argParser(
+        (path) => resolve(path),
+      ),
+    )
+    .addOption(new Option('--background').hideHelp())
+    .optionsGroup('Options:')
+    .hook('preAction', () => {
+      refuseMixedModes(program);
+      const { standalone } = program.opts<StandaloneFlags>();
+      if (standalone && program.getOptionValueSource('mediaDir') === 'default') {
+        program.setOptionValue('mediaDir', MEDIA_DIR);
+      }
+    });
+}

@@ -1,0 +1,110 @@
+import { type INestApplicationContext, Logger } from '@nestjs/common';
+import ipaddr from 'ipaddr.js';
+import pLimit from 'p-limit';
+import { messageOf } from '@softmetal/process';
+import { ask, listenForRequests, type OnRequest, StandaloneFolder } from '@softmetal/vbmc';
+import { Discovery } from '../machines/discovery';
+import { Registry } from '../machines/registry';
+import type { Mode } from '../mode';
+import { readOwnCertificate } from '../ports/certificates';
+import { listenTcp } from '../ports/listeners';
+import { Ports } from '../ports/ports';
+import { EVERY_MACHINE } from '../redfish/access/policy';
+import type { StandaloneFlags } from './flags';
+import { Htpasswd } from './htpasswd';
+import { type Gateway, StartedBmcs } from './started-bmcs';
+
+interface Options extends StandaloneFlags {
+  stateDir: string;
+  libvirtUri: string;
+  bind: string;
+  sslCertificate?: string;
+  sslKey?: string;
+}
+
+type RedfishSide = Pick<Mode, 'ports' | 'hostPolicy'>;
+
+const logger = new Logger('standalone');
+
+const isLoopback = (host: string): boolean =>
+  ipaddr.isValid(host) ? ipaddr.process(host).range() === 'loopback' : host === 'localhost';
+
+const noRedfish = ({ bind }: Options): RedfishSide => ({
+  ports: { bind, redfishPort: 0, redfishHttpPort: 0, certificates: () => Promise.resolve({}) },
+});
+
+/** Everything that can be wrong with the flags is found here, before any BMC is disturbed. */
+async function redfishSide(options: Options): Promise<RedfishSide> {
+  const { interface: bind = options.bind, port, authFile } = options;
+  const own = await readOwnCertificate(options);
+  const users = authFile === undefined ? undefined : await Htpasswd.read(authFile);
+  const ignore = (): void => undefined;
+  const close = await listenTcp({ host: bind, port }, (socket) => socket.destroy(), ignore);
+  close();
+  if (!users && !isLoopback(bind)) {
+    logger.warn(`anyone who can reach ${bind} port ${port} controls every domain: see --auth-file`);
+  }
+  return {
+    hostPolicy: users ?? { admit: () => EVERY_MACHINE },
+    ports: {
+      bind,
+      redfishPort: own ? port : 0,
+      redfishHttpPort: own ? 0 : port,
+      certificates: () => Promise.resolve(own ?? {}),
+    },
+  };
+}
+
+/** A domain has one model, so a gateway with Redfish takes over from one that has IPMI alone. */
+async function claim(folder: StandaloneFolder, options: Options, onRequest: OnRequest) {
+  for (;;) {
+    const server = await listenForRequests(folder, onRequest);
+    if (server) return void process.once('exit', () => server.close());
+    const other = await ask(folder, 'status');
+    if (other && (options.background || !other.background)) {
+      throw new Error(`a standalone gateway, process ${other.pid}, already uses ${folder.path}`);
+    }
+    if (other) await ask(folder, 'yield');
+  }
+}
+
+/** Serves the domains that exist. In the background, only the BMCs of `vbmc`, while there are any. */
+export async function startStandalone(
+  options: Options,
+  serve: (mode: Mode) => Promise<INestApplicationContext>,
+): Promise<INestApplicationContext> {
+  const { libvirtUri, background = false } = options;
+  const redfish = background ? noRedfish(options) : await redfishSide(options);
+  const folder = new StandaloneFolder(options.stateDir);
+  const key = await folder.key();
+  const bmcs = new StartedBmcs(folder, key, libvirtUri, background ? 'only-these' : 'every-domain');
+  await bmcs.load();
+
+  const inTurn = pLimit(1);
+  let onReady: (gateway: Gateway) => void = () => undefined;
+  const ready = new Promise<Gateway>((resolve) => (onReady = resolve));
+  /** Never resolves: those who ask from now on hear nothing until the process has gone. */
+  const end = (): Promise<never> => new Promise(() => process.kill(process.pid, 'SIGTERM'));
+
+  await claim(folder, options, (request, reply) => {
+    inTurn(async () => {
+      const gateway = await ready;
+      if (request === 'yield' && background) return end();
+      await (request === 'sync' ? bmcs.sync(gateway) : gateway.ports.settle());
+      reply({ pid: process.pid, libvirtUri, background, bmcs: bmcs.status(gateway) });
+      if (background && bmcs.none) await end();
+    }).catch((error: unknown) => reply({ error: messageOf(error) }));
+  });
+
+  const app = await serve({ ...redfish, key, folder: folder.path, enrol: bmcs.enrol });
+  const gateway = {
+    discovery: app.get(Discovery),
+    registry: app.get(Registry),
+    ports: app.get(Ports),
+  };
+  await bmcs.sync(gateway);
+  const failure = gateway.ports.failureOf('host');
+  if (failure !== undefined) throw new Error(failure);
+  onReady(gateway);
+  return app;
+}

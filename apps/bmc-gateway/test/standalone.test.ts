@@ -1,0 +1,242 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hashSync } from 'bcryptjs';
+import { execa } from 'execa';
+import { Agent, request } from 'undici';
+import { eventually, freePort, softmetal, spawn, startHost } from '@softmetal/rig';
+import { ask, StandaloneFolder } from '@softmetal/vbmc';
+import { ownCertificate } from './certificate.fixture';
+import { gatewayFor } from './gateway.fixture';
+import { defineMachine } from './machines.fixture';
+
+const NAMES = ['one', 'two'];
+const PASSWORD = 's3cret &<$x';
+let host, env, folder, port, gateway, definitions;
+const ipmiPorts = {};
+
+const attempt = (...args) => execa(softmetal, args, { env, reject: false });
+const vbmc = async (...args) => (await execa(softmetal, ['vbmc', ...args], { env })).stdout;
+const statuses = () => vbmc('list', '-f', 'value', '-c', 'Status');
+const dumpAll = () => Promise.all(NAMES.map((name) => host.virsh('dumpxml', '--inactive', name)));
+const gatewayPid = async () => (await ask(folder, 'status')).pid;
+const ended = (pid) => eventually(() => expect(existsSync(`/proc/${pid}`)).toBe(false));
+
+async function ipmitool(name, command, password = PASSWORD) {
+  const args = `-I lanplus -H 127.0.0.1 -p ${ipmiPorts[name]} -U admin -E ${command}`;
+  return (await execa('ipmitool', args.split(' '), { env: { IPMI_PASSWORD: password } })).stdout;
+}
+
+async function holdUdp(port) {
+  const socket = createSocket('udp4');
+  await once(socket.bind(port, '127.0.0.1'), 'listening');
+  return () => once(socket.close(), 'close');
+}
+
+async function startGateway(...args) {
+  gateway = spawn(softmetal, ['bmc-gateway', '--standalone', '-p', `${port}`, ...args], { env });
+  await gateway.waitForOutput(/"ready"/);
+}
+
+async function redfish(
+  path,
+  { method = 'GET', json = undefined, login = '', ca = undefined } = {},
+) {
+  const response = await request(`${ca ? 'https' : 'http'}://127.0.0.1:${port}/redfish/v1${path}`, {
+    dispatcher: new Agent({ connect: { ca }, pipelining: 0 }),
+    method,
+    headers: {
+      authorization: login ? `Basic ${btoa(login)}` : undefined,
+      'content-type': json && 'application/json',
+    },
+    body: json && JSON.stringify(json),
+  });
+  const text = await response.body.text();
+  return { status: response.statusCode, body: text && JSON.parse(text) };
+}
+
+beforeAll(async () => {
+  host = await startHost({ name: 'hv1' });
+  folder = new StandaloneFolder(join(host.dir, 'state'));
+  env = { SOFTMETAL_STATE_DIR: folder.stateDir, SOFTMETAL_LIBVIRT_URI: host.libvirtUri };
+  port = await freePort();
+  for (const name of NAMES) {
+    ipmiPorts[name] = await freePort();
+    const [file, disk] = ['xml', 'img'].map((end) => join(host.dir, `${name}.${end}`));
+    writeFileSync(disk, Buffer.alloc(1024 * 1024));
+    writeFileSync(
+      file,
+      `<domain type="qemu"><name>${name}</name><memory unit="MiB">64</memory>
+        <os><type machine="pc">hvm</type><boot dev="hd"/></os>
+        <devices>
+          <disk type="file"><source file="${disk}"/><target dev="vda"/></disk>
+          <interface type="user"><model type="virtio"/></interface>
+        </devices>
+      </domain>`,
+    );
+    await host.virsh('define', file);
+  }
+  definitions = await dumpAll();
+});
+
+afterEach(() => gateway?.stop());
+
+afterAll(async () => {
+  if (folder) await ask(folder, 'yield');
+  await host?.stop();
+});
+
+describe('in place of sushy-emulator', () => {
+  test('with no auth file, anyone on loopback drives every domain', async () => {
+    await startGateway();
+    expect((await redfish('/Systems')).body.Members).toHaveLength(2);
+    const Boot = { BootSourceOverrideTarget: 'Pxe', BootSourceOverrideEnabled: 'Continuous' };
+    await redfish('/Systems/one', { method: 'PATCH', json: { Boot } });
+    const reset = (ResetType) =>
+      redfish('/Systems/one/Actions/ComputerSystem.Reset', { method: 'POST', json: { ResetType } });
+    expect((await reset('On')).status).toBe(204);
+    expect(await host.virsh('dumpxml', 'one')).toMatch(/<boot order='1'\/>[^/]*[^]*?<\/interface>/);
+    await reset('ForceOff');
+    expect(await host.virsh('domstate', 'one')).toBe('shut off');
+    expect(gateway.output()).not.toContain('anyone');
+
+    const second = await attempt('bmc-gateway', '--standalone', '-p', `${await freePort()}`);
+    expect(second).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('already uses') });
+  });
+
+  test('beyond loopback, that is worth a warning', async () => {
+    await startGateway('-i', host.testAddress);
+    expect(gateway.output()).toContain(`anyone who can reach ${host.testAddress}`);
+  });
+
+  test("it takes an htpasswd file and the user's certificate", async () => {
+    const { cert, key } = await ownCertificate(host.dir);
+    const users = join(host.dir, 'htpasswd');
+    writeFileSync(users, `ann:${hashSync('a:b', 4).replace('$2b$', '$2y$')}\n`);
+    await startGateway('--auth-file', users, '--ssl-certificate', cert, '--ssl-key', key);
+    const statusAs = async (login) =>
+      (await redfish('/Systems/two', { login, ca: readFileSync(cert) })).status;
+    expect(await statusAs('ann:a:b')).toBe(200);
+    for (const login of ['', 'ann:a', 'bob:a:b']) expect(await statusAs(login)).toBe(401);
+  });
+
+  test.each([
+    [['--standalone', '--auth-file', '/nonexistent'], 'cannot read /nonexistent'],
+    [['--standalone', '--redfish-port', '1'], 'does not go with --standalone'],
+    [['--auth-file', 'users'], '--auth-file needs --standalone'],
+  ])('%j exits 2', async (args, cause) => {
+    const { exitCode, stderr } = await attempt('bmc-gateway', ...args);
+    expect({ exitCode, stderr }).toEqual({ exitCode: 2, stderr: expect.stringContaining(cause) });
+  });
+});
+
+describe('in place of virtualbmc', () => {
+  test('add records a BMC, and keeps its password to itself', async () => {
+    const add = (name) =>
+      vbmc('add', name, '--address=127.0.0.1', `--port=${ipmiPorts[name]}`, '--password', PASSWORD);
+    await Promise.all(NAMES.map(add));
+    expect((await vbmc('list')).split('\n')).toEqual([
+      '+-------------+--------+-----------+-------+',
+      '| Domain name | Status | Address   |  Port |',
+      '+-------------+--------+-----------+-------+',
+      `| one         | down   | 127.0.0.1 | ${ipmiPorts.one} |`,
+      `| two         | down   | 127.0.0.1 | ${ipmiPorts.two} |`,
+      '+-------------+--------+-----------+-------+',
+    ]);
+    expect(JSON.parse(await vbmc('show', 'one', '-f', 'json'))).toEqual(
+      expect.arrayContaining([
+        { Property: 'password', Value: '***' },
+        { Property: 'port', Value: ipmiPorts.one },
+        { Property: 'username', Value: 'admin' },
+      ]),
+    );
+    const search = await execa('grep', ['-rF', 's3cret', folder.stateDir], { reject: false });
+    expect(search.exitCode).toBe(1);
+  });
+
+  test.each([
+    [['add', 'one'], 1, 'one already has a BMC'],
+    [['add', 'ghost'], 1, 'there is no domain ghost'],
+    [['add', 'ghost', '--password', 'x'.repeat(21)], 2, '1 to 20 bytes, not 21'],
+    [['show', '../one'], 1, '../one has no BMC'],
+  ])('%j exits %i', async (args, exitCode, cause) => {
+    const result = await attempt('vbmc', ...args);
+    expect(result).toMatchObject({ exitCode, stderr: expect.stringContaining(cause) });
+  });
+
+  test('start fails with the cause for some names, and has the others listening', async () => {
+    const release = await holdUdp(ipmiPorts.two);
+    const { exitCode, stderr } = await attempt('vbmc', 'start', 'ghost', 'two', 'one');
+    await release();
+    expect(exitCode).toBe(1);
+    expect(stderr).toMatch(/ghost has no BMC.*\n.*BMC of two: .*EADDRINUSE/);
+    await expect(holdUdp(ipmiPorts.one)).rejects.toThrow('EADDRINUSE');
+    expect(await statuses()).toBe('running\ndown');
+
+    await ipmitool('one', 'power on');
+    expect(await host.virsh('domstate', 'one')).toBe('running');
+    await expect(ipmitool('one', 'power off', 'password')).rejects.toThrow(/establish/);
+    await ipmitool('one', 'power off');
+  });
+
+  test('a gateway with Redfish takes the BMCs over, with one model for both protocols', async () => {
+    const background = await gatewayPid();
+    await startGateway();
+    await ended(background);
+    await vbmc('start', 'two');
+    await ipmitool('two', 'chassis bootdev pxe');
+    expect((await redfish('/Systems/two')).body.Boot.BootSourceOverrideTarget).toBe('Pxe');
+    expect(await ipmitool('one', 'power status')).toBe('Chassis Power is off');
+  });
+
+  test('started BMCs return after a gateway was killed, and it ends with the last', async () => {
+    await vbmc('start', 'one');
+    const killed = await gatewayPid();
+    process.kill(killed, 'SIGKILL');
+    await ended(killed);
+    expect(await statuses()).toBe('down\ndown');
+
+    await vbmc('start', 'one');
+    expect(await ipmitool('two', 'chassis bootparam get 5')).toContain('Force PXE');
+    const background = await gatewayPid();
+    await host.stopLibvirtd();
+    await vbmc('stop', 'one');
+    await (
+      await holdUdp(ipmiPorts.one)
+    )();
+    await host.startLibvirtd();
+    expect(await statuses()).toBe('down\nrunning');
+    await vbmc('delete', ...NAMES);
+    await ended(background);
+    expect(await vbmc('list', '-f', 'json')).toBe('[]');
+  });
+});
+
+test("no definition has changed, and no file is a fleet gateway's", async () => {
+  expect(await dumpAll()).toEqual(definitions);
+  expect(readdirSync(folder.stateDir)).toEqual(['standalone']);
+});
+
+test("beside a fleet's gateway, it leaves that one's settings and guests alone", async () => {
+  const fleet = await gatewayFor(host);
+  expect(fleet.stateDir).toBe(folder.stateDir);
+  const machine = await defineMachine(host, fleet.key, { name: 'marked' });
+  await Promise.all([fleet.start(), startGateway()]);
+  try {
+    const Boot = { BootSourceOverrideTarget: 'Hdd', BootSourceOverrideEnabled: 'Continuous' };
+    await eventually(() => fleet.redfish(machine, 'PATCH', { Boot }));
+    await fleet.reset(machine, 'On');
+    const firstRun = await host.virsh('domid', 'marked');
+    await eventually(() =>
+      expect(readFileSync(machine.serialLog, 'latin1')).toMatch(/(#DISK#[^]*){3}/),
+    );
+    expect(await host.virsh('domid', 'marked')).toBe(firstRun);
+    expect((await redfish('/Systems/marked')).body).toMatchObject({
+      PowerState: 'On',
+      Boot: { BootSourceOverrideEnabled: 'Disabled' },
+    });
+  } finally {
+    await fleet.process.stop();
+  }
+});

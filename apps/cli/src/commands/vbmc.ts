@@ -1,0 +1,88 @@
+import { Command, Option } from 'commander';
+import { scalars } from '@softmetal/contracts';
+import { flags, hostOrAddress, parsedBy } from '@softmetal/process';
+import { ask, StandaloneFolder } from '@softmetal/vbmc';
+import { print, warn } from '../output/terminal';
+import { add, find, type NewBmc, remove, start, statusOf, stop } from '../vbmc/bmcs';
+import { FORMATS, type Listing, withColumns } from '../vbmc/formats';
+
+interface ListingFlags {
+  format: keyof typeof FORMATS;
+  column?: string[];
+}
+
+export const vbmc = new Command('vbmc')
+  .description('give existing domains IPMI, with the commands of virtualbmc')
+  .addOption(flags.stateDir())
+  .configureHelp({ showGlobalOptions: true });
+
+const folder = (): StandaloneFolder =>
+  new StandaloneFolder(vbmc.opts<{ stateDir: string }>().stateDir);
+
+function listingCommand(name: string, description: string): Command {
+  return vbmc
+    .command(name)
+    .description(description)
+    .addOption(new Option('-f, --format <format>').choices(Object.keys(FORMATS)).default('table'))
+    .option(
+      '-c, --column <title>',
+      'only this column; may be repeated',
+      (title, all?: string[]) => [...(all ?? []), title],
+    );
+}
+
+function printListing(listing: Listing, { format, column }: ListingFlags): void {
+  for (const line of FORMATS[format](withColumns(listing, column))) print(line);
+}
+
+vbmc
+  .command('add')
+  .description('make a BMC for a domain')
+  .argument('<domain>')
+  .option('--username <name>', 'the IPMI user', 'admin')
+  .option('--password <password>', 'its password', 'password')
+  .option('--port <port>', 'the UDP port to listen on', parsedBy(scalars.port), 623)
+  .option('--address <address>', 'the address to listen on', hostOrAddress, '::')
+  .addOption(flags.libvirtUri().default(undefined))
+  .action((name: string, wanted: NewBmc) => add(folder(), name, wanted));
+
+for (const [name, description, act] of [
+  ['delete', 'stop and remove BMCs, leaving their domains', remove],
+  ['start', 'start BMCs, and return once they listen', start],
+  ['stop', 'stop BMCs', stop],
+] as const) {
+  vbmc
+    .command(name)
+    .description(description)
+    .argument('<domains...>')
+    .action((names: string[]) => act(folder(), names));
+}
+
+listingCommand('list', 'list BMCs').action(async (options: ListingFlags) => {
+  const gateway = await ask(folder(), 'status');
+  const bmcs = await folder().list();
+  const rows = bmcs.map((bmc) => [bmc.name, statusOf(bmc, gateway), bmc.address, bmc.port]);
+  printListing({ titles: ['Domain name', 'Status', 'Address', 'Port'], rows }, options);
+});
+
+listingCommand('show', "print a BMC's settings")
+  .argument('<domain>')
+  .action(async (name: string, options: ListingFlags) => {
+    const bmc = await find(folder(), name);
+    const gateway = await ask(folder(), 'status');
+    const rows = Object.entries({
+      active: bmc.active ? 'True' : 'False',
+      address: bmc.address,
+      domain_name: name,
+      libvirt_sasl_password: '***',
+      libvirt_sasl_username: null,
+      libvirt_uri: bmc.libvirtUri,
+      password: '***',
+      port: bmc.port,
+      status: statusOf(bmc, gateway),
+      username: bmc.username,
+    });
+    printListing({ titles: ['Property', 'Value'], rows }, options);
+    const failure = gateway?.bmcs.find((started) => started.name === name)?.failure;
+    if (failure !== undefined) warn(failure);
+  });

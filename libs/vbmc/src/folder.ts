@@ -1,0 +1,66 @@
+import { createHash } from 'node:crypto';
+import { readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { format } from '@softmetal/contracts';
+import { type ClusterKey, readOrCreateClusterKey } from '@softmetal/credentials';
+import { hasCode, readRecord, writeRecord } from '@softmetal/process';
+
+const VirtualBmc = z.object({
+  format,
+  /** The domain's. A domain that is defined anew under this name keeps the BMC. */
+  name: z.string(),
+  libvirtUri: z.string(),
+  address: z.string(),
+  port: z.int(),
+  username: z.string(),
+  sealedPassword: z.string(),
+  /** Started, and not stopped since. */
+  active: z.boolean(),
+});
+export type VirtualBmc = z.infer<typeof VirtualBmc>;
+
+/** The files of a standalone gateway, none of which a fleet's gateway uses. */
+export class StandaloneFolder {
+  readonly path: string;
+
+  constructor(readonly stateDir: string) {
+    this.path = join(stateDir, 'standalone');
+  }
+
+  key(): Promise<ClusterKey> {
+    return readOrCreateClusterKey(join(this.path, 'seal.key'));
+  }
+
+  /** In order of name. `softmetal vbmc` is the only writer of these. */
+  async list(): Promise<VirtualBmc[]> {
+    const folder = join(this.path, 'vbmc');
+    const files = await readdir(folder).catch((error: unknown) => {
+      if (hasCode(error, 'ENOENT')) return [];
+      throw error;
+    });
+    const records = await Promise.all(
+      files
+        .filter((file) => file.endsWith('.json'))
+        .map((file) => readRecord(join(folder, file), VirtualBmc)),
+    );
+    return records.filter((bmc) => bmc !== undefined).sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  read(name: string): Promise<VirtualBmc | undefined> {
+    return readRecord(this.fileOf(name), VirtualBmc);
+  }
+
+  write(bmc: VirtualBmc): Promise<void> {
+    return writeRecord(this.fileOf(bmc.name), bmc);
+  }
+
+  remove(name: string): Promise<void> {
+    return rm(this.fileOf(name), { force: true });
+  }
+
+  /** A domain's name may be longer than a file's. */
+  private fileOf(name: string): string {
+    return join(this.path, 'vbmc', `${createHash('sha256').update(name).digest('hex')}.json`);
+  }
+}
