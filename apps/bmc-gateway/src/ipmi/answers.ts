@@ -3,11 +3,32 @@ import type { Reply, Request } from './message';
 /** Far fewer than the 64 requests after which a request's own sequence number repeats. */
 const REMEMBERED = 8;
 
-interface Answer {
-  request: Request;
-  reply: Promise<Reply>;
-  /** Until when the same command under a new number is taken for a resend. */
-  joinableUntilMs: number;
+/** No console resends sooner, and a reply that has crossed a resend has arrived by then. */
+const CROSSING_MS = 50;
+
+/** One run of a command, however often it was asked for. */
+class Run {
+  readonly reply: Promise<Reply>;
+  private readonly startedMs = performance.now();
+  private endedMs = Infinity;
+  private joined = false;
+
+  constructor(execute: () => Promise<Reply>) {
+    this.reply = execute().finally(() => (this.endedMs = performance.now()));
+  }
+
+  /**
+   * Whether the same command, under a new number, is a resend. FreeIPMI numbers each resend anew,
+   * after less time than a power cycle takes, and heeds only the reply to its latest.
+   */
+  join(): boolean {
+    const tookMs = this.endedMs - this.startedMs;
+    if (tookMs < CROSSING_MS) return false;
+    // A console that has resent during the run will do so again within as long.
+    const graceMs = this.joined ? tookMs : CROSSING_MS;
+    this.joined = performance.now() < this.endedMs + graceMs;
+    return this.joined;
+  }
 }
 
 const sameCommand = (a: Request, b: Request): boolean =>
@@ -15,30 +36,21 @@ const sameCommand = (a: Request, b: Request): boolean =>
 
 /** A session's latest replies, so that a request that is resent does not act twice. */
 export class Answers {
-  private readonly answers: Answer[] = [];
+  private readonly answers: { request: Request; run: Run }[] = [];
 
   /** Most consoles resend a request byte for byte. */
   recall(request: Request): Promise<Reply> | undefined {
     const last = this.answers.findLast((answer) => answer.request.header[4] === request.header[4]);
-    return last && sameCommand(last.request, request) ? last.reply : undefined;
+    return last && sameCommand(last.request, request) ? last.run.reply : undefined;
   }
 
-  /**
-   * FreeIPMI numbers each resend anew, after less time than a power cycle takes. So a command that
-   * is still running is joined, as is one whose reply may have crossed the resend on its way.
-   */
-  answer(request: Request, run: () => Promise<Reply>): Promise<Reply> {
+  answer(request: Request, execute: () => Promise<Reply>): Promise<Reply> {
     const recalled = this.recall(request);
     if (recalled) return recalled;
-    const startedMs = performance.now();
     const last = this.answers.at(-1);
-    const joins = last && startedMs < last.joinableUntilMs && sameCommand(last.request, request);
-    const reply = joins ? last.reply : run();
-    const answer = { request, reply, joinableUntilMs: Infinity };
-    if (this.answers.push(answer) > REMEMBERED) this.answers.shift();
-    return reply.finally(() => {
-      const nowMs = performance.now();
-      answer.joinableUntilMs = nowMs + (nowMs - startedMs) / 10;
-    });
+    const joins = last && sameCommand(last.request, request) && last.run.join();
+    const run = joins ? last.run : new Run(execute);
+    if (this.answers.push({ request, run }) > REMEMBERED) this.answers.shift();
+    return run.reply;
   }
 }

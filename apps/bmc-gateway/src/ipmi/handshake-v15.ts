@@ -13,7 +13,7 @@ import {
   type Request,
   unpadded,
 } from './message';
-import { AUTH_MD5, encodePacket, OUTSIDE_SESSION, type Packet, type Peer } from './rmcp';
+import { AUTH_MD5, encodePacket, type Packet, type Peer } from './rmcp';
 import { Privilege } from './session';
 import type { Sessions } from './sessions';
 
@@ -74,9 +74,8 @@ export class HandshakeV15 {
     const protection = new Md5Password(login.password);
     const proved = protection.unseal(packet) && sameBytes(data.subarray(2, 18), challenge);
     if (!proved || login !== this.bmc.login) {
-      // Unsigned: a signature would let whoever asked guess the password offline.
-      const { payloadType, payload } = answer([INVALID_SESSION]);
-      return encodePacket({ ...OUTSIDE_SESSION, version: '1.5', payloadType, payload });
+      // A true signature would let whoever asked guess the password offline.
+      return encodePacket({ ...answer([INVALID_SESSION]), authCode: Buffer.alloc(16) });
     }
 
     const maxPrivilege = data.readUInt8(1) & 0x0f;

@@ -31,7 +31,7 @@ function macOf(context: Context): number[] | undefined {
     : undefined;
 }
 
-const SET_BY_SYSTEM_SOFTWARE = 3;
+const SOURCE_UNSPECIFIED = 0;
 const NO_VLAN = [0, 0];
 
 /** Both lists start with a reserved byte. The second has a half byte for each suite. */
@@ -49,7 +49,7 @@ const PARAMETERS = new Map<number, Parameter>([
   // For each level from callback to administrator, and none for OEM.
   [2, { get: ({ lan }) => [...Buffer.alloc(4, authTypesOf(lan)), 0] }],
   [3, { get: addressOf }],
-  [4, { get: () => [SET_BY_SYSTEM_SOFTWARE] }],
+  [4, { get: () => [SOURCE_UNSPECIFIED] }],
   [5, { get: macOf }],
   [6, { get: maskOf }],
   [8, { get: ({ lan }) => le16(lan.port) }],
