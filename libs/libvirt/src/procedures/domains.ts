@@ -41,7 +41,7 @@ const detachDevice = procedure('DomainDetachDeviceFlags', 161, withDevice, nothi
 const updateDevice = procedure('DomainUpdateDeviceFlags', 174, withDevice, nothing, slow);
 const sendKey = procedure(
   'DomainSendKey',
-  229,
+  226,
   struct({ domain, codeset: uint, holdMs: uint, keys: array(uint), flags: uint }),
   nothing,
 );
@@ -165,7 +165,12 @@ export class Domains {
 
   /** Resizes the disk at `path` under a running guest. It also shrinks, and loses data if it does. */
   resizeDisk(domain: DomainRef, path: string, capacityBytes: number): Promise<void> {
-    return this.rpc.call(resizeDisk, { domain, disk: path, size: capacityBytes, flags: SIZE_IN_BYTES });
+    return this.rpc.call(resizeDisk, {
+      domain,
+      disk: path,
+      size: capacityBytes,
+      flags: SIZE_IN_BYTES,
+    });
   }
 
   /** Pulls the plug. */
