@@ -96,3 +96,12 @@ test('a power-off ends a restore that has been failing', async () => {
   await bmc.chassis.restore('second boot');
   expect(await bmc.power()).toBe('Off');
 });
+
+test('an insert and an eject, asked at once, keep their order', async () => {
+  const insert = (name) => bmc.insertMedia('cd', { url: `http://images.test/${name}` });
+  await Promise.allSettled([insert('one.iso'), bmc.ejectMedia('cd')]);
+  expect(bmc.media.cd).toBeUndefined();
+  await insert('one.iso');
+  await Promise.all([bmc.ejectMedia('cd'), insert('two.iso')]);
+  expect(bmc.media.cd.name).toBe('two.iso');
+});

@@ -1,7 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { isDeepStrictEqual } from 'node:util';
 import type { ClusterKey, Login } from '@softmetal/credentials';
-import { splitCredentials } from '../media/image-url';
 import { Account } from './account';
 import {
   attributesOf,
@@ -13,13 +11,13 @@ import {
 } from './bios';
 import type { BootOverride } from './boot-override';
 import { Chassis } from './chassis';
-import { type Change, configured, describe } from './configuration';
+import { Configurator } from './configurator';
 import type { ConsoleHub } from './console-hub';
 import { Ledger } from './ledger';
 import type { LogEntry } from './log';
 import type { DomainControl, Machine } from './machine';
 import type { Image, MachineFiles, MediaRequest, MediaSlot, MediaTrust, Medium } from './media';
-import { MediaBay, withImage } from './media-bay';
+import { MediaBay } from './media-bay';
 import type { Power, PowerAction, RestorePolicy } from './power';
 import type { BmcState, StateStore } from './state';
 
@@ -47,6 +45,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
   readonly #ledger: Ledger;
   readonly #account: Account;
   readonly #bay: MediaBay;
+  readonly #configurator: Configurator;
   readonly #domain: DomainControl;
   #identifyUntilMs = 0;
 
@@ -59,6 +58,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
     this.#ledger = new Ledger(machine, state, store);
     this.chassis = new Chassis(this.#ledger, domain, (power) => this.emit('power', power), onError);
     this.#bay = new MediaBay(this.#ledger, domain, files, onError);
+    this.#configurator = new Configurator(this.#ledger, this.#bay);
     this.#account = new Account(key, machine.uuid);
     this.#account.set(login, state.password);
   }
@@ -138,26 +138,18 @@ export class Bmc extends EventEmitter<BmcEvents> {
    * Changes both or neither, for the next boot of any kind, and never changes power. An `httpUri`
    * is fetched now, and can fail as an insert does.
    */
-  async configure(change: {
+  configure({
+    boot = {},
+    firmware = {},
+  }: {
     boot?: Partial<BootOverride>;
     firmware?: Partial<Firmware>;
   }): Promise<void> {
-    const { boot = {}, firmware = {} } = change;
-    const bios = attributesOf(firmware);
-    if (!boot.httpUri) return this.#ledger.inTurn(() => this.#apply({ boot, bios }));
-
-    const checked = { boot: { ...boot, httpUri: splitCredentials(boot.httpUri).url }, bios };
-    // A change that will be refused is not worth a download.
-    const { lasts, device, httpUri } = configured(this.machine, this.#ledger.state, checked).boot;
-    const idle = device !== 'http' || lasts === 'disabled';
-    // Clients send back the URI that they read along with other changes.
-    if (idle && httpUri === this.boot.httpUri)
-      return this.#ledger.inTurn(() => this.#apply(checked));
-    return this.#bay.fetch('http', { url: boot.httpUri }, (image) => this.#apply(checked, image));
+    return this.#configurator.change({ boot, bios: attributesOf(firmware) });
   }
 
-  changeBios(attributes: Record<string, unknown>): Promise<void> {
-    return this.#ledger.inTurn(() => this.#apply({ boot: {}, bios: parseBios(attributes) }));
+  async changeBios(attributes: Record<string, unknown>): Promise<void> {
+    await this.#configurator.change({ boot: {}, bios: parseBios(attributes) });
   }
 
   /** Back to what the definition says, at the next boot. */
@@ -262,19 +254,6 @@ export class Bmc extends EventEmitter<BmcEvents> {
 
   #save(...change: Parameters<Ledger['save']>): Promise<void> {
     return this.#ledger.inTurn(() => this.#ledger.save(...change));
-  }
-
-  async #apply(change: Change, fetched?: Image): Promise<void> {
-    const { state } = this.#ledger;
-    const next = configured(this.machine, state, change);
-    const old = state.images.http;
-    const http = next.boot.httpUri ? (fetched ?? old) : undefined;
-    const message = describe(this.machine, state, next);
-    await this.#ledger.save(
-      { ...next, images: withImage(state.images, 'http', http) },
-      message ? { kind: 'boot', device: next.boot.device ?? undefined, message } : undefined,
-    );
-    if (old && !isDeepStrictEqual(old, http)) await this.#bay.discard(old);
   }
 }
 

@@ -175,6 +175,7 @@ export class Chassis {
   async #replaceProcess(): Promise<void> {
     this.#replacing = true;
     try {
+      this.#setup?.abort();
       await this.domain.destroy();
       await this.#start();
     } finally {
@@ -192,18 +193,17 @@ export class Chassis {
     this.#starts++;
     try {
       // Saved before the guest runs, so that no crash lets Once last for two boots.
-      await this.ledger.save({ boot: afterBoot(state.boot), hasStarted: true });
+      await this.ledger.save({ boot: afterBoot(state.boot) });
       const device = settings.first ?? undefined;
       await this.#record(
-        { startedBios: settings.bios, wantedPower: 'On' },
+        { startedBios: settings.bios, wantedPower: 'On', hasStarted: true },
         device && { kind: 'boot', device, message: `Booting with ${device} first` },
       );
       if (settings.first === 'setup') {
         const { signal } = (this.#setup = new AbortController());
         const { mode } = firmwareOf(effectiveBios(machine.bios, settings.bios));
-        // It fails only when the process has gone, and then there is no menu to open.
         enterSetup(mode, { domain: this.domain, console: this.console, signal }).catch(
-          () => undefined,
+          (error: unknown) => signal.aborted || this.onError(error),
         );
       }
       await this.console.reconnect();
@@ -215,6 +215,7 @@ export class Chassis {
   async #announce(power: Power): Promise<void> {
     const before = this.#announced;
     this.#announced = power;
+    if (power === 'Off') this.#setup?.abort();
     if (before === undefined || before === power) return;
     this.forgetPower();
     await this.#record({}, { kind: 'power', power, message: `Power is ${power.toLowerCase()}` });

@@ -20,7 +20,7 @@ export class Ledger {
     return this.#retired;
   }
 
-  inTurn<T>(change: () => Promise<T>): Promise<T> {
+  inTurn<T>(change: () => T | Promise<T>): Promise<T> {
     return this.#queue(() => {
       if (this.#retired) throw new UnavailableError(`${this.machine.name} is no longer served`);
       return change();

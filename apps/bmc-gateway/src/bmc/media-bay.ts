@@ -58,29 +58,30 @@ export class MediaBay {
     const { writeProtected = true } = request;
     if (slot === 'cd' && !writeProtected) throw new UnsupportedError('a CD cannot be written to');
     const { url } = splitCredentials(request.url);
-    // In turn, so that an eject which was asked for first has happened.
-    const held = await this.ledger.inTurn(() => Promise.resolve(this.ledger.state.images[slot]));
-    if (held?.url === url && held.writeProtected === writeProtected) return;
-    if (held) throw new ConflictError(`the ${SLOT_NAMES[slot]} holds ${held.name}: eject it first`);
-    await this.fetch(slot, request, async (image) => {
-      await this.#show(slot, image);
-      await this.#save(slot, image, `${image.name} inserted in`).catch(async (error: unknown) => {
-        await this.#show(slot, undefined);
-        throw error;
-      });
+    // It begins in turn, so that it keeps its place among ejects, but it does not hold the turn.
+    const { done } = await this.ledger.inTurn(() => {
+      const held = this.ledger.state.images[slot];
+      if (held?.url === url && held.writeProtected === writeProtected) return { done: undefined };
+      if (held)
+        throw new ConflictError(`the ${SLOT_NAMES[slot]} holds ${held.name}: eject it first`);
+      return { done: this.fetch(slot, request, (image) => this.#load(slot, image)) };
     });
+    await done;
   }
 
   /** Also cancels an insert that is still downloading. */
   async eject(slot: MediaSlot): Promise<void> {
-    await this.#cancel(slot, 'the medium was ejected while it was being fetched');
-    await this.ledger.inTurn(async () => {
+    const { cancelled } = await this.ledger.inTurn(async () => {
+      const cancelled = this.#cancel(slot, 'the medium was ejected while it was being fetched');
       const image = this.ledger.state.images[slot];
-      if (!image) return;
-      await this.#show(slot, undefined);
-      await this.#save(slot, undefined, `${image.name} ejected from`);
-      await this.discard(image);
+      if (image) {
+        await this.#show(slot, undefined);
+        await this.#save(slot, undefined, `${image.name} ejected from`);
+        await this.discard(image);
+      }
+      return { cancelled };
     });
+    await cancelled;
   }
 
   /** Calls `keep`, in turn, with a whole copy. If that fails, the copy is removed. */
@@ -160,6 +161,14 @@ export class MediaBay {
       await this.discard(image);
       throw error;
     }
+  }
+
+  async #load(slot: MediaSlot, image: Image): Promise<void> {
+    await this.#show(slot, image);
+    await this.#save(slot, image, `${image.name} inserted in`).catch(async (error: unknown) => {
+      await this.#show(slot, undefined);
+      throw error;
+    });
   }
 
   async #show(slot: MediaSlot, image: Image | undefined): Promise<void> {

@@ -39,7 +39,8 @@ export function bootFirst(domain: EditableXmlElement, first: BootDevice | null):
     // With nothing inserted, the machine's own drive may hold a disc.
     cd: [driveOf(devices, 'cd'), ...ofKind('cdrom').filter((drive) => drive.child('source'))],
     usb: [stick],
-    http: [driveOf(devices, 'http')],
+    // With no URI, the firmware asks DHCP for one.
+    http: [driveOf(devices, 'http') ?? ofKind('network')[0]],
     setup: [],
   };
   const head = first ? leaders[first].flatMap((device) => device ?? []) : [];

@@ -81,7 +81,7 @@ export class LibvirtDomain implements DomainControl {
   }
 
   pressKey(key: keyof typeof KEY_CODES): Promise<void> {
-    return this.call((domains) => domains.sendKey(this.ref, [KEY_CODES[key]]));
+    return this.unlessOff((domains) => domains.sendKey(this.ref, [KEY_CODES[key]]));
   }
 
   openConsole(): Promise<Duplex> {
