@@ -97,10 +97,12 @@ export class Link {
 
   private transmit(packet: Buffer): void {
     this.timer = setTimeout(() => {
-      if (this.unacknowledged && this.unacknowledged.retriesLeft-- > 0)
-        return this.transmit(packet);
-      this.overrun = true;
-      this.sendNext();
+      if (this.unacknowledged && this.unacknowledged.retriesLeft-- > 0) {
+        this.transmit(packet);
+      } else {
+        this.overrun = true;
+        this.sendNext();
+      }
     }, this.pacing.retryMs);
     this.toConsole(packet);
   }
