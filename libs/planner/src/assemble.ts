@@ -1,13 +1,14 @@
 /** Writes the outcome of an assignment into placements. */
 import { formatMac, keyOf } from '@softmetal/contracts';
-import type { PlacedFleet, PlacedMachine, Placement } from '@softmetal/contracts';
-import type { Admission } from './assign';
+import type { PlacedFleet, PlacedInterface, PlacedMachine, Placement } from '@softmetal/contracts';
+import type { Admission } from './assign/assignment';
 import { same } from './canonical';
+import { floats } from './claims';
 import { groupBy } from './collections';
 import type { Demand, WantedFleet } from './demand/demand';
 import { ipText } from './fit/address-spans';
 import { pinning } from './fit/cell-ledger';
-import type { HostLedger } from './fit/host-ledger';
+import type { Grant, HostLedger } from './fit/host-ledger';
 import { inFleetOrder, withFleets } from './follow';
 
 export interface Arrival {
@@ -40,7 +41,7 @@ export function withSharedCpus(
 ): Placement {
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
-    const cells = new Set(placed.machines.filter(({ cpus }) => !cpus).map(({ cell }) => cell));
+    const cells = new Set(placed.machines.filter(floats).map(({ cell }) => cell));
     const sharedCpus = Object.fromEntries(
       [...cells].map((cell) => [
         cell,
@@ -52,22 +53,19 @@ export function withSharedCpus(
   return withFleets(placement, fleets);
 }
 
-function emptyFleet({
-  namespace,
-  name,
-  credentials,
-  spec: { vmBridge },
-}: WantedFleet): PlacedFleet {
-  const settings = { namespace, name, credentials, ...(vmBridge && { vmBridge }) };
+function emptyFleet({ namespace, name, credentials, spec }: WantedFleet): PlacedFleet {
+  const settings = {
+    namespace,
+    name,
+    credentials,
+    ...(spec.vmBridge && { vmBridge: spec.vmBridge }),
+    ...(spec.bmc.network && { bmcNetwork: spec.bmc.network }),
+  };
   return { ...settings, networks: [], shapes: {}, sharedCpus: {}, machines: [] };
 }
 
-function placedMachine({
-  demand,
-  uuid,
-  admission: { name, index, grant },
-}: Arrival): PlacedMachine {
-  const interfaces = grant.interfaces.map(({ name, network, mac, ip }, position) => {
+export function placedInterfaces(grant: Grant): PlacedInterface[] {
+  return grant.interfaces.map(({ name, network, mac, ip }, position) => {
     const vfs = grant.vfs.filter((leg) => leg.position === position).map(({ vf }) => vf.address);
     return {
       name,
@@ -77,6 +75,10 @@ function placedMachine({
       ...(vfs.length > 0 && { vfs }),
     };
   });
+}
+
+function placedMachine({ demand, uuid, admission }: Arrival): PlacedMachine {
+  const { name, index, grant } = admission;
   return {
     uuid,
     name,
@@ -85,7 +87,8 @@ function placedMachine({
     shape: demand.shapeKey,
     cell: grant.cell.id,
     ...(grant.cores.length > 0 && pinning(grant.cores, demand.shape.vcpus)),
-    interfaces,
+    interfaces: placedInterfaces(grant),
     bmcPort: Number(grant.bmcPort.value),
+    ...(grant.bmcAddress && { bmcAddress: ipText(grant.bmcAddress.value) }),
   };
 }

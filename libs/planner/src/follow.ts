@@ -1,14 +1,31 @@
-import { keyOf, type PlacedFleet, type Placement } from '@softmetal/contracts';
+import { compareNames, keyOf } from '@softmetal/contracts';
+import type { FleetRecord, Host, PlacedFleet, Placement } from '@softmetal/contracts';
 import { same } from './canonical';
-import type { WantedFleet } from './demand/demand';
+import type { World } from './demand/batches';
+import { demandsOf, wantedFleets, type WantedFleet } from './demand/demand';
 import { asksFor } from './demand/names';
 import { fixedFieldChanges } from './demand/networks';
+
+/** All that the planner is told. */
+export interface State {
+  fleets: readonly FleetRecord[];
+  hosts: readonly Host[];
+  placements: readonly Placement[];
+}
+
+/** The state in the planner's terms, with placements that follow the records. */
+export function worldOf(state: State): World {
+  const fleets = wantedFleets(state.fleets);
+  const hosts = state.hosts.toSorted((a, b) => compareNames(a.name, b.name));
+  const placements = new Map(state.placements.map((old) => [old.host, followRecords(old, fleets)]));
+  return { fleets, hosts, demands: demandsOf(fleets.values(), hosts), placements };
+}
 
 /**
  * Carries the records' settings into a placement, and tombstones the machines that are no longer
  * asked for. It frees nothing. Returns the placement itself if nothing differs.
  */
-export function followRecords(placement: Placement, wanted: ReadonlyMap<string, WantedFleet>) {
+function followRecords(placement: Placement, wanted: ReadonlyMap<string, WantedFleet>) {
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
     return fleet ? followSettings(tombstone(placed, fleet, placement), fleet) : placed;

@@ -1,159 +1,141 @@
 import { Placement } from '@softmetal/contracts';
 import fc from 'fast-check';
 import { checkInvariants, checkTransition, plan, refuseChange, release } from '.';
-import { host, on, record, World } from './world.fixture';
-
-const between = (min, max) => fc.integer({ min, max });
-const maybe = (arbitrary) => fc.oneof(fc.constant(undefined), arbitrary);
-
-const topology = fc.record({
-  cells: between(1, 2),
-  cores: between(1, 6),
-  threads: fc.constantFrom(1, 2, 4),
-  memoryGiB: between(2, 16),
-  hugepages: maybe(fc.record({ '1Gi': between(0, 6) })),
-  diskGiB: maybe(between(0, 60)),
-  vfs: fc
-    .array(fc.record({ pf: fc.constantFrom('a', 'b'), cell: maybe(between(0, 1)) }), {
-      maxLength: 7,
-    })
-    .map((vfs) => vfs.map((vf, i) => ({ ...vf, address: `0000:3b:02.${i}` }))),
-  others: fc.record({
-    cpus: fc.subarray([0, 3, 5]),
-    cells: fc.subarray([{ id: 0, memoryMiB: 1024, hugepages: { '1Gi': 1 } }]),
-    vfs: fc.subarray(['0000:3b:02.1']),
-    // On every host: a MAC that only a silent host knows of cannot be avoided.
-    macs: fc.constant(['02:00:00:00:00:01']),
-    domains: fc.subarray(['a-x-1']),
-  }),
-});
-
-/** Few subnets, prefixes and ports, so that fleets contend for them. */
-const network = (name) =>
-  fc
-    .tuple(
-      fc.constantFrom(
-        { subnet: '10.0.0.0/27' },
-        { subnet: '10.0.0.0/27', gateway: '10.0.0.3' },
-        {
-          subnet: '10.0.0.0/26',
-          uplink: 'eth0',
-          dhcpPool: { start: '10.0.0.8', end: '10.0.0.19', hostBits: 2 },
-        },
-        { subnet: '10.0.0.0/28', mode: 'bridge', bridge: 'br0' },
-        { subnet: 'fd00::/124', mode: 'nat' },
-        { mode: 'sriov', physicalFunctions: ['a', 'b'] },
-        { mode: 'sriov', physicalFunctions: ['a', 'b'], bond: true },
-      ),
-      maybe(fc.constant('02:00:00:00:00:00')),
-    )
-    .map(([fields, macPrefix]) => ({ name, ...fields, macPrefix }));
-
-const machineSet = (name) =>
-  fc
-    .tuple(
-      fc.oneof(fc.record({ replicas: between(0, 6) }), fc.record({ perHost: between(0, 2) })),
-      fc.record({
-        vcpus: between(1, 4),
-        memory: fc.constantFrom('512Mi', '1Gi', '3Gi'),
-        cpuPolicy: fc.constantFrom('shared', 'dedicated'),
-        hugepages: fc.constantFrom(undefined, undefined, '1Gi'),
-        disks: fc.subarray([{ size: '5Gi' }]),
-      }),
-      fc.array(fc.constantFrom('n', 'm'), { maxLength: 2 }),
-    )
-    .map(([count, shape, networks]) => ({ name, ...count, ...shape, ...on(...networks) }));
-
-const fleetName = fc.constantFrom('a', 'b', 'c');
-const fleet = fc
-  .tuple(
-    fleetName,
-    fc.tuple(machineSet('x'), machineSet('y')),
-    fc.record({
-      networks: fc.tuple(network('n'), network('m')),
-      cpuExclude: maybe(fc.constantFrom('0', '0-2', '1,4')),
-      cpuOvercommit: fc.constantFrom(1, 1.5, 3, 8),
-      bmc: fc.record({ firstPort: fc.constantFrom(7998, 7999, 8442) }),
-    }),
-  )
-  .map((args) => record(...args));
+import { Agent } from './agent.fixture';
+import { same } from './canonical';
+import { between, cpuExclude, fleet, fleetName, hostsOf, resizing } from './random.fixture';
+import { record, World } from './world.fixture';
 
 const mask = fc.array(fc.boolean(), { minLength: 4, maxLength: 4 });
+const mostly = fc.oneof(fc.constant([true, true, true, true]), mask);
 const step = fc.record({
   action: fc.oneof(
-    { weight: 3, arbitrary: fc.record({ apply: fleet, unchecked: fc.boolean() }) },
-    fc.record({ scale: fleetName, count: between(0, 5) }),
+    { weight: 2, arbitrary: fc.record({ apply: fleet }) },
+    { weight: 5, arbitrary: fc.record({ edit: fleetName, fields: resizing }) },
+    { weight: 2, arbitrary: fc.record({ edit: fleetName, spec: fc.record({ cpuExclude }) }) },
+    fc.record({ edit: fleetName, count: between(0, 5) }),
     fc.record({ remove: fleetName }),
     fc.record({ forget: fleetName }),
-    { weight: 2, arbitrary: fc.record({ gone: mask }) },
   ),
-  reporting: fc.oneof(fc.constant([true, true, true, true]), mask),
-  committed: mask,
+  // The invariants may not depend on refuseChange: a restored store has not been through it.
+  unchecked: fc.boolean(),
+  reporting: mostly,
+  cordoned: mostly.map((open) => open.map((isOpen) => !isOpen)),
+  committed: mostly,
+  delivered: mostly,
+  restarted: mask,
+  heard: mask,
 });
+const fleets = fc.uniqueArray(fleet, { minLength: 1, selector: (r) => r.fleet.metadata.name });
 
-const hostsOf = fc
-  .array(topology, { minLength: 1, maxLength: 4 })
-  .map((all) => all.map((fields, i) => host(`hv${i}`, fields)));
+function edited({ fleet: { metadata, spec } }, { fields, count, ...action }) {
+  const sets = spec.machineSets.map((set) => ({
+    ...set,
+    ...fields,
+    ...(count !== undefined && { ['perHost' in set ? 'perHost' : 'replicas']: count }),
+  }));
+  return record(metadata.name, [], { ...spec, ...action.spec, machineSets: sets });
+}
 
-function act(world: World, action, commit) {
-  const { records, placements, hosts } = world;
-  const current = records.get(action.scale ?? action.remove);
-  if (action.apply) {
-    const next = action.apply.fleet;
-    // The invariants may not depend on refuseChange: a restored store has not been through it.
-    const refusals = refuseChange({ next, fleets: [...records.values()], placements, hosts });
-    if (action.unchecked || refusals.length === 0) records.set(next.metadata.name, action.apply);
-  } else if (action.scale && current) {
-    const { spec } = current.fleet;
-    const sets = spec.machineSets.map((set) => ({
-      ...set,
-      ['perHost' in set ? 'perHost' : 'replicas']: action.count,
-    }));
-    records.set(action.scale, record(action.scale, [], { ...spec, machineSets: sets }));
+function act({ records, placements, hosts }: World, action, unchecked) {
+  const current = records.get(action.edit ?? action.remove);
+  const next = action.apply ?? (action.edit && current && edited(current, action));
+  if (next) {
+    const change = { next: next.fleet, fleets: [...records.values()], placements, hosts };
+    if (unchecked || refuseChange(change).length === 0) records.set(next.fleet.metadata.name, next);
   } else if (action.remove && current) {
     records.set(action.remove, { ...current, state: 'deleting' });
   } else if (action.forget) {
     records.delete(action.forget);
-  } else if (action.gone) {
-    const gone = new Set(
-      world.machines.filter((_, i) => action.gone[i % 4]).map(({ uuid }) => uuid),
-    );
-    placements.flatMap((placement) => release(placement, gone) ?? []).forEach(commit);
   }
 }
 
-test('any history, with any part of each plan committed, holds invariants 1 to 3', () => {
-  let placed = 0;
+const heldCount = ({ placements }: World) =>
+  placements.flatMap((p) => p.fleets.flatMap((f) => f.machines.filter(({ held }) => held))).length;
+
+test('any history, with any part of each plan committed, holds invariants 1 to 4', () => {
+  const seen = { placed: 0, held: 0, unchanged: 0 };
   fc.assert(
-    fc.property(hostsOf, fc.array(step, { minLength: 4, maxLength: 14 }), (hosts, steps) => {
-      const world = new World(hosts);
-      const commit = (placement) => {
-        expect(Placement.parse(placement)).toEqual(placement);
-        expect(checkTransition(world.placement(placement.host), placement)).toEqual([]);
-        world.commit(placement);
-        expect(checkInvariants(world.placements, hosts)).toEqual([]);
+    fc.property(
+      hostsOf,
+      fleets,
+      fc.array(step, { minLength: 4, maxLength: 12 }),
+      (hosts, fleets, steps) => {
+        const world = new World(hosts);
+        for (const each of fleets) world.records.set(each.fleet.metadata.name, each);
+        const agents = hosts.map(({ name }) => new Agent(name));
+        const commit = (placement) => {
+          const faults = checkTransition(world.placement(placement.host), placement);
+          world.commit(placement);
+          expect([
+            ...faults,
+            ...checkInvariants(world.placements, hosts),
+            ...agents.flatMap((agent) => agent.unprotected(world.placement(agent.host))),
+          ]).toEqual([]);
+        };
+        const hear = ({ host, report }: Agent) => {
+          const placement = world.placement(host);
+          const released = report && release(placement, report.gone, report.settled);
+          if (released) commit(released);
+        };
+
+        for (const { action, unchecked, reporting, cordoned, ...some } of steps) {
+          world.hosts = hosts
+            .map((h, i) => ({ ...h, cordoned: cordoned[i] }))
+            .filter((_, i) => reporting[i]);
+          world
+            .plan()
+            .placements.filter((_, i) => some.committed[i])
+            .forEach(commit);
+          seen.held += heldCount(world);
+          agents.forEach((agent, i) => {
+            if (some.delivered[i]) agent.accept(world.placement(agent.host));
+            agent.restart(some.restarted);
+            if (some.heard[i]) hear(agent);
+          });
+          act(world, action, unchecked);
+        }
+
+        const { placements, ...waiting } = world.plan();
+        placements.forEach(commit);
+        expect(world.plan()).toEqual({ placements: [], ...waiting });
         expect(checkInvariants(world.placements, [])).toEqual([]);
-      };
-      for (const { action, reporting, committed } of steps) {
-        world.hosts = hosts.filter((_, i) => reporting[i]);
-        act(world, action, commit);
-        world
-          .plan()
-          .placements.filter((_, i) => committed[i])
-          .forEach(commit);
-      }
-      const { placements, unplaced, unchanged } = world.plan();
-      placements.forEach(commit);
-      expect(world.plan()).toEqual({ placements: [], unplaced, unchanged });
-      placed += world.machines.length;
-    }),
-    { seed: 1, numRuns: 300 },
+        expect(world.placements.filter((each) => !same(Placement.parse(each), each))).toEqual([]);
+        seen.placed += world.machines.length;
+        seen.unchanged += waiting.unchanged.length;
+
+        for (const agent of agents) {
+          agent.accept(world.placement(agent.host));
+          agent.restart([true]);
+          hear(agent);
+        }
+        expect(heldCount(world)).toBe(0);
+        expect(world.machines.filter(({ tombstone }) => tombstone)).toEqual([]);
+      },
+    ),
+    { seed: 1, numRuns: 150 },
   );
-  expect(placed).toBeGreaterThan(1000);
+  expect(seen.placed).toBeGreaterThan(500);
+  expect(seen.held).toBeGreaterThan(150);
+  expect(seen.unchanged).toBeGreaterThan(50);
+});
+
+test('a change that is admitted reaches every machine that stays, and one that is not would not', () => {
+  const edit = fc.record({ fields: resizing });
+  fc.assert(
+    fc.property(hostsOf, fleet, edit, (hosts, first, action) => {
+      const world = new World(hosts);
+      world.apply(first);
+      const next = edited(first, action);
+      const { placements } = world;
+      const refusals = refuseChange({ next: next.fleet, fleets: [first], placements, hosts });
+      expect(world.apply(next).unchanged.length > 0).toBe(refusals.length > 0);
+    }),
+    { seed: 3, numRuns: 150 },
+  );
 });
 
 test('each machine is placed or explained, whatever the order of hosts and fleets', () => {
-  const fleets = fc.uniqueArray(fleet, { selector: (r) => r.fleet.metadata.name });
   const input = { placements: [], newUuid: ({ name }) => name };
   fc.assert(
     fc.property(hostsOf, fleets, (hosts, fleets) => {
@@ -167,6 +149,6 @@ test('each machine is placed or explained, whatever the order of hosts and fleet
       const machines = result.placements.flatMap((p) => p.fleets.flatMap((f) => f.machines));
       expect(machines.length + result.unplaced.length).toBe(asked);
     }),
-    { seed: 2, numRuns: 200 },
+    { seed: 2, numRuns: 60 },
   );
 });

@@ -29,6 +29,17 @@ test('the biggest machine is fitted first', () => {
   expect(planned(twoHosts(), record('lab', sets)).unplaced).toEqual([]);
 });
 
+test('a cordoned host keeps its machines and gets no more, until it is uncordoned', () => {
+  const world = planned([host('hv1')], workers({}));
+  world.hosts = [host('hv1', { cordoned: true })];
+  expect(world.apply(workers({ replicas: 2 }))).toMatchObject({
+    placements: [],
+    unplaced: [{ name: 'lab-w-1', reason: 'HostUnavailable' }],
+  });
+  world.hosts = [host('hv1')];
+  expect(world.apply().unplaced).toEqual([]);
+});
+
 test('a host that joins gets its perHost machines, and no other placement changes', () => {
   const world = planned([host('hv2')], workers({ perHost: 2 }));
   world.hosts.push(host('hv1'));
@@ -100,7 +111,7 @@ test("a machine avoids a host where somebody else's domain has its name", () => 
   expect(planned([taken, host('hv2')], workers({})).machines[0].host).toBe('hv2');
 });
 
-test('credentials and DHCP settings flow into placements; selfTest reaches only new machines', () => {
+test('credentials and DHCP settings flow into placements', () => {
   const lab = (network, fields) =>
     record('lab', [set('w', { ...on('pxe'), ...fields })], {
       networks: [{ name: 'pxe', subnet: '10.0.0.0/24', ...network }],
@@ -108,7 +119,7 @@ test('credentials and DHCP settings flow into placements; selfTest reaches only 
   const world = planned([host('hv1')], lab({ dns: ['10.0.0.1'] }));
   const credentials = { username: 'ops', sealedPassword: 'sealed' };
   world.apply({
-    ...lab({ bootFile: 'boot.ipxe' }, { replicas: 2, selfTest: 'none' }),
+    ...lab({ bootFile: 'boot.ipxe' }, { replicas: 2 }),
     credentials,
   });
   const [fleet] = world.placements[0].fleets;
@@ -117,10 +128,6 @@ test('credentials and DHCP settings flow into placements; selfTest reaches only 
     networks: [{ bootFile: 'boot.ipxe', address: '10.0.0.1' }],
   });
   expect(fleet.networks[0].dns).toBeUndefined();
-  expect(fleet.machines.map(({ shape }) => fleet.shapes[shape].selfTest)).toEqual([
-    'power',
-    'none',
-  ]);
 });
 
 test.each([

@@ -1,18 +1,15 @@
 import { compareNames } from '@softmetal/contracts';
-import type { FleetRecord, Host, Placement, Unplaced } from '@softmetal/contracts';
+import type { Host, Placement, Unplaced } from '@softmetal/contracts';
 import { withArrivals, withSharedCpus } from './assemble';
-import { Assignment } from './assign';
+import { assign } from './assign/attempts';
+import { renumber } from './assign/renumber';
 import { groupBy, ranked } from './collections';
-import { missingMachines, type Batch, type World } from './demand/batches';
-import { demandsOf, wantedFleets } from './demand/demand';
+import { missingMachines } from './demand/batches';
 import { summarize } from './explain/summary';
-import { followRecords } from './follow';
-import { renumber } from './renumber';
+import { worldOf, type State } from './follow';
+import { resize, type Stuck } from './resize/resize';
 
-export interface PlanInput {
-  fleets: readonly FleetRecord[];
-  hosts: readonly Host[];
-  placements: readonly Placement[];
+export interface PlanInput extends State {
   /** Called once for each machine that the plan places. */
   newUuid: (machine: { namespace: string; name: string }) => string;
 }
@@ -30,19 +27,19 @@ export interface Plan {
  * subset of the new ones hold invariant 1, and a scheduler may crash between two commits.
  */
 export function plan(input: PlanInput): Plan {
-  const fleets = wantedFleets(input.fleets);
-  const hosts = input.hosts.toSorted((a, b) => compareNames(a.name, b.name));
-
   // 1. Follow the records: new settings, and tombstones for what is no longer asked for.
-  const placements = new Map(input.placements.map((old) => [old.host, followRecords(old, fleets)]));
-  const world = { fleets, hosts, placements };
+  const followed = worldOf(input);
 
-  // 2. Fit the machines that are missing.
-  const batches = missingMachines(demandsOf(fleets.values(), hosts), world);
+  // 2. Change the placed machines. They cannot move, so they choose before new ones.
+  const { world, stuck } = resize(followed);
+  const { fleets, hosts } = world;
+
+  // 3. Fit the machines that are missing.
+  const batches = missingMachines(world);
   const assignment = assign(world, batches);
   const unplaced = batches.flatMap((batch) => summarize(batch, assignment, hosts.length));
 
-  // 3. Identify them, in the order of the files.
+  // 4. Identify them, in the order of the files.
   const arrivals = batches.flatMap((batch) => {
     const { demand } = batch;
     return ranked(assignment.admitted.get(batch) ?? [], ({ index }) => [index]).map((admission) => {
@@ -52,7 +49,8 @@ export function plan(input: PlanInput): Plan {
   });
   renumber(arrivals.map(({ admission }) => admission));
 
-  // 4. Write them into their hosts' placements.
+  // 5. Write them into their hosts' placements.
+  const placements = new Map(world.placements);
   const arrivalsByHost = groupBy(arrivals, ({ admission }) => admission.host);
   for (const host of hosts) {
     const added = arrivalsByHost.get(host.name);
@@ -66,15 +64,15 @@ export function plan(input: PlanInput): Plan {
     .filter((placement) => !untouched.has(placement))
     .map((placement) => ({ ...placement, generation: placement.generation + 1 }))
     .sort((a, b) => compareNames(a.host, b.host));
-  return { placements: changed, unplaced, unchanged: [] };
+  // As for unplaced machines, the numbers are those that the whole plan leaves free.
+  const isStale = stuck.length > 0 && arrivals.length > 0;
+  const unchanged = (isStale ? resize({ ...world, placements }).stuck : stuck).map(asUnplaced);
+  return { placements: changed, unplaced, unchanged };
 }
 
-/** Spreads, unless packing tightly places more. */
-export function assign(world: World, batches: Batch[]): Assignment {
-  const spread = new Assignment(world, batches, 'spread');
-  if (spread.waiting.size === 0 || spread.placedCount === 0) return spread;
-  const packed = new Assignment(world, batches, 'pack');
-  return packed.placedCount > spread.placedCount ? packed : spread;
+function asUnplaced({ machine, demand: { fleet }, reason, message }: Stuck): Unplaced {
+  const { name, set } = machine;
+  return { name, namespace: fleet.namespace, fleet: fleet.name, set, reason, message };
 }
 
 function emptyPlacement({ name }: Host): Placement {

@@ -22,6 +22,7 @@ export function host(
 export const set = (name, fields = {}) => ({ name, vcpus: 1, memory: '1Gi', ...fields });
 export const dedicated = (name, vcpus, fields = {}) =>
   set(name, { vcpus, cpuPolicy: 'dedicated', ...fields });
+export const vf = (n, pf, cell) => ({ address: `0000:3b:02.${n}`, pf, cell });
 export const on = (...networks) => ({
   interfaces: networks.map((network, i) => ({ name: `eth${i}`, network })),
 });
@@ -87,6 +88,24 @@ export class World {
     const result = this.plan();
     for (const placement of result.placements) this.commit(placement);
     return result;
+  }
+
+  /** The machine as its placement stores it. */
+  placed(name) {
+    const machines = this.placements.flatMap((p) => p.fleets.flatMap((fleet) => fleet.machines));
+    return machines.find((machine) => machine.name === name);
+  }
+
+  get state() {
+    return { fleets: [...this.records.values()], hosts: this.hosts, placements: this.placements };
+  }
+
+  restartAll() {
+    const uuids = new Set(this.machines.map(({ uuid }) => uuid));
+    for (const placement of this.placements) {
+      const { generation } = placement;
+      this.commit(release(placement, new Set(), { generation, uuids }) ?? placement);
+    }
   }
 
   releaseAll() {

@@ -1,55 +1,21 @@
-import { displayName, isManaged, keyOf, MAX_PLACEMENT_BYTES } from '@softmetal/contracts';
-import { subnetOf, subnetsOverlap } from '@softmetal/contracts';
-import type { Fleet, FleetRef, Network } from '@softmetal/contracts';
+import { MAX_PLACEMENT_BYTES, type Fleet } from '@softmetal/contracts';
 import { canonicalJson } from '../canonical';
-import { fixedFieldChanges, makesBridge, withBridge } from '../demand/networks';
+import { claimsOf } from '../claims';
+import { fixedFieldChanges, withBridge } from '../demand/networks';
 import { ipNumber, spanOfRange } from '../fit/address-spans';
 import { jsonBytes, networkBytes } from '../fit/placement-size';
-import type { Change, Refusal, Survivors } from './refusal';
+import type { Refusal, Survivors } from './refusal';
 
-export function* refuseCollisions(change: Change): Generator<Refusal> {
-  const { metadata, spec } = change.next;
-  for (const { fleet, network: theirs } of othersNetworks(change)) {
-    const whose = `network ${theirs.name} of fleet ${displayName(fleet)}`;
-    for (const [position, network] of spec.networks.entries()) {
-      const ours = withBridge(metadata, network);
-      if (!isManaged(ours) && !isManaged(theirs)) continue;
-      const path = ['spec', 'networks', position];
-      if (ours.bridge === theirs.bridge) {
-        // Joining another fleet's bridge puts both on one wire, where one subnet is right.
-        if (!makesBridge(ours) || !makesBridge(theirs)) continue;
-        const message = `bridge ${ours.bridge ?? ''} belongs to ${whose}; choose another name`;
-        yield { path: [...path, 'bridge'], message };
-      }
-      if (
-        ours.subnet &&
-        theirs.subnet &&
-        subnetsOverlap(subnetOf(ours.subnet), subnetOf(theirs.subnet))
-      ) {
-        const message = `${ours.subnet} overlaps ${theirs.subnet}, ${whose}; choose another subnet`;
-        yield { path: [...path, 'subnet'], message };
-      }
-    }
-  }
-}
-
-/** Placements count too: a network outlives its record until its machines are gone. */
-function othersNetworks({ next, fleets, placements }: Change) {
-  const owners: { fleet: FleetRef; networks: Network[] }[] = [
-    ...fleets
-      .filter(({ state }) => state === 'active')
-      .map(({ fleet }) => ({ fleet: fleet.metadata, networks: fleet.spec.networks })),
-    ...placements.flatMap((p) => p.fleets.map((fleet) => ({ fleet, networks: fleet.networks }))),
-  ];
-  const distinct = new Map<string, { fleet: FleetRef; network: Network }>();
-  for (const { fleet, networks } of owners) {
-    if (keyOf(fleet) === keyOf(next.metadata)) continue;
-    for (const network of networks.map((network) => withBridge(fleet, network))) {
-      const { name, mode, subnet, bridge, uplink } = network;
-      distinct.set([keyOf(fleet), name, mode, subnet, bridge, uplink].join(), { fleet, network });
-    }
-  }
-  return distinct.values();
+/** A machine that has left a network is on it until it restarts. */
+function usersOf(network: string, { fleet, machines }: Pick<Survivors, 'fleet' | 'machines'>) {
+  return machines.flatMap((machine) => {
+    const { name, bmcAddress } = machine;
+    const nics = claimsOf(machine).flatMap(({ interfaces }) => interfaces);
+    return [
+      ...nics.filter((nic) => nic.network === network).map(({ ip }) => ({ name, ip })),
+      ...(fleet.bmcNetwork === network ? [{ name: `the BMC of ${name}`, ip: bmcAddress }] : []),
+    ];
+  });
 }
 
 export function* refuseNetworkChanges(next: Fleet, survivors: Survivors[]): Generator<Refusal> {
@@ -60,9 +26,7 @@ export function* refuseNetworkChanges(next: Fleet, survivors: Survivors[]): Gene
       const placed = fleet.networks.find(({ name }) => name === network.name);
       if (!placed) continue;
       growthBytes += networkBytes(network) - networkBytes(placed);
-      const users = machines.flatMap(({ name, interfaces }) =>
-        interfaces.filter((nic) => nic.network === network.name).map(({ ip }) => ({ name, ip })),
-      );
+      const users = usersOf(network.name, { fleet, machines });
       if (!users[0]) continue;
       const path = ['spec', 'networks', position];
 

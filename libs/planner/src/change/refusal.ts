@@ -11,7 +11,7 @@ export interface Change {
   next: Fleet;
   fleets: readonly FleetRecord[];
   placements: readonly Placement[];
-  /** A narrower hostSelector is refused while machines are on a host whose labels are unknown. */
+  /** On a host that is absent here, a narrower hostSelector is refused and a resize waits. */
   hosts?: readonly Host[];
 }
 

@@ -1,5 +1,5 @@
 import { refuseChange } from '..';
-import { dedicated, host, on, planned, record, set } from '../world.fixture';
+import { dedicated, host, on, planned, record, set, vf } from '../world.fixture';
 
 const pxe = { name: 'pxe', subnet: '10.0.0.0/24', bridge: 'br-pxe' };
 const lab = ({ worker = {}, network = {}, ...spec } = {}) =>
@@ -22,7 +22,15 @@ test.each([
   [{}, []],
   [{ worker: { replicas: 9, labels: { a: 'b' }, selfTest: 'none', power: 'on' } }, []],
   [{ worker: { memory: '1024Mi', vnc: false, bootInterface: 'eth0' } }, []],
-  [{ worker: { vcpus: 2, memory: '2Gi' } }, ['machineSets.0.vcpus', 'machineSets.0.memory']],
+  [{ worker: { vcpus: 2, memory: '15Gi', tpm: true, boot: ['disk'], spreadBy: 'host' } }, []],
+  [{ worker: { vcpus: 8 } }, ['machineSets.0.vcpus']],
+  [{ worker: { memory: '16Gi' } }, ['machineSets.0.memory']],
+  [{ worker: { firmware: 'bios' } }, ['machineSets.0.firmware']],
+  [{ worker: { secureBoot: true } }, ['machineSets.0.secureBoot']],
+  [{ worker: { interfaces: [] }, networks: [] }, []],
+  [{ bmc: { network: 'pxe' } }, ['bmc.network']],
+  [{ network: { mtu: 9000 } }, []],
+  [{ network: { vlan: 7 } }, ['networks.0.vlan']],
   [{ worker: { hugepages: '2Mi' } }, ['machineSets.0.hugepages']],
   [{ worker: { perHost: 1 } }, ['machineSets.0.perHost']],
   [{ worker: { replicas: 0, vcpus: 2 }, network: { subnet: '10.9.0.0/24' } }, []],
@@ -45,7 +53,9 @@ test.each([
   [{ network: { range: { start: '10.0.0.3', end: '10.0.0.9' } } }, ['networks.0.range']],
   [{ network: { dns: Array(60_000).fill('1.1.1.1') } }, ['networks']],
   [{ cpuExclude: '1-3' }, []],
-  [{ cpuExclude: '4' }, ['cpuExclude']],
+  [{ cpuExclude: '4' }, []],
+  [{ cpuExclude: '0-2' }, []],
+  [{ cpuExclude: '0-3' }, ['cpuExclude']],
   [{ cpuExclude: '1-3,5-7' }, ['cpuExclude']],
   [{ hostSelector: { matchLabels: { rack: 'r1' } } }, []],
   [{ hostSelector: { matchLabels: { rack: 'r2' } } }, ['hostSelector']],
@@ -70,4 +80,109 @@ test.each([
   const other = record('other', [], { networks: [{ name: 'n', ...network }] });
   expect(refused(other, { placements: [] })).toEqual(paths);
   expect(refused(other, { fleets: [] })).toEqual(paths);
+});
+
+const refusalsIn = (world, { fleet }) => refuseChange({ ...world.state, next: fleet });
+const pathsIn = (world, next) => refusalsIn(world, next).map(({ path }) => path.slice(1).join('.'));
+
+test.each([
+  [{ disks: [{ size: '6Gi' }, { size: '4Gi' }] }, []],
+  [{ disks: [{ size: '11Gi' }] }, ['disks']],
+  [{ disks: [] }, ['disks']],
+  [{ disks: [{ size: '4Gi' }] }, ['disks.0.size']],
+  [{ disks: [{ size: '5Gi', bus: 'sata', folder: '/srv' }] }, ['disks.0.folder', 'disks.0.bus']],
+  [{ disks: [{ size: '5Gi', image: { volume: 'base' } }] }, ['disks.0.image']],
+  [{ disks: [{ size: '5Gi', sparse: false }] }, ['disks.0.sparse']],
+  [{ tpm: false }, ['tpm']],
+])('%j on a machine with a disk of 5Gi and a TPM is refused at %j', (fields, paths) => {
+  const stateful = (more) =>
+    record('lab', [set('w', { disks: [{ size: '5Gi' }], tpm: true, ...more })]);
+  const world = planned([host('hv1', { diskGiB: 10 })], stateful({}));
+  expect(pathsIn(world, stateful(fields))).toEqual(paths.map((path) => `machineSets.0.${path}`));
+});
+
+describe('room for a resize', () => {
+  const sized = (memory, replicas) => record('lab', [set('w', { memory, replicas })]);
+
+  test('is counted for all the machines together, though another host is empty', () => {
+    const world = planned([host('hv1')], sized('4Gi', 2));
+    world.hosts.push(host('hv2'));
+    expect(refusalsIn(world, sized('9Gi', 2))[0].message).toBe(
+      'lab-w-1 cannot move, and besides what it holds it needs 5Gi of memory in one cell; hv1 has 3Gi free in cell 0',
+    );
+  });
+
+  test('includes that of machines which the change removes', () => {
+    const world = planned([host('hv1')], sized('8Gi', 2));
+    expect(refusalsIn(world, sized('16Gi', 1))).toEqual([]);
+    expect(world.apply(sized('16Gi', 1)).unchanged).toHaveLength(1);
+    world.releaseAll();
+    expect(world.apply().unchanged).toEqual([]);
+    expect(world.machines).toMatchObject([{ memoryMiB: 16384 }]);
+  });
+
+  test('is not asked for again by the same file', () => {
+    const world = planned([host('hv1')], sized('1Gi', 1));
+    expect(world.apply(sized('17Gi', 1)).unchanged).toHaveLength(1);
+    expect(refusalsIn(world, sized('17Gi', 1))).toEqual([]);
+  });
+});
+
+test("cpuExclude leaves room for other fleets' shared machines too", () => {
+  const floating = (name, cpuExclude) =>
+    record(name, [set('s', { vcpus: 2 })], { cpuOvercommit: 1, cpuExclude });
+  const world = planned([host('hv1', { threads: 1 })], floating('a', '2-3'), floating('b'));
+  expect(pathsIn(world, floating('b', '0'))).toEqual([]);
+  expect(pathsIn(world, floating('b', '3'))).toEqual(['cpuExclude']);
+});
+
+test('a BMC address is for life', () => {
+  const oob = (network, fields = {}) =>
+    record('lab', [set('w')], {
+      bmc: { network },
+      networks: [
+        { name: 'a', subnet: '10.0.0.0/24', ...fields },
+        { name: 'b', subnet: '10.1.0.0/24' },
+      ],
+    });
+  const world = planned([host('hv1')], oob('a'));
+  expect(pathsIn(world, oob('a'))).toEqual([]);
+  expect(pathsIn(world, oob('b'))).toEqual(['bmc.network']);
+  expect(pathsIn(world, oob(undefined))).toEqual(['bmc.network']);
+  expect(pathsIn(world, oob('a', { subnet: '10.2.0.0/24' }))).toEqual(['networks.0.subnet']);
+  const range = { start: '10.0.0.2', end: '10.0.0.9' };
+  expect(pathsIn(world, oob('a', { range }))).toEqual(['networks.0.range']);
+});
+
+test("an sriov network's vlan and mtu change under its machines", () => {
+  const tagged = (fields) =>
+    record('lab', [set('w', on('data'))], {
+      networks: [{ name: 'data', mode: 'sriov', physicalFunctions: ['a'], ...fields }],
+    });
+  const world = planned([host('hv1', { vfs: [vf(0, 'a', 0)] })], tagged({ vlan: 7 }));
+  expect(pathsIn(world, tagged({ vlan: 8, mtu: 9000 }))).toEqual([]);
+  world.apply(tagged({ vlan: 8, mtu: 9000 }));
+  expect(world.placements[0].fleets[0].networks).toMatchObject([{ vlan: 8, mtu: 9000 }]);
+});
+
+describe('between fleets', () => {
+  const wired = (name, network) =>
+    record(name, [set('w', on('n'))], { networks: [{ name: 'n', ...network }] });
+  const wire = { mode: 'bridge', bridge: 'br0', subnet: '10.0.0.0/24' };
+  const dhcpPool = { start: '10.0.0.2', end: '10.0.0.9', hostBits: 2 };
+
+  test.each([
+    [{ subnet: 'fd00::/64' }, { subnet: 'fd00::/48' }, ['subnet']],
+    [{ subnet: 'fd00::/64' }, { subnet: 'fd00:0:0:1::/64' }, []],
+    [{ subnet: '10.0.0.0/24' }, { subnet: '::a00:0/120' }, []],
+    [wire, wire, []],
+    [wire, { ...wire, gateway: '10.0.0.2' }, ['gateway']],
+    [wire, { ...wire, subnet: '10.0.0.2/31' }, ['subnet']],
+    [wire, { ...wire, dhcpPool }, ['dhcpPool']],
+    [{ ...wire, uplink: 'eth0' }, { ...wire, bridge: 'br1', uplink: 'eth0' }, ['uplink']],
+    [{ ...wire, uplink: 'eth0' }, { ...wire, bridge: 'br1', uplink: 'eth1' }, []],
+  ])('beside %j, %j is refused at %j', (theirs, ours, fields) => {
+    const world = planned([host('hv1')], wired('a', theirs));
+    expect(pathsIn(world, wired('b', ours))).toEqual(fields.map((field) => `networks.0.${field}`));
+  });
 });

@@ -1,6 +1,6 @@
 import { displayName, ipOf, subnetContains, subnetOf } from '@softmetal/contracts';
 import type { Host, Ip, PlacedNetwork, Placement } from '@softmetal/contracts';
-import { Claims, type Violation } from './violation';
+import { Claims, unionOf, type Violation } from './violation';
 
 /** One address, or a block of them. */
 interface Extent {
@@ -26,7 +26,7 @@ export function* checkAddresses(
   };
 
   for (const { host, fleets } of placements) {
-    for (const { namespace, networks, machines } of fleets) {
+    for (const { namespace, networks, bmcNetwork = '', machines } of fleets) {
       for (const { name, address, uplink, dhcpBlock } of networks) {
         // Without an uplink each host's bridge is a wire of its own, and all use the gateway's IP.
         if (address && uplink) holdIp(address, `the bridge of ${name} on ${host}`);
@@ -41,19 +41,20 @@ export function* checkAddresses(
         });
       }
       const objections = new Map(networks.map((network) => [network.name, objector(network)]));
-      for (const { name, interfaces } of machines) {
+      for (const { name, interfaces, held = [], bmcAddress } of machines) {
         const holder = displayName({ namespace, name });
-        for (const { mac, ip, network } of interfaces) {
+        const lists = [interfaces, ...held.map((claims) => claims.interfaces)];
+        for (const mac of unionOf(lists.map((nics) => nics.map((nic) => nic.mac)))) {
           macs.add(`MAC ${mac}`, holder);
-          if (!ip) continue;
+        }
+        const own = unionOf(lists.map((nics) => nics.flatMap(({ ip }) => ip ?? [])));
+        const networkOf = (ip: string) => lists.flat().find((nic) => nic.ip === ip)?.network;
+        for (const ip of bmcAddress ? [...own, bmcAddress] : own) {
+          const network = networkOf(ip) ?? bmcNetwork;
           const address = holdIp(ip, holder);
           const objection = objections.get(network)?.(address);
-          if (objection) {
-            yield {
-              kind: 'ReservedIp',
-              message: `${holder} has ${ip}, ${objection} of ${network}`,
-            };
-          }
+          if (!objection) continue;
+          yield { kind: 'ReservedIp', message: `${holder} has ${ip}, ${objection} of ${network}` };
         }
       }
     }

@@ -24,10 +24,22 @@ function sound() {
   return { ...copy, hv1: copy.hosts[0], fleet, farFleet, a, b, far: farFleet.machines[0] };
 }
 
+function hold(machine, differences, generation = 1) {
+  const { shape, cpus, threadsPerCore, interfaces } = machine;
+  machine.held = [{ shape, cpus, threadsPerCore, interfaces, generation, ...differences }];
+}
+
+function withBmcs({ fleet }, ...addresses) {
+  fleet.bmcNetwork = 'pxe';
+  fleet.machines.forEach((machine, i) => (machine.bmcAddress = addresses[i] ?? `10.0.0.10${i}`));
+}
+
 const kinds = (violations) => [...new Set(violations.map(({ kind }) => kind))];
 
 test('sound placements pass, with their hosts or without', () => {
-  const { placements, hosts } = sound();
+  const { placements, hosts, a, fleet } = sound();
+  hold(a, {});
+  withBmcs({ fleet });
   expect(checkInvariants(placements, hosts)).toEqual([]);
   expect(checkInvariants(placements, [])).toEqual([]);
 });
@@ -53,6 +65,31 @@ test.each([
   ]),
   ['OverlappingDhcpBlock', ({ fleet }) => (fleet.networks[0].dhcpBlock.end = '10.0.0.144')],
   ['OverlappingDhcpBlock', ({ fleet }) => (fleet.networks[0].dhcpBlock.start = '10.0.0.2')],
+  ['DuplicateCpu', ({ a, b }) => hold(a, { cpus: b.cpus })],
+  ['DuplicateCpu', ({ a, fleet }) => hold(a, { cpus: [fleet.sharedCpus[0][0]] })],
+  ...Object.entries({
+    DuplicateIp: [0, 'ip'],
+    DuplicateMac: [0, 'mac'],
+    DuplicateVf: [1, 'vfs'],
+  }).map(([kind, [i, field]]) => [
+    kind,
+    ({ a, b }) =>
+      hold(a, {
+        interfaces: a.interfaces.with(i, { ...a.interfaces[i], [field]: b.interfaces[i][field] }),
+      }),
+  ]),
+  [
+    'HugepagesExceeded',
+    ({ a, fleet }) => {
+      fleet.shapes.big = { ...fleet.shapes[a.shape], memory: '2Gi' };
+      hold(a, { shape: 'big' });
+    },
+  ],
+  ['Malformed', ({ a }) => hold(a, { shape: 'missing' })],
+  ['DuplicateIp', (state) => withBmcs(state, state.far.interfaces[0].ip)],
+  ['DuplicateIp', (state) => withBmcs(state, state.a.interfaces[0].ip)],
+  ['ReservedIp', (state) => withBmcs(state, '10.0.0.255')],
+  ['Malformed', ({ fleet }) => (fleet.bmcNetwork = 'pxe')],
   ['DuplicatePort', ({ a, b }) => (b.bmcPort = a.bmcPort)],
   ['ReservedPort', ({ a }) => (a.bmcPort = 8443)],
   ['MemoryExceeded', ({ hv1 }) => (hv1.cells[0].memoryMiB = 1023)],
@@ -92,9 +129,16 @@ test.each([
   [['DroppedWithoutTombstone'], ({ a }) => (a.uuid = 'another')],
   [['BadTombstone'], ({ a }) => (a.tombstone = 1)],
   [['BadTombstone'], ({ b }) => delete b.tombstone],
-  [['MachineChanged'], ({ a }) => (a.interfaces[0].ip = '10.0.0.99')],
+  [['MachineChanged', 'ClaimsDropped'], ({ a }) => (a.interfaces[0].ip = '10.0.0.99')],
   [['MachineChanged'], ({ a }) => (a.bmcPort += 9)],
-  [['MachineChanged'], ({ a, fleet }) => (fleet.shapes[a.shape].memory = '2Gi')],
+  [['MachineChanged'], ({ a }) => (a.bmcAddress = '10.0.0.99')],
+  [['MachineChanged'], ({ a, fleet }) => (fleet.shapes[a.shape].disks[0].size = '1Mi')],
+  [['MachineChanged'], ({ a, fleet }) => (fleet.shapes[a.shape].firmware = 'bios')],
+  [[], ({ a, fleet }) => (fleet.shapes[a.shape].disks[0].size = '2Gi')],
+  [['ClaimsDropped'], ({ a, fleet }) => (fleet.shapes[a.shape].memory = '2Gi')],
+  [['ClaimsDropped'], ({ a }) => (a.cpus = [3])],
+  [['ClaimsDropped'], ({ a }) => (hold(a, {}, 1), (a.cpus = [3]))],
+  [[], ({ a }) => (hold(a, {}, 2), (a.cpus = [3]))],
   [['NetworkChanged'], ({ fleet }) => (fleet.networks[0].address = '10.0.0.99')],
 ])('checkTransition finds %j (%#)', (expected, change) => {
   const [before, after] = [sound(), sound()];

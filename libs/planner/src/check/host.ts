@@ -1,18 +1,21 @@
-import {
-  cpusOf,
-  displayName,
-  HOST_REDFISH_PORTS,
-  HugepageSize,
-  mebibytes,
+import { displayName, HOST_REDFISH_PORTS, HugepageSize, mebibytes } from '@softmetal/contracts';
+import type {
+  Claims as MachineClaims,
+  Host,
+  PlacedFleet,
+  PlacedMachine,
+  Placement,
+  Shape,
 } from '@softmetal/contracts';
-import type { Host, PlacedFleet, PlacedMachine, Placement, Shape } from '@softmetal/contracts';
-import { Claims, type Violation } from './violation';
+import { Claims, unionOf, type Violation } from './violation';
 
 interface Tenant {
   name: string;
   fleet: PlacedFleet;
   machine: PlacedMachine;
-  shape: Shape;
+  /** The present claims and the held ones, and the shape of each. */
+  claims: MachineClaims[];
+  shapes: Shape[];
 }
 
 const OTHERS = "somebody else's domain";
@@ -22,10 +25,15 @@ export function* checkHost(placement: Placement, host: Host | undefined): Genera
   for (const fleet of placement.fleets) {
     for (const machine of fleet.machines) {
       const name = displayName({ namespace: fleet.namespace, name: machine.name });
-      const shape = fleet.shapes[machine.shape];
-      const flaw = shape ? flawOf(fleet, machine, shape) : 'names a shape that its placement lacks';
+      const claims = [machine, ...(machine.held ?? [])];
+      const flaws = [
+        bmcFlawOf(fleet, machine),
+        ...claims.map((c) => flawOf(fleet, machine.cell, c)),
+      ];
+      const flaw = flaws.find((each) => each !== undefined);
       if (flaw) yield { kind: 'Malformed', message: `${name} ${flaw}` };
-      if (shape) tenants.push({ name, fleet, machine, shape });
+      const shapes = claims.flatMap(({ shape }) => fleet.shapes[shape] ?? []);
+      tenants.push({ name, fleet, machine, claims, shapes });
     }
   }
   yield* checkPortsAndVfs(placement.host, tenants, host);
@@ -33,12 +41,23 @@ export function* checkHost(placement: Placement, host: Host | undefined): Genera
   if (host) yield* checkCapacity(tenants, host);
 }
 
-function flawOf(fleet: PlacedFleet, machine: PlacedMachine, shape: Shape): string | undefined {
-  const { cpus, threadsPerCore = 1, interfaces } = machine;
+function bmcFlawOf({ bmcNetwork, networks }: PlacedFleet, { bmcAddress }: PlacedMachine) {
+  if (bmcNetwork === undefined) return bmcAddress && 'has a BMC address on no network';
+  if (bmcAddress === undefined) return `has no BMC address on network ${bmcNetwork}`;
+  const isPlaced = networks.some(({ name }) => name === bmcNetwork);
+  return isPlaced ? undefined : `has its BMC on network ${bmcNetwork}, which its placement lacks`;
+}
+
+function flawOf(fleet: PlacedFleet, cell: number, claims: MachineClaims): string | undefined {
+  const { cpus, threadsPerCore = 1, interfaces } = claims;
+  const shape = fleet.shapes[claims.shape];
+  if (!shape) return 'names a shape that its placement lacks';
   const pins = shape.cpuPolicy === 'dedicated' ? shape.vcpus : undefined;
   if (cpus?.length !== pins) return `has ${cpus?.length ?? 0} dedicated CPUs, not ${pins ?? 0}`;
   if (shape.vcpus % threadsPerCore !== 0) return `has a part of a ${threadsPerCore}-thread core`;
-  if (cpusOf(fleet, machine).length === 0) return 'has no CPU to run on';
+  if ((cpus ?? fleet.sharedCpus[cell] ?? []).length === 0) return 'has no CPU to run on';
+  const wiring = (nics: Shape['interfaces']) => nics.map((n) => `${n.name} ${n.network}`).join();
+  if (wiring(interfaces) !== wiring(shape.interfaces)) return 'has other interfaces than its shape';
   const stray = interfaces.find(({ network }) => !fleet.networks.some((n) => n.name === network));
   return stray && `is on network ${stray.network}, which its placement lacks`;
 }
@@ -47,14 +66,14 @@ function* checkPortsAndVfs(hostName: string, tenants: Tenant[], host?: Host): Ge
   const ports = new Claims('DuplicatePort');
   const vfs = new Claims('DuplicateVf');
   for (const vf of new Set(host?.others.vfs)) vfs.add(`VF ${vf} of ${hostName}`, OTHERS);
-  for (const { name, machine } of tenants) {
-    const { bmcPort, interfaces } = machine;
+  for (const { name, machine, claims } of tenants) {
+    const { bmcPort } = machine;
     ports.add(`port ${bmcPort} of ${hostName}`, name);
     if (bmcPort === HOST_REDFISH_PORTS.https || bmcPort === HOST_REDFISH_PORTS.http) {
       yield { kind: 'ReservedPort', message: `${name} has ${hostName}'s own port ${bmcPort}` };
     }
-    for (const vf of interfaces.flatMap((nic) => nic.vfs ?? []))
-      vfs.add(`VF ${vf} of ${hostName}`, name);
+    const lists = claims.map(({ interfaces }) => interfaces.flatMap((nic) => nic.vfs ?? []));
+    for (const vf of unionOf(lists)) vfs.add(`VF ${vf} of ${hostName}`, name);
   }
   yield* ports.violations();
   yield* vfs.violations();
@@ -68,13 +87,19 @@ function* checkCpus(placement: Placement, tenants: Tenant[], host?: Host): Gener
   const claims = new Claims('DuplicateCpu');
   const thing = (cpu: number) => `CPU ${cpu} of ${placement.host}`;
 
-  for (const { name, fleet, machine } of tenants) {
-    const { cpus = [], cell } = machine;
+  for (const {
+    name,
+    fleet,
+    machine: { cell },
+    claims: own,
+  } of tenants) {
+    const cpus = unionOf(own.map((each) => each.cpus ?? []));
     // A dedicated machine holds the whole of each core that it touches.
     const siblings = new Set(cpus.flatMap((cpu) => topology.get(cpu)?.core ?? []));
     for (const cpu of cpus) siblings.delete(cpu);
     for (const cpu of [...cpus, ...siblings]) claims.add(thing(cpu), name);
-    if (host && cpusOf(fleet, machine).some((cpu) => topology.get(cpu)?.cell !== cell)) {
+    const runsOn = own.flatMap((each) => each.cpus ?? fleet.sharedCpus[cell] ?? []);
+    if (host && runsOn.some((cpu) => topology.get(cpu)?.cell !== cell)) {
       const message = `${name} runs on a CPU that is not in cell ${cell} of ${host.name}`;
       yield { kind: 'CpuOutsideCell', message };
     }
@@ -102,7 +127,10 @@ function exceeded(
   room: number,
   what: string,
 ): Violation[] {
-  const held = tenants.map(({ name, shape }) => ({ name, amount: amountOf(shape) }));
+  const held = tenants.map(({ name, shapes }) => ({
+    name,
+    amount: Math.max(0, ...shapes.map(amountOf)),
+  }));
   if (total(held.map(({ amount }) => amount)) <= room) return [];
   return held
     .filter(({ amount }) => amount > 0)

@@ -1,8 +1,9 @@
-import { displayName, keyOf, type PlacedFleet, type Placement } from '@softmetal/contracts';
+import { displayName, keyOf, mebibytes } from '@softmetal/contracts';
+import type { Claims, PlacedFleet, Placement } from '@softmetal/contracts';
 import { same } from '../canonical';
 import type { Violation } from './violation';
 
-/** Invariants 2 and 3, between a host's placement and the next. */
+/** Invariants 2 to 4, between a host's placement and the next. */
 export function checkTransition(before: Placement | undefined, after: Placement): Violation[] {
   const violations: Violation[] = [];
   const report = (kind: Violation['kind'], message: string) => violations.push({ kind, message });
@@ -27,12 +28,14 @@ export function checkTransition(before: Placement | undefined, after: Placement)
       }
       continue;
     }
-    for (const [field, value] of Object.entries(old.fixed)) {
-      if (!same(value, next.fixed[field]))
-        report('MachineChanged', `${old.title} changes its ${field}`);
+    for (const what of forbiddenChanges(old, next)) {
+      report('MachineChanged', `${old.title} changes its ${what}`);
     }
     // A report at an earlier generation than the order must not count as an answer to it.
-    const isFresh = (tombstone: number) => generation < tombstone && tombstone <= after.generation;
+    const isFresh = (order: number) => generation < order && order <= after.generation;
+    if (!holdsFormerClaims(old, next, isFresh)) {
+      report('ClaimsDropped', `${old.title} changes, and does not hold what it may still run with`);
+    }
     if (old.tombstone !== undefined && next.tombstone !== old.tombstone) {
       report('BadTombstone', `${old.title} loses its tombstone of generation ${old.tombstone}`);
     } else if (
@@ -56,18 +59,62 @@ export function checkTransition(before: Placement | undefined, after: Placement)
   return violations;
 }
 
+type Machine = ReturnType<typeof machinesOf> extends Map<string, infer Value> ? Value : never;
+
+function* forbiddenChanges(old: Machine, next: Machine): Generator<string> {
+  for (const [field, value] of Object.entries(old.fixed)) {
+    if (!same(value, next.fixed[field])) yield field;
+  }
+  for (const nic of old.claims.interfaces) {
+    const kept = next.claims.interfaces.find(
+      (n) => n.name === nic.name && n.network === nic.network,
+    );
+    if (kept && !same(nic, kept)) yield `interface ${nic.name}`;
+  }
+  if (old.shape?.tpm && !next.shape?.tpm) yield 'TPM';
+  for (const [position, { size, ...disk }] of (old.shape?.disks ?? []).entries()) {
+    const kept = next.shape?.disks[position];
+    const hasData =
+      kept && mebibytes(kept.size) >= mebibytes(size) && same({ ...kept, size }, { ...disk, size });
+    if (!hasData) yield `disk ${position}`;
+  }
+}
+
+/** Held claims may go only in a step that leaves the present ones alone: a release. */
+function holdsFormerClaims(old: Machine, next: Machine, isFresh: (order: number) => boolean) {
+  if (same(old.claims, next.claims)) return true;
+  const holds = (claims: Machine['claims'], accepts: (order: number) => boolean) =>
+    next.held.some((held) => accepts(held.generation) && same(held.claims, claims));
+  return (
+    holds(old.claims, isFresh) &&
+    old.held.every(({ claims, generation }) => holds(claims, (order) => order >= generation))
+  );
+}
+
 function machinesOf(placement: Placement | undefined) {
   const entries = (placement?.fleets ?? []).flatMap((fleet) =>
-    fleet.machines.map(({ uuid, tombstone, ...machine }) => {
-      const { name, set, index, cell, cpus, threadsPerCore, interfaces, bmcPort } = machine;
-      const identity = { fleet: keyOf(fleet), name, set, index, interfaces, bmcPort };
+    fleet.machines.map((machine) => {
+      const { uuid, name, set, index, cell, bmcPort, bmcAddress, tombstone } = machine;
       const shape = fleet.shapes[machine.shape];
-      const fixed: Record<string, unknown> = { ...identity, shape, cell, cpus, threadsPerCore };
+      const identity = { fleet: keyOf(fleet), name, set, index, cell, bmcPort, bmcAddress };
+      const firmware = { firmware: shape?.firmware, secureBoot: shape?.secureBoot ?? false };
+      const fixed: Record<string, unknown> = { ...identity, ...firmware };
+      const held = (machine.held ?? []).map((former) => ({
+        generation: former.generation,
+        claims: amountsOf(fleet, former),
+      }));
       const title = displayName({ namespace: fleet.namespace, name });
-      return [uuid, { title, tombstone, fixed }] as const;
+      const claims = amountsOf(fleet, machine);
+      return [uuid, { title, tombstone, fixed, shape, claims, held }] as const;
     }),
   );
   return new Map(entries);
+}
+
+function amountsOf(fleet: PlacedFleet, { shape, cpus, threadsPerCore, interfaces }: Claims) {
+  const { vcpus, memory, hugepages } = fleet.shapes[shape] ?? {};
+  const memoryMiB = memory && mebibytes(memory);
+  return { vcpus, memoryMiB, hugepages, cpus, threadsPerCore, interfaces };
 }
 
 function networksOf(fleets: PlacedFleet[]) {

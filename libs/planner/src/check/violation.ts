@@ -23,7 +23,9 @@ export type ViolationKind =
   | 'NetworkChanged'
   // Invariant 3: absence never deletes.
   | 'DroppedWithoutTombstone'
-  | 'BadTombstone';
+  | 'BadTombstone'
+  // Invariant 4: free only what is gone.
+  | 'ClaimsDropped';
 
 export interface Violation {
   kind: ViolationKind;
@@ -35,6 +37,14 @@ export interface Violation {
 export function addedViolations(before: Violation[], after: Violation[]): Violation[] {
   const known = new Set(before.map(({ message }) => message));
   return after.filter(({ message }) => !known.has(message));
+}
+
+/**
+ * What one machine holds through its present and its former claims. A thing that several of them
+ * list counts once, but one that a single list repeats counts twice.
+ */
+export function unionOf<T>(lists: T[][]): T[] {
+  return lists.reduce((all, list) => [...all, ...list.filter((thing) => !all.includes(thing))]);
 }
 
 /** Collects who holds what, and reports each thing that has two holders. */

@@ -1,18 +1,13 @@
 /** The machines that are asked for and not yet placed. */
-import {
-  compareNames,
-  keyOf,
-  type FleetRef,
-  type Host,
-  type Placement,
-} from '@softmetal/contracts';
-import { ranked } from '../collections';
+import { keyOf, type FleetRef, type Host, type Placement } from '@softmetal/contracts';
 import type { Demand, WantedFleet } from './demand';
 import { countOf, machineName } from './names';
 
 export interface World {
   fleets: ReadonlyMap<string, WantedFleet>;
+  /** In name order. */
   hosts: readonly Host[];
+  demands: readonly Demand[];
   placements: ReadonlyMap<string, Placement>;
 }
 
@@ -46,8 +41,8 @@ export function nameHolders(placements: Iterable<Placement>): Map<string, NameHo
 }
 
 /** The machines that the demands lack, by fleet, set, host (with perHost) and index. */
-export function missingMachines(demands: Demand[], world: World): Batch[] {
-  const holders = nameHolders(world.placements.values());
+export function missingMachines({ demands, placements }: World): Batch[] {
+  const holders = nameHolders(placements.values());
   const batch = (demand: Demand, hosts: readonly Host[]): Batch => {
     const { fleet, set } = demand;
     const machines = Array.from({ length: countOf(set) }, (_, index) => ({
@@ -73,19 +68,4 @@ export function missingMachines(demands: Demand[], world: World): Batch[] {
       return liveSets.has(`${fleet.key}/${set.name}`) ? [] : [batch(demand, [])];
     })
     .filter(({ machines }) => machines.length > 0);
-}
-
-/** The machines with the least choice come first, then the biggest. */
-export function hardestFirst(batches: Batch[]): Batch[] {
-  const byName = batches.toSorted(({ demand: a }, { demand: b }) =>
-    a === b ? 0 : compareNames(a.fleet.key, b.fleet.key) || compareNames(a.set.name, b.set.name),
-  );
-  return ranked(byName, ({ hosts, demand: { shape, vfs, hugepages, memoryMiB, diskMiB } }) => [
-    hosts.length,
-    -(Number(vfs.length > 0) + Number(hugepages !== undefined)),
-    shape.cpuPolicy === 'dedicated' ? -shape.vcpus : 0,
-    -(hugepages?.count ?? memoryMiB),
-    -shape.vcpus,
-    -diskMiB,
-  ]);
 }

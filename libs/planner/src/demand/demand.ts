@@ -15,6 +15,7 @@ import {
 import { canonicalJson, digest } from '../canonical';
 import { getOrCreate } from '../collections';
 import { spansOf, type NetworkSpans } from '../fit/address-spans';
+import { claimBytes } from '../fit/placement-size';
 import { vfNeedsOf, type VfNeed } from '../fit/vfs';
 import { firstMac, withBridge } from './networks';
 import { selectsHost } from './selector';
@@ -41,9 +42,13 @@ export interface Demand extends Footprint {
   set: MachineSet;
   shape: Shape;
   shapeKey: string;
-  /** Lacks any interface whose network the fleet does not define. */
   interfaces: { name: string; network: WantedNetwork }[];
+  bmcNetwork?: WantedNetwork;
+  /** A network that it needs and the fleet does not define. Then it fits nowhere. */
+  unknownNetwork?: string;
   vfs: VfNeed[];
+  /** What its claims add to a placement. */
+  claimBytes: number;
   /** The hosts that the fleet selects, in name order. */
   hosts: readonly Host[];
 }
@@ -74,6 +79,11 @@ function wantedFleet({ state, credentials, fleet: { metadata, spec } }: FleetRec
   };
 }
 
+export function networksOf({ interfaces, bmcNetwork }: Demand): Set<WantedNetwork> {
+  const networks = new Set(interfaces.map(({ network }) => network));
+  return bmcNetwork ? networks.add(bmcNetwork) : networks;
+}
+
 /** By fleet, then in file order. */
 export function demandsOf(fleets: Iterable<WantedFleet>, hosts: readonly Host[]): Demand[] {
   const selections = new Map<string, Host[]>();
@@ -92,6 +102,9 @@ function demandOf(fleet: WantedFleet, set: MachineSet, hosts: readonly Host[]): 
     const network = fleet.networks.get(networkName);
     return network ? [{ name, network }] : [];
   });
+  const { network: bmc } = fleet.spec.bmc;
+  const networks = [...shape.interfaces.map(({ network }) => network), ...(bmc ? [bmc] : [])];
+  const vfs = vfNeedsOf(interfaces.map(({ network }) => network.spec));
   return {
     ...footprintOf(shape),
     fleet,
@@ -99,7 +112,10 @@ function demandOf(fleet: WantedFleet, set: MachineSet, hosts: readonly Host[]): 
     shape,
     shapeKey: digest(shape),
     interfaces,
-    vfs: vfNeedsOf(interfaces.map(({ network }) => network.spec)),
+    bmcNetwork: bmc === undefined ? undefined : fleet.networks.get(bmc),
+    unknownNetwork: networks.find((name) => !fleet.networks.has(name)),
+    vfs,
+    claimBytes: claimBytes(shape, vfs.length),
     hosts,
   };
 }

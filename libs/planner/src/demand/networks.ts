@@ -34,7 +34,6 @@ const FIXED_FIELDS = [
   'bridge',
   'uplink',
   'vlan',
-  'mtu',
   'dhcpPool',
   'physicalFunctions',
   'bond',
@@ -44,6 +43,8 @@ const FIXED_FIELDS = [
 export function fixedFieldChanges(placed: Network, wanted: Network) {
   const valueOf = (network: Network, field: (typeof FIXED_FIELDS)[number]) => {
     if (field === 'gateway') return gatewayOf(network);
+    // A VF is tagged when its guest starts. A bridge is tagged for as long as it exists.
+    if (field === 'vlan' && network.mode === 'sriov') return undefined;
     return field === 'bond' ? (network.bond ?? false) : network[field];
   };
   return FIXED_FIELDS.filter((field) => !same(placed[field], wanted[field]))

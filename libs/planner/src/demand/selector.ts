@@ -11,6 +11,11 @@ export function impliedLabels(hostName: string): Record<string, string> {
   };
 }
 
+export function labelOf(host: Pick<Host, 'name' | 'labels'>, key: string): string | undefined {
+  const labels = Object.hasOwn(host.labels, key) ? host.labels : impliedLabels(host.name);
+  return Object.hasOwn(labels, key) ? labels[key] : undefined;
+}
+
 export function termsOf(selector: LabelSelector | undefined): Term[] {
   const fromLabels = Object.entries(selector?.matchLabels ?? {}).map(([key, value]): Term => ({
     key,
@@ -26,9 +31,8 @@ export function selectsHost(
   host: Pick<Host, 'name' | 'labels'>,
 ): boolean {
   if (!selector) return true;
-  const labels = { ...impliedLabels(host.name), ...host.labels };
   return termsOf(selector).every(({ key, operator, values = [] }) => {
-    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    const value = labelOf(host, key);
     const isListed = value !== undefined && values.includes(value);
     switch (operator) {
       case 'In':

@@ -8,17 +8,28 @@ export function shapeOfSet(set: MachineSet): Shape {
 
 /** A machine on hugepages takes no ordinary memory. */
 export interface Footprint {
+  dedicatedCpus: number;
+  sharedVcpus: number;
   memoryMiB: number;
   hugepages?: { size: HugepageSize; count: number };
   diskMiB: number;
 }
 
-export function footprintOf({ memory, hugepages: size, disks }: Shape): Footprint {
+export function footprintOf({
+  vcpus,
+  cpuPolicy,
+  memory,
+  hugepages: size,
+  disks,
+}: Shape): Footprint {
   const memoryMiB = mebibytes(memory);
-  const diskMiB = sum(disks, (disk) => mebibytes(disk.size));
-  if (!size) return { memoryMiB, diskMiB };
-  const count = Math.ceil(memoryMiB / mebibytes(size));
-  return { memoryMiB: 0, hugepages: { size, count }, diskMiB };
+  return {
+    dedicatedCpus: cpuPolicy === 'dedicated' ? vcpus : 0,
+    sharedVcpus: cpuPolicy === 'shared' ? vcpus : 0,
+    memoryMiB: size ? 0 : memoryMiB,
+    hugepages: size && { size, count: Math.ceil(memoryMiB / mebibytes(size)) },
+    diskMiB: sum(disks, (disk) => mebibytes(disk.size)),
+  };
 }
 
 /** What one machine keeps from others. */
@@ -33,11 +44,11 @@ export function holdingOf(shapes: readonly Shape[]): Holding {
   const most: Holding = { memoryMiB: 0, '2Mi': 0, '1Gi': 0, diskMiB: 0, sharedVcpus: 0 };
   const raise = (key: keyof Holding, amount: number) => (most[key] = Math.max(most[key], amount));
   for (const shape of shapes) {
-    const { memoryMiB, hugepages, diskMiB } = footprintOf(shape);
+    const { sharedVcpus, memoryMiB, hugepages, diskMiB } = footprintOf(shape);
     raise('memoryMiB', memoryMiB);
     raise('diskMiB', diskMiB);
     if (hugepages) raise(hugepages.size, hugepages.count);
-    if (shape.cpuPolicy === 'shared') raise('sharedVcpus', shape.vcpus);
+    raise('sharedVcpus', sharedVcpus);
   }
   return most;
 }

@@ -1,9 +1,16 @@
 /** Says why machines wait. It asks the finished ledgers, so the numbers are those left free. */
 import { domainName, type Unplaced } from '@softmetal/contracts';
-import type { Assignment } from '../assign';
+import type { Assignment } from '../assign/assignment';
 import { groupBy, ranked } from '../collections';
 import type { Batch } from '../demand/batches';
-import { counted, isMisfit, REASONS, type Misfit, type UnplacedReason } from '../fit/misfit';
+import {
+  counted,
+  isMisfit,
+  REASONS,
+  unknownNetwork,
+  type Misfit,
+  type UnplacedReason,
+} from '../fit/misfit';
 
 /** The most needs, hosts for each need, and cells for each host that a message names. */
 const SHOWN = { needs: 3, hosts: 3, cells: 4 };
@@ -30,17 +37,16 @@ export function summarize(batch: Batch, assignment: Assignment, hostCount: numbe
   });
 }
 
-const nameInUse = (name: string, holder: string): Verdict => ({
+export const nameInUse = (name: string, holder: string): Verdict => ({
   reason: 'NameInUse',
   message: `the name ${name} is held by ${holder}`,
 });
 
 function impossible({ demand, hosts }: Batch, hostCount: number): Verdict | undefined {
-  const { fleet, set } = demand;
-  const stray = set.interfaces.find(({ network }) => !fleet.networks.has(network));
-  if (stray) {
-    const message = `${set.name} needs network ${stray.network}, which the fleet does not define`;
-    return { reason: 'UnknownNetwork', message };
+  const { set } = demand;
+  if (demand.unknownNetwork !== undefined) {
+    const { reason, needs } = unknownNetwork(demand.unknownNetwork);
+    return { reason, message: `${set.name} needs ${needs}` };
   }
   if (hosts.length > 0) return undefined;
   const found =
@@ -56,7 +62,7 @@ function lacksRoom({ demand, hosts }: Batch, assignment: Assignment): Verdict | 
     const refusal = ledger.refusal(demand);
     const outcomes = refusal
       ? [refusal]
-      : ledger.cells.map((cell) => ledger.fit(demand, cell, 'anywhere', assignment.book));
+      : ledger.cells.map((cell) => ledger.fitMachine(demand, cell, 'anywhere', assignment.book));
     for (const outcome of outcomes) {
       if (!isMisfit(outcome)) return { roomOn: host.name };
       misfits.push({ ...outcome, host: host.name });

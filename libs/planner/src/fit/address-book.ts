@@ -6,7 +6,8 @@ import {
   type PlacedNetwork,
   type Placement,
 } from '@softmetal/contracts';
-import type { Demand, WantedFleet, WantedNetwork } from '../demand/demand';
+import { claimsOf } from '../claims';
+import { networksOf, type Demand, type WantedFleet, type WantedNetwork } from '../demand/demand';
 import { fixedFieldChanges } from '../demand/networks';
 import { intersection, ipNumber, ipSpansOf, ipText, spanOfRange } from './address-spans';
 import type { IpSpans } from './address-spans';
@@ -22,6 +23,7 @@ export interface Drawn {
 export interface AddressGrant {
   /** In the order of the demand's interfaces. */
   interfaces: { name: string; network: string; mac: Drawn; ip?: Drawn }[];
+  bmcAddress?: Drawn;
   /** The networks that are new to the host. */
   networks: PlacedNetwork[];
 }
@@ -43,10 +45,11 @@ export class AddressBook {
         this.reserve(ipSpansOf(network));
         this.holdForHost(network);
       }
-      for (const { mac, ip } of machines.flatMap(({ interfaces }) => interfaces)) {
+      for (const { mac, ip } of machines.flatMap(claimsOf).flatMap((c) => c.interfaces)) {
         this.macs.add(spanAt(macOf(mac)));
         if (ip) this.own(ipNumber(ip));
       }
+      for (const { bmcAddress } of machines) if (bmcAddress) this.own(ipNumber(bmcAddress));
     }
   }
 
@@ -55,28 +58,41 @@ export class AddressBook {
     const grant: AddressGrant = { interfaces: [], networks: [] };
     const chosenIps: Span[] = [];
     const chosenMacs: Span[] = [];
-    for (const { name, network } of demand.interfaces) {
-      const { spec, ips, macs } = network;
-      const placed = onHost?.get(spec.name) ?? grant.networks.find((n) => n.name === spec.name);
+    const { interfaces, bmcNetwork } = demand;
+    for (const network of networksOf(demand)) {
+      const placed = onHost?.get(network.spec.name);
       if (!placed) {
         const added = this.fitNetwork(network, chosenIps);
         if (isMisfit(added)) return added;
         grant.networks.push(added);
-      } else if (fixedFieldChanges(placed, spec).length > 0) {
+      } else if (fixedFieldChanges(placed, network.spec).length > 0) {
         const found = 'still has machines on its earlier settings';
-        return { reason: 'NetworkChanging', needs: `network ${spec.name}`, found };
+        return { reason: 'NetworkChanging', needs: `network ${placed.name}`, found };
       }
+    }
 
+    for (const { name, network } of interfaces) {
+      const { spec, ips, macs } = network;
       const mac = draw(this.macs, macs, chosenMacs);
       if (!mac) return exhausted(`a MAC on network ${spec.name}`, macs, formatMac);
       const ip = ips && draw(this.closedToMachines, ips.range, chosenIps);
       if (ips && !ip) return exhausted(`an address on network ${spec.name}`, ips.range, ipText);
       grant.interfaces.push({ name, network: spec.name, mac, ip });
     }
+
+    // From the end of the range, which leaves its start to the machines' own addresses.
+    if (bmcNetwork?.ips) {
+      const from = bmcNetwork.ips.range;
+      const value = this.closedToMachines.lastFree(from, chosenIps);
+      const what = `an address for its BMC on network ${bmcNetwork.spec.name}`;
+      if (value === undefined) return exhausted(what, from, ipText);
+      grant.bmcAddress = { from, value };
+    }
     return grant;
   }
 
-  take({ interfaces, networks }: AddressGrant): void {
+  take({ interfaces, bmcAddress, networks }: AddressGrant): void {
+    if (bmcAddress) this.own(bmcAddress.value);
     for (const network of networks) this.holdForHost(network);
     for (const { mac, ip } of interfaces) {
       this.macs.add(spanAt(mac.value));

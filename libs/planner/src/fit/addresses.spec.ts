@@ -97,6 +97,55 @@ test('hosts on an uplink keep their own bridge address and DHCP block when anoth
   ]);
 });
 
+test('a planner that starts from stored placements changes no address, and gives none twice', () => {
+  const world = planned([host('hv1')], lab({ subnet: '10.0.0.0/24' }, { replicas: 2 }));
+  const before = nics(world);
+  world.hosts = [host('hv0')];
+  world.apply(lab({ subnet: '10.0.0.0/24' }, { replicas: 3 }));
+  expect(nics(world)).toMatchObject([...before, { ip: '10.0.0.4' }]);
+  expect(new Set(nics(world).map(({ mac }) => mac)).size).toBe(3);
+});
+
+describe('bmc.network', () => {
+  const withBmcs = (sets, subnet, network = 'oob') =>
+    record('lab', sets, { networks: [{ name: 'oob', subnet }], bmc: { network } });
+
+  test.each([
+    ['10.0.0.0/29', ['10.0.0.2', '10.0.0.6'], ['10.0.0.3', '10.0.0.5']],
+    ['fd00::/125', ['fd00::2', 'fd00::6'], ['fd00::3', 'fd00::5']],
+  ])('BMCs take the end of %s, and machines its start', (subnet, ...expected) => {
+    const sets = [set('a', on('oob')), dedicated('b', 2, { ...on('oob'), replicas: 2 })];
+    const world = planned([host('hv1')], withBmcs([sets[0], { ...sets[1], replicas: 1 }], subnet));
+    const machines = ['lab-a-0', 'lab-b-0'].map((name) => world.placed(name));
+    expect(machines.map((m) => [m.interfaces[0].ip, m.bmcAddress])).toEqual(expected);
+    expect(world.apply(withBmcs(sets, subnet)).unplaced).toMatchObject([
+      { reason: 'NoFreeAddress', message: expect.stringContaining('its BMC') },
+    ]);
+  });
+
+  test('is placed, and stays, though no interface uses it', () => {
+    const world = planned([host('hv1')], withBmcs([set('w', { replicas: 2 })], '10.0.0.0/24'));
+    world.apply(withBmcs([set('w')], '10.0.0.0/24'));
+    world.releaseAll();
+    expect(world.placements[0].fleets).toMatchObject([
+      {
+        bmcNetwork: 'oob',
+        networks: [{ name: 'oob', address: '10.0.0.1' }],
+        machines: [{ bmcAddress: '10.0.0.254' }],
+      },
+    ]);
+  });
+
+  test('takes effect on a host once the machines without it are gone', () => {
+    const world = planned([host('hv1')], record('lab', [set('old')]));
+    const { unplaced } = world.apply(withBmcs([set('new')], '10.0.0.0/24'));
+    expect(unplaced).toMatchObject([{ reason: 'NetworkChanging' }]);
+    world.releaseAll();
+    world.apply();
+    expect(world.placed('lab-new-0').bmcAddress).toBe('10.0.0.254');
+  });
+});
+
 test('a network is made anew only once the machines on its old settings are gone', () => {
   const world = planned([host('hv1')], lab({ subnet: '10.0.0.0/24' }));
   const renumbered = record('lab', [set('new', on('pxe'))], {

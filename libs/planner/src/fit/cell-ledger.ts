@@ -2,11 +2,11 @@ import { formatMebibytes, type Cell, type HugepageSize } from '@softmetal/contra
 import type { OthersUse } from '@softmetal/contracts';
 import { ranked } from '../collections';
 import type { Demand, WantedFleet } from '../demand/demand';
-import type { Footprint } from '../demand/shapes';
+import type { Footprint, Holding } from '../demand/shapes';
 import { counted, isMisfit, type Misfit, type UnplacedReason } from './misfit';
-import { roomIn, ROUNDING, without, yieldCore, type Pool } from './shared-pools';
+import { roomIn, ROUNDING, spareThreads, without, yieldCore, type Pool } from './shared-pools';
 
-type Core = readonly number[];
+export type Core = readonly number[];
 
 /** No cores for a shared machine. */
 export interface CellGrant {
@@ -48,38 +48,51 @@ export class CellLedger {
   }
 
   /** What is free of the two things that the demand uses up. Less is a tighter fit. */
-  slack({ shape, hugepages }: Demand): [cores: number, memory: number] {
+  slack({ dedicatedCpus, hugepages }: Demand): [cores: number, memory: number] {
     return [
-      shape.cpuPolicy === 'dedicated' ? this.freeCores.length : 0,
+      dedicatedCpus > 0 ? this.freeCores.length : 0,
       hugepages ? this.freePages[hugepages.size] : this.freeMemoryMiB,
     ];
+  }
+
+  /** An estimate of what the fleet's dedicated machines could take. */
+  room(fleet: WantedFleet): { cores: number; threadsPerCore: number; memoryMiB: number } {
+    const cores = this.freeCores.filter((core) => !touches(core, fleet.excludedCpus));
+    const threadsPerCore = cores[0]?.length ?? 1;
+    return { cores: cores.length, threadsPerCore, memoryMiB: this.freeMemoryMiB };
   }
 
   sharedCpus(fleet: WantedFleet): number[] {
     return this.floatable.filter((cpu) => !fleet.excludedCpus.has(cpu));
   }
 
+  /** How many more threads the fleet's pool would need to carry its load, and other fleets'. */
+  sharedShortfall(fleet: WantedFleet): number {
+    const pool = this.poolOf(fleet);
+    const spare = spareThreads(pool, [...new Set([pool, ...this.pools.values()])]);
+    return Math.max(0, Math.ceil(-spare - ROUNDING));
+  }
+
   fit(demand: Demand): CellGrant | Misfit {
-    const cpus =
-      demand.shape.cpuPolicy === 'dedicated' ? this.fitCores(demand) : this.fitShared(demand);
+    const cpus = demand.dedicatedCpus > 0 ? this.fitCores(demand) : this.fitShared(demand);
     return isMisfit(cpus) ? cpus : (this.memoryMisfit(demand) ?? cpus);
   }
 
-  take(demand: Demand, { cores }: CellGrant): void {
-    this.holdMemory(demand);
-    if (cores.length === 0) {
-      this.holdShared(demand.fleet, demand.shape.vcpus);
-      return;
-    }
+  take({ fleet, sharedVcpus, memoryMiB, hugepages }: Demand, { cores }: CellGrant): void {
+    this.freeMemoryMiB -= memoryMiB;
+    if (hugepages) this.freePages[hugepages.size] -= hugepages.count;
+    if (sharedVcpus > 0) this.holdShared(fleet, sharedVcpus);
+    if (cores.length === 0) return;
     const cpus = cores.flat();
     this.freeCores = this.freeCores.filter((core) => !cores.includes(core));
     this.floatable = this.floatable.filter((cpu) => !cpus.includes(cpu));
     for (const [key, pool] of this.pools) this.pools.set(key, without(pool, cpus));
   }
 
-  holdMemory({ memoryMiB, hugepages }: Footprint): void {
-    this.freeMemoryMiB -= memoryMiB;
-    if (hugepages) this.freePages[hugepages.size] -= hugepages.count;
+  holdMemory(holding: Holding): void {
+    this.freeMemoryMiB -= holding.memoryMiB;
+    this.freePages['2Mi'] -= holding['2Mi'];
+    this.freePages['1Gi'] -= holding['1Gi'];
   }
 
   holdShared(fleet: WantedFleet, vcpus: number): void {
@@ -98,7 +111,7 @@ export class CellLedger {
     return this.pools.get(poolKey(fleet)) ?? { cpus: new Set(this.sharedCpus(fleet)), load: 0 };
   }
 
-  private fitCores({ fleet, shape: { vcpus } }: Demand): CellGrant | Misfit {
+  private fitCores({ fleet, dedicatedCpus: vcpus }: Demand): CellGrant | Misfit {
     const cores: Core[] = [];
     let pools = [...this.pools.values()];
     let threads = 0;
@@ -113,7 +126,7 @@ export class CellLedger {
     return this.lacks('InsufficientCpu', counted(vcpus, 'dedicated CPU'), threads);
   }
 
-  private fitShared({ fleet, shape: { vcpus } }: Demand): CellGrant | Misfit {
+  private fitShared({ fleet, sharedVcpus: vcpus }: Demand): CellGrant | Misfit {
     const { cpuOvercommit } = fleet.spec;
     const pool = this.poolOf(fleet);
     const room = roomIn(pool, [...new Set([pool, ...this.pools.values()])]);
@@ -144,7 +157,7 @@ export class CellLedger {
 /** Fleets that exclude the same CPUs share a pool. */
 const poolKey = (fleet: WantedFleet): string => fleet.spec.cpuExclude ?? '';
 
-const touches = (core: Core, cpus: ReadonlySet<number>): boolean =>
+export const touches = (core: Core, cpus: ReadonlySet<number>): boolean =>
   core.some((cpu) => cpus.has(cpu));
 
 const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));

@@ -1,54 +1,38 @@
-import {
-  formatMebibytes,
-  HOST_REDFISH_PORTS,
-  keyOf,
-  MAX_PLACEMENT_BYTES,
-  shapeOf,
-  type Host,
-  type PlacedFleet,
-  type PlacedNetwork,
-  type Placement,
-  type VirtualFunction,
-} from '@softmetal/contracts';
-import { getOrCreate, sum } from '../collections';
+import { formatMebibytes, HOST_REDFISH_PORTS, keyOf, shapeOf } from '@softmetal/contracts';
+import type { Host, PlacedFleet, Placement, VirtualFunction } from '@softmetal/contracts';
+import { claimsOf, vfsOf } from '../claims';
 import type { Demand, WantedFleet } from '../demand/demand';
-import { footprintOf } from '../demand/shapes';
+import { holdingOf } from '../demand/shapes';
 import { draw, type AddressBook, type AddressGrant, type Drawn } from './address-book';
 import { CellLedger, type CellGrant } from './cell-ledger';
 import { isMisfit, type Misfit } from './misfit';
-import * as size from './placement-size';
 import { RangeSet, spanAt } from './range-set';
+import { Roster } from './roster';
 import { fitVfs, type Reach, type VfGrant } from './vfs';
 
-/** All that one machine gets. It is valid until the next grant is taken. */
+/** What a demand gets. It is valid until the next grant is taken. */
 export interface Grant extends CellGrant, AddressGrant {
   cell: CellLedger;
   vfs: VfGrant;
-  bmcPort: Drawn;
   bytes: number;
 }
 
-/** What one fleet has on the host. */
-interface Presence {
-  networks: Map<string, PlacedNetwork>;
-  shapes: Set<string>;
-  machines: number;
-  machinesBySet: Map<string, number>;
+export interface MachineGrant extends Grant {
+  bmcPort: Drawn;
 }
 
 const LAST_PORT = 65535n;
 /** Assumed for a fleet whose record is absent. */
 const DEFAULT_OVERCOMMIT = 8;
 
-/** What is left of one host. `fit` changes nothing; `take` books exactly what `fit` returned. */
+/** What is left of one host. A fit changes nothing; a take books exactly what the fit returned. */
 export class HostLedger {
   readonly cells: CellLedger[];
   readonly othersDomains: ReadonlySet<string>;
+  readonly roster: Roster;
   private readonly freeVfs: Set<VirtualFunction>;
   private readonly ports = new RangeSet();
-  private readonly fleets = new Map<string, Presence>();
   private freeDiskMiB: number;
-  private bytes: number;
 
   constructor(
     readonly host: Host,
@@ -56,10 +40,9 @@ export class HostLedger {
     wanted: ReadonlyMap<string, WantedFleet>,
   ) {
     const fleets = placement?.fleets ?? [];
-    const machines = fleets.flatMap((fleet) => fleet.machines);
-    const dedicated = new Set(machines.flatMap(({ cpus = [] }) => cpus));
-    const ourVfs = machines.flatMap(({ interfaces }) => interfaces.flatMap(({ vfs = [] }) => vfs));
-    const takenVfs = new Set([...host.others.vfs, ...ourVfs]);
+    const claims = fleets.flatMap(({ machines }) => machines.flatMap(claimsOf));
+    const dedicated = new Set(claims.flatMap(({ cpus = [] }) => cpus));
+    const takenVfs = new Set([...host.others.vfs, ...claims.flatMap(vfsOf)]);
     const vfs = new Map(host.vfs.map((vf) => [vf.address, vf]));
 
     this.cells = host.cells.map((cell) => new CellLedger(cell, host.others, dedicated));
@@ -71,25 +54,19 @@ export class HostLedger {
         .sort((a, b) => (a.address < b.address ? -1 : 1)),
     );
     this.freeDiskMiB = (host.diskGiB ?? Infinity) * 1024;
-    this.bytes = size.emptyPlacementBytes(host);
+    this.roster = new Roster(host, fleets);
     for (const port of Object.values(HOST_REDFISH_PORTS)) this.ports.add(spanAt(BigInt(port)));
-    for (const fleet of fleets) {
-      this.holdFleet(fleet);
-      this.holdSharedCpus(fleet, wanted.get(keyOf(fleet)));
-    }
+    for (const fleet of fleets) this.hold(fleet, wanted.get(keyOf(fleet)));
   }
 
-  /** How many machines of the demand's set, and of its fleet, stay on the host. */
-  neighbours({ fleet, set }: Demand): { inSet: number; inFleet: number } {
-    const presence = this.fleets.get(fleet.key);
-    return { inSet: presence?.machinesBySet.get(set.name) ?? 0, inFleet: presence?.machines ?? 0 };
+  cell(id: number): CellLedger | undefined {
+    return this.cells.find((cell) => cell.id === id);
   }
 
-  /** Lower is better: leave VFs and hugepages to machines that need them, then fit tightly. */
-  rank(cell: CellLedger, demand: Demand): number[] {
-    const wastesVfs = demand.vfs.length === 0 && this.hasVfsIn(cell);
-    const wastesPages = !demand.hugepages && cell.hasHugepages;
-    return [Number(wastesVfs) + Number(wastesPages), ...cell.slack(demand)];
+  /** How many scarce things the cell has free that the demand has no use for: VFs and hugepages. */
+  waste(cell: CellLedger, demand: Demand): number {
+    const wastesVfs = demand.vfs.length === 0 && this.hasVfsNear(cell);
+    return Number(wastesVfs) + Number(!demand.hugepages && cell.hasHugepages);
   }
 
   /** Undefined where the placement's present pool must stay. */
@@ -99,7 +76,7 @@ export class HostLedger {
   }
 
   /** Why the host takes no machine of this kind, whatever is free on it. */
-  refusal({ shape }: Demand): Misfit | undefined {
+  refusal({ fleet, shape }: Demand): Misfit | undefined {
     const { cordoned, unavailable, firmware, cells } = this.host;
     const closed = (found: string): Misfit => ({
       reason: 'HostUnavailable',
@@ -113,13 +90,45 @@ export class HostLedger {
       const found = `has ${firmware.join(' and ') || 'none'}`;
       return { reason: 'NoFirmware', needs: `${shape.firmware} firmware`, found };
     }
+    const presence = this.roster.of(fleet);
+    if (presence && presence.bmcNetwork !== fleet.spec.bmc.network) {
+      const found = 'still has machines on the earlier one';
+      return { reason: 'NetworkChanging', needs: "the fleet's present bmc.network", found };
+    }
     return undefined;
   }
 
-  fit(demand: Demand, cell: CellLedger, reach: Reach, book: AddressBook): Grant | Misfit {
-    const refusal = this.refusal(demand);
-    if (refusal) return refusal;
+  fitMachine(
+    demand: Demand,
+    cell: CellLedger,
+    reach: Reach,
+    book: AddressBook,
+  ): MachineGrant | Misfit {
+    const grant =
+      this.refusal(demand) ??
+      this.fit(demand, cell, reach, book, this.roster.identityBytes(demand));
+    if (isMisfit(grant)) return grant;
+    const { firstPort } = demand.fleet.spec.bmc;
+    const bmcPort = draw(this.ports, { first: BigInt(firstPort), last: LAST_PORT });
+    if (bmcPort) return Object.assign(grant, { bmcPort });
+    const needs = `a BMC port from ${firstPort} to ${LAST_PORT}`;
+    return { reason: 'NoFreePort', needs, found: 'has none free' };
+  }
 
+  takeMachine(demand: Demand, grant: MachineGrant, book: AddressBook): void {
+    this.take(demand, grant, book);
+    this.ports.add(spanAt(grant.bmcPort.value));
+    this.roster.count(demand);
+  }
+
+  /** Fits what a new machine needs, or what a placed one needs besides what it holds. */
+  fit(
+    demand: Demand,
+    cell: CellLedger,
+    reach: Reach,
+    book: AddressBook,
+    moreBytes = 0,
+  ): Grant | Misfit {
     const inCell = cell.fit(demand);
     if (isMisfit(inCell)) return inCell;
 
@@ -136,24 +145,14 @@ export class HostLedger {
       };
     }
 
-    const { firstPort } = demand.fleet.spec.bmc;
-    const bmcPort = draw(this.ports, { first: BigInt(firstPort), last: LAST_PORT });
-    if (!bmcPort) {
-      const needs = `a BMC port from ${firstPort} to ${LAST_PORT}`;
-      return { reason: 'NoFreePort', needs, found: 'has none free' };
-    }
+    const bytes = this.roster.growthBytes(demand) + moreBytes;
+    const full = this.roster.misfit(bytes);
+    if (full) return full;
 
-    const bytes = this.growthBytes(demand);
-    if (this.bytes + bytes > MAX_PLACEMENT_BYTES) {
-      const found = `has ${Math.max(0, MAX_PLACEMENT_BYTES - this.bytes)} free, and it takes ${bytes}`;
-      const needs = `room in a placement of at most ${MAX_PLACEMENT_BYTES} bytes`;
-      return { reason: 'PlacementFull', needs, found };
-    }
-
-    const addresses = book.fit(demand, this.fleets.get(demand.fleet.key)?.networks);
+    const addresses = book.fit(demand, this.roster.of(demand.fleet)?.networks);
     if (isMisfit(addresses)) return addresses;
-    const { interfaces, networks } = addresses;
-    return { cell, cores: inCell.cores, vfs, bmcPort, bytes, interfaces, networks };
+    const { interfaces, bmcAddress, networks } = addresses;
+    return { cell, cores: inCell.cores, vfs, bytes, interfaces, bmcAddress, networks };
   }
 
   take(demand: Demand, grant: Grant, book: AddressBook): void {
@@ -161,55 +160,23 @@ export class HostLedger {
     book.take(grant);
     for (const { vf } of grant.vfs) this.freeVfs.delete(vf);
     this.freeDiskMiB -= demand.diskMiB;
-    this.ports.add(spanAt(grant.bmcPort.value));
-    this.bytes += grant.bytes;
-
-    const presence = this.presence(demand.fleet.key);
-    presence.shapes.add(demand.shapeKey);
-    for (const network of grant.networks) presence.networks.set(network.name, network);
-    count(presence, demand.set.name);
+    this.roster.take(demand, grant);
   }
 
-  private growthBytes({ fleet, set, shape, shapeKey, interfaces, vfs }: Demand): number {
-    const presence = this.fleets.get(fleet.key);
-    const names = { fleet: fleet.name, host: this.host.name, set: set.name };
-    const networks = new Set(interfaces.map(({ network }) => network.spec));
-    return (
-      size.machineBytes(names, shape, vfs.length) +
-      (presence ? 0 : size.fleetBytes(fleet, this.host)) +
-      (presence?.shapes.has(shapeKey) ? 0 : size.shapeBytes(shape)) +
-      sum(networks, (spec) => (presence?.networks.has(spec.name) ? 0 : size.networkBytes(spec)))
-    );
-  }
-
-  /** Tombstoned machines hold their claims like any other (invariant 4). */
-  private holdFleet(fleet: PlacedFleet): void {
-    const presence = this.presence(keyOf(fleet));
-    for (const network of fleet.networks) presence.networks.set(network.name, network);
-    for (const key of Object.keys(fleet.shapes)) presence.shapes.add(key);
-    this.bytes +=
-      size.fleetBytes(fleet, this.host) +
-      sum(fleet.networks, size.networkBytes) +
-      sum(Object.values(fleet.shapes), size.shapeBytes);
-
+  /** Tombstoned machines and former claims count like any other (invariant 4). */
+  private hold(fleet: PlacedFleet, wanted: WantedFleet | undefined): void {
+    const sharedVcpus = new Map<number, number>();
     for (const machine of fleet.machines) {
-      const shape = shapeOf(fleet, machine);
-      const footprint = footprintOf(shape);
-      const names = { fleet: fleet.name, host: this.host.name, set: machine.set };
-      const vfCount = sum(machine.interfaces, ({ vfs = [] }) => vfs.length);
-      this.cell(machine.cell)?.holdMemory(footprint);
-      this.freeDiskMiB -= footprint.diskMiB;
+      const holding = holdingOf(claimsOf(machine).map((claims) => shapeOf(fleet, claims)));
+      this.cell(machine.cell)?.holdMemory(holding);
+      this.freeDiskMiB -= holding.diskMiB;
       this.ports.add(spanAt(BigInt(machine.bmcPort)));
-      this.bytes += size.machineBytes(names, shape, vfCount);
-      if (machine.tombstone === undefined) count(presence, machine.set);
+      sharedVcpus.set(machine.cell, (sharedVcpus.get(machine.cell) ?? 0) + holding.sharedVcpus);
     }
-  }
 
-  private holdSharedCpus(fleet: PlacedFleet, wanted: WantedFleet | undefined): void {
     for (const [key, cpus] of Object.entries(fleet.sharedCpus)) {
       const id = Number(key);
-      const shared = fleet.machines.filter((machine) => machine.cell === id && !machine.cpus);
-      const vcpus = sum(shared, (machine) => shapeOf(fleet, machine).vcpus);
+      const vcpus = sharedVcpus.get(id) ?? 0;
       if (wanted && this.sharedCpus(wanted, id)) {
         this.cell(id)?.holdShared(wanted, vcpus);
         continue;
@@ -222,26 +189,8 @@ export class HostLedger {
     }
   }
 
-  private cell(id: number): CellLedger | undefined {
-    return this.cells.find((cell) => cell.id === id);
-  }
-
-  private hasVfsIn({ id }: CellLedger): boolean {
-    for (const vf of this.freeVfs) if (vf.cell === id) return true;
+  private hasVfsNear({ id }: CellLedger): boolean {
+    for (const { cell = id } of this.freeVfs) if (cell === id) return true;
     return false;
   }
-
-  private presence(fleetKey: string): Presence {
-    return getOrCreate(this.fleets, fleetKey, () => ({
-      networks: new Map(),
-      shapes: new Set(),
-      machines: 0,
-      machinesBySet: new Map(),
-    }));
-  }
-}
-
-function count(presence: Presence, set: string): void {
-  presence.machines += 1;
-  presence.machinesBySet.set(set, (presence.machinesBySet.get(set) ?? 0) + 1);
 }

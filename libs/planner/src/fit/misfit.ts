@@ -1,5 +1,6 @@
 /** In the order of the checks: the later the reason, the nearer a machine came to fitting. */
 export const REASONS = [
+  'ChangeRefused',
   'UnknownNetwork',
   'NoMatchingHost',
   'HostUnavailable',
@@ -9,10 +10,10 @@ export const REASONS = [
   'InsufficientHugepages',
   'InsufficientVfs',
   'InsufficientDisk',
-  'NoFreePort',
   'PlacementFull',
   'NetworkChanging',
   'NoFreeAddress',
+  'NoFreePort',
   'NameInUse',
 ] as const;
 export type UnplacedReason = (typeof REASONS)[number];
@@ -26,6 +27,19 @@ export interface Misfit {
 }
 
 export const isMisfit = (outcome: object): outcome is Misfit => 'reason' in outcome;
+
+/** Such as "needs 8Gi of memory in one cell; hv1 has 6Gi free in cell 0". */
+export function misfitText({ needs, found }: Misfit, host: string): string {
+  if (found === undefined) return `needs ${needs}`;
+  const finding =
+    typeof found === 'string' ? found : `has ${found.text} free in cell ${found.cell}`;
+  return `needs ${needs}; ${host} ${finding}`;
+}
+
+export const unknownNetwork = (name: string): Misfit => ({
+  reason: 'UnknownNetwork',
+  needs: `network ${name}, which the fleet does not define`,
+});
 
 export const counted = (count: number, noun: string): string =>
   `${count} ${noun}${count === 1 ? '' : 's'}`;

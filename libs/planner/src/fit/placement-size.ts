@@ -17,7 +17,7 @@ export function fleetBytes(
   host: Host,
 ): number {
   const sharedCpus = sum(host.cells, ({ cores }) => 12 + CPU_BYTES * sum(cores, (c) => c.length));
-  return 140 + namespace.length + name.length + jsonBytes(credentials) + sharedCpus;
+  return 220 + namespace.length + name.length + jsonBytes(credentials) + sharedCpus;
 }
 
 export const networkBytes = ({ address, dhcpBlock, ...network }: PlacedNetwork): number =>
@@ -25,14 +25,15 @@ export const networkBytes = ({ address, dhcpBlock, ...network }: PlacedNetwork):
 
 export const shapeBytes = (shape: Shape): number => 20 + jsonBytes(shape);
 
-export function machineBytes(
-  names: { fleet: string; host: string; set: string },
-  shape: Shape,
-  vfCount: number,
-): number {
+/** A machine without its claims. */
+export function identityBytes(host: string, fleet: string, set: string, hasBmcAddress: boolean) {
+  return 150 + fleet.length + host.length + 2 * set.length + (hasBmcAddress ? 60 : 0);
+}
+
+/** The claims that a machine has, or one entry of those that it holds. */
+export function claimBytes(shape: Shape, vfCount: number): number {
   return (
-    200 +
-    (names.fleet.length + names.host.length + 2 * names.set.length) +
+    110 +
     (shape.cpuPolicy === 'dedicated' ? CPU_BYTES * shape.vcpus : 0) +
     sum(shape.interfaces, ({ name, network }) => 110 + name.length + network.length) +
     VF_BYTES * vfCount

@@ -1,7 +1,6 @@
 import { MAX_PLACEMENT_BYTES } from '@softmetal/contracts';
-import { dedicated, host, on, planned, record, set } from '../world.fixture';
+import { dedicated, host, on, planned, record, set, vf } from '../world.fixture';
 
-const vf = (n, pf, cell) => ({ address: `0000:3b:02.${n}`, pf, cell });
 const sriov = (fields) => ({ networks: [{ name: 'data', mode: 'sriov', ...fields }] });
 
 const topologies = {
@@ -170,6 +169,82 @@ test('a machine goes to the cell of its VF, and a bond gets one VF from each PF'
 test('a machine without VFs leaves their cell alone', () => {
   const hosts = [host('hv1', { cells: 2, vfs: [vf(0, 'a', 0)] })];
   expect(planned(hosts, record('lab', [set('w')])).machines[0].cell).toBe(1);
+});
+
+test.each([
+  ['VFs', { vfs: [vf(0, 'a', 0)] }],
+  ['VFs of no known cell', { vfs: [vf(0, 'a')] }],
+  ['hugepages', { hugepages: { '2Mi': 512 } }],
+])('plain machines take a host with %s only once the others are full', (_, scarce) => {
+  const world = planned(
+    [host('hv1', scarce), host('hv2')],
+    record('lab', [dedicated('w', 2, { replicas: 5 })]),
+  );
+  expect(world.machines.filter(({ host }) => host === 'hv1')).toMatchObject([{ name: 'lab-w-4' }]);
+});
+
+test('of two fleets that match one free VF, one wins; a bond that lacks a leg takes none', () => {
+  const needing = (name, fields) => record(name, [set('w', on('data'))], sriov(fields));
+  const world = planned(
+    [host('hv1', { vfs: [vf(0, 'a', 0)] })],
+    needing('a', { physicalFunctions: ['a', 'b'], bond: true }),
+    needing('b', { physicalFunctions: ['a'] }),
+    needing('c', { physicalFunctions: ['a'] }),
+  );
+  expect(world.machines).toMatchObject([{ name: 'b-w-0', vfs: ['0000:3b:02.0'] }]);
+  expect(world.unplaced.map(({ reason }) => reason)).toEqual([
+    'InsufficientVfs',
+    'InsufficientVfs',
+  ]);
+});
+
+test.each([
+  ['preferred', [{ cell: 0, vfs: ['0000:3b:02.0'] }]],
+  ['required', []],
+])('with no room beside its VF, numaAffinity %s gives %j', (numaAffinity, machines) => {
+  const others = { cells: [{ id: 1, memoryMiB: 16384 }] };
+  const world = planned(
+    [host('hv1', { cells: 2, vfs: [vf(0, 'a', 1)], others })],
+    record('lab', [set('w', on('data'))], sriov({ physicalFunctions: ['a'], numaAffinity })),
+  );
+  expect(world.machines).toMatchObject(machines);
+});
+
+test.each([
+  ['1Gi', { '1Gi': 4 }],
+  ['2Mi', { '2Mi': 2048 }],
+])('pages of %s are counted by cell, though the host has enough', (size, hugepages) => {
+  const world = planned(
+    [host('hv1', { cells: 2, hugepages })],
+    record('lab', [set('w', { memory: '6Gi', hugepages: size })]),
+  );
+  expect(world.unplaced).toMatchObject([{ reason: 'InsufficientHugepages' }]);
+});
+
+test("others' VFs and hugepages are not given", () => {
+  const others = {
+    vfs: ['0000:3b:02.0'],
+    cells: [{ id: 0, memoryMiB: 0, hugepages: { '1Gi': 2 } }],
+  };
+  const world = planned(
+    [host('hv1', { vfs: [vf(0, 'a', 0)], hugepages: { '1Gi': 2 }, others })],
+    record(
+      'lab',
+      [set('v', on('data')), set('p', { hugepages: '1Gi' })],
+      sriov({ physicalFunctions: ['a'] }),
+    ),
+  );
+  expect(world.unplaced).toMatchObject([
+    { reason: 'InsufficientVfs' },
+    { reason: 'InsufficientHugepages' },
+  ]);
+});
+
+test('fleets with one pool and different cpuOvercommit share its threads', () => {
+  const half = record('a', [set('s', { vcpus: 4 })], { cpuOvercommit: 4 });
+  const world = planned([topologies.laptop], half);
+  const { unplaced } = world.apply(record('b', [set('s', { replicas: 3 })], { cpuOvercommit: 2 }));
+  expect(unplaced).toMatchObject([{ name: 'b-s-2', reason: 'InsufficientCpu' }]);
 });
 
 test('a placement stops growing at its limit, and stays stopped', () => {

@@ -16,7 +16,8 @@ export const ROUNDING = 1e-6;
 const countOutside = (pool: Pool, other: Pool): number =>
   sum(pool.cpus, (cpu) => (other.cpus.has(cpu) ? 0 : 1));
 
-function spareThreads(pool: Pool, all: readonly Pool[]): number {
+/** Negative if `pool`, one of `all`, is overloaded. */
+export function spareThreads(pool: Pool, all: readonly Pool[]): number {
   const carried = sum(all, (other) => {
     if (other === pool) return pool.load;
     const outside = countOutside(other, pool);

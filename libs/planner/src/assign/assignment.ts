@@ -1,23 +1,21 @@
 /** Chooses a host and a cell for each machine that is asked for and not yet placed. */
 import { displayName, domainName, keyOf, type Host } from '@softmetal/contracts';
-import { getOrCreate, ranked } from './collections';
-import { hardestFirst, nameHolders } from './demand/batches';
-import type { Batch, NameHolder, NewMachine, World } from './demand/batches';
-import type { Demand } from './demand/demand';
-import { AddressBook } from './fit/address-book';
-import type { CellLedger } from './fit/cell-ledger';
-import { HostLedger, type Grant } from './fit/host-ledger';
-import { isMisfit } from './fit/misfit';
-import type { Reach } from './fit/vfs';
+import { getOrCreate } from '../collections';
+import { nameHolders } from '../demand/batches';
+import type { Batch, NameHolder, NewMachine, World } from '../demand/batches';
+import type { Demand } from '../demand/demand';
+import { AddressBook } from '../fit/address-book';
+import { HostLedger, type MachineGrant } from '../fit/host-ledger';
+import { isMisfit } from '../fit/misfit';
+import type { Reach } from '../fit/vfs';
+import type { Fill, Slot } from './fill';
 
 export interface Admission extends NewMachine {
   host: string;
-  grant: Grant;
+  grant: MachineGrant;
 }
 
-export type Strategy = 'spread' | 'pack';
-
-/** One attempt at placing the batches, on ledgers of its own. */
+/** One attempt at placing the batches, in the order given, on ledgers of its own. */
 export class Assignment {
   readonly admitted = new Map<Batch, Admission[]>();
   /** Highest index first, so that the next machine to place is at the end. */
@@ -30,18 +28,20 @@ export class Assignment {
   constructor(
     private readonly world: World,
     batches: Batch[],
-    strategy: Strategy,
   ) {
     const placements = [...world.placements.values()];
     this.book = new AddressBook(world.fleets.values(), world.hosts, placements);
     this.holders = nameHolders(placements);
-    for (const batch of hardestFirst(batches)) this.waiting.set(batch, batch.machines.toReversed());
+    for (const batch of batches) this.waiting.set(batch, batch.machines.toReversed());
+  }
 
+  placeAll(fill: Fill): this {
     // Only a pass that places nothing shows that planning again would place nothing (invariant 2).
     for (let before = -1; before < this.placedCount;) {
       before = this.placedCount;
-      for (const batch of this.waiting.keys()) this.place(batch, strategy);
+      for (const batch of this.waiting.keys()) this.place(batch, fill);
     }
+    return this;
   }
 
   ledger(host: Host): HostLedger {
@@ -61,60 +61,23 @@ export class Assignment {
     return `a machine of set ${holder.set} in fleet ${displayName(holder.fleet)}`;
   }
 
-  private place(batch: Batch, strategy: Strategy): void {
-    const { demand } = batch;
-    if (demand.interfaces.length < demand.shape.interfaces.length) return;
+  place(batch: Batch, fill: Fill): void {
+    const { demand, hosts } = batch;
+    if (demand.unknownNetwork !== undefined) return;
     const machines = this.waiting.get(batch) ?? [];
     const blocked = machines.filter(({ name }) => this.holderOf(demand, name));
     const queue = machines.filter(({ name }) => !this.holderOf(demand, name));
 
-    const prefersNear = demand.vfs.some(({ mustBeNear }) => !mustBeNear);
-    for (const reach of prefersNear ? (['near', 'anywhere'] as const) : (['near'] as const)) {
-      if (queue.length > 0) this[strategy](batch, queue, reach);
-    }
+    const ledgers = hosts.map((host) => this.ledger(host));
+    const steps = fill(demand, ledgers, (slot, reach) => this.admit(batch, queue, slot, reach));
+    while (queue.length > 0 && !steps.next().done);
+
     if (queue.length + blocked.length > 0) this.waiting.set(batch, [...queue, ...blocked]);
     else this.waiting.delete(batch);
   }
 
-  /** Levels the set's count over the hosts, one machine per host and round. */
-  private spread(batch: Batch, queue: NewMachine[], reach: Reach): void {
-    const { demand } = batch;
-    const slots = batch.hosts.map((host) => {
-      const ledger = this.ledger(host);
-      const cells = ranked(ledger.cells, (cell) => ledger.rank(cell, demand));
-      return { ledger, cells, ...ledger.neighbours(demand) };
-    });
-    let open = ranked(slots, ({ ledger, cells: [best], inFleet }) => [
-      inFleet,
-      ...(best ? ledger.rank(best, demand) : []),
-    ]);
-    for (let level = 0; open.length > 0 && queue.length > 0; level++) {
-      open = open.filter(
-        ({ ledger, cells, inSet }) =>
-          inSet > level || cells.some((cell) => this.admit(batch, queue, ledger, cell, reach)),
-      );
-    }
-  }
-
-  /** Fills the tightest cell first. A cell that takes a machine only gets tighter. */
-  private pack(batch: Batch, queue: NewMachine[], reach: Reach): void {
-    const slots = batch.hosts.flatMap((host) => {
-      const ledger = this.ledger(host);
-      return ledger.cells.map((cell) => ({ ledger, cell }));
-    });
-    for (const { ledger, cell } of ranked(slots, (s) => s.ledger.rank(s.cell, batch.demand))) {
-      while (this.admit(batch, queue, ledger, cell, reach));
-    }
-  }
-
   /** Moves the next machine whose name is free on the host from the queue into the cell. */
-  private admit(
-    batch: Batch,
-    queue: NewMachine[],
-    ledger: HostLedger,
-    cell: CellLedger,
-    reach: Reach,
-  ) {
+  private admit(batch: Batch, queue: NewMachine[], { ledger, cell }: Slot, reach: Reach) {
     const { demand } = batch;
     const { namespace } = demand.fleet;
     const next = queue.findLastIndex(
@@ -122,10 +85,10 @@ export class Assignment {
     );
     const machine = queue[next];
     if (!machine) return false;
-    const grant = ledger.fit(demand, cell, reach, this.book);
+    const grant = ledger.fitMachine(demand, cell, reach, this.book);
     if (isMisfit(grant)) return false;
 
-    ledger.take(demand, grant, this.book);
+    ledger.takeMachine(demand, grant, this.book);
     queue.splice(next, 1);
     const holder = { fleet: demand.fleet, set: demand.set.name, isRemoving: false };
     this.holders.set(keyOf({ namespace, name: machine.name }), holder);

@@ -1,6 +1,6 @@
-import type { Admission } from './assign';
-import { groupBy } from './collections';
-import type { Drawn } from './fit/address-book';
+import type { Admission } from './assignment';
+import { groupBy } from '../collections';
+import type { Drawn } from '../fit/address-book';
 
 /**
  * Machines are fitted biggest first, but people expect addresses in the order of the file.
@@ -10,6 +10,7 @@ export function renumber(admissions: Admission[]): void {
   const interfaces = admissions.flatMap(({ grant }) => grant.interfaces);
   deal(interfaces.map(({ mac }) => mac));
   deal(interfaces.flatMap(({ ip }) => ip ?? []));
+  deal(admissions.flatMap(({ grant }) => grant.bmcAddress ?? []).reverse());
   for (const onHost of groupBy(admissions, ({ host }) => host).values()) {
     deal(onHost.map(({ grant }) => grant.bmcPort));
   }

@@ -1,0 +1,107 @@
+/** A fleet's networks against those of other fleets, in both IP families. */
+import { displayName, isManaged, keyOf, subnetOf, subnetsOverlap } from '@softmetal/contracts';
+import type { FleetRef, Network, PlacedFleet } from '@softmetal/contracts';
+import { claimsOf } from '../claims';
+import { fixedFieldChanges, makesBridge, withBridge } from '../demand/networks';
+import { selectsHost } from '../demand/selector';
+import { ipNumber, ipSpansOf } from '../fit/address-spans';
+import type { Change, Refusal } from './refusal';
+
+export function* refuseCollisions(change: Change): Generator<Refusal> {
+  const { metadata, spec } = change.next;
+  for (const { fleet, network: theirs } of othersNetworks(change)) {
+    const whose = `network ${theirs.name} of fleet ${displayName(fleet)}`;
+    for (const [position, network] of spec.networks.entries()) {
+      const ours = withBridge(metadata, network);
+      const path = ['spec', 'networks', position];
+      const wantSameNic = ours.uplink && ours.uplink === theirs.uplink && ours.vlan === theirs.vlan;
+      const host = wantSameNic && ours.bridge !== theirs.bridge && hostInCommon(change, fleet);
+      if (host) {
+        const message = `${ours.uplink ?? ''} of ${host} is the uplink of ${whose}; join its bridge, ${theirs.bridge ?? ''}`;
+        yield { path: [...path, 'uplink'], message };
+      }
+
+      if (!isManaged(ours) && !isManaged(theirs)) continue;
+      if (ours.bridge === theirs.bridge) {
+        // Joining another fleet's bridge puts both on one wire, where one subnet is right.
+        if (!makesBridge(ours) || !makesBridge(theirs)) continue;
+        const message = `bridge ${ours.bridge ?? ''} belongs to ${whose}; choose another name`;
+        yield { path: [...path, 'bridge'], message };
+      }
+      if (
+        ours.subnet &&
+        theirs.subnet &&
+        subnetsOverlap(subnetOf(ours.subnet), subnetOf(theirs.subnet))
+      ) {
+        const message = `${ours.subnet} overlaps ${theirs.subnet}, ${whose}; choose another subnet`;
+        yield { path: [...path, 'subnet'], message };
+      }
+    }
+  }
+}
+
+/** Fleets on one wire may share a subnet, but none may reserve an address that another has given. */
+export function* refuseReservations(
+  { next, placements }: Change,
+  previous: Network[],
+): Generator<Refusal> {
+  const others = placements
+    .flatMap(({ fleets }) => fleets)
+    .filter((f) => keyOf(f) !== keyOf(next.metadata));
+  let given: ReturnType<typeof addressesOf> | undefined;
+  for (const [position, network] of next.spec.networks.entries()) {
+    const ips = ipSpansOf(network);
+    const before = previous.find(({ name }) => name === network.name);
+    if (!ips || (before && fixedFieldChanges(before, network).length === 0)) continue;
+    const { usable, gateway, dhcpPool } = ips;
+    for (const { value, holding } of (given ??= addressesOf(others))) {
+      const refusal = (field: string, role: string) => ({
+        path: ['spec', 'networks', position, field],
+        message: `${holding}, which would be ${role}`,
+      });
+      if (value === gateway) yield refusal('gateway', 'the gateway');
+      if (value === usable.first - 1n) yield refusal('subnet', 'the network address');
+      if (value === usable.last + 1n) yield refusal('subnet', 'the broadcast address');
+      if (dhcpPool && dhcpPool.first <= value && value <= dhcpPool.last)
+        yield refusal('dhcpPool', 'in the pool');
+    }
+  }
+}
+
+function addressesOf(fleets: PlacedFleet[]) {
+  return fleets.flatMap(({ namespace, machines }) =>
+    machines.flatMap((machine) => {
+      const own = claimsOf(machine).flatMap(({ interfaces }) => interfaces.map(({ ip }) => ip));
+      const name = displayName({ namespace, name: machine.name });
+      return [...own, machine.bmcAddress].flatMap((ip) =>
+        ip ? { value: ipNumber(ip), holding: `${name} has ${ip}` } : [],
+      );
+    }),
+  );
+}
+
+function hostInCommon({ next, fleets, hosts = [] }: Change, other: FleetRef): string | undefined {
+  const theirs = fleets.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(other))?.fleet.spec;
+  return hosts.find(
+    (host) => selectsHost(next.spec.hostSelector, host) && selectsHost(theirs?.hostSelector, host),
+  )?.name;
+}
+
+/** Placements count too: a network outlives its record until its machines are gone. */
+function othersNetworks({ next, fleets, placements }: Change) {
+  const owners: { fleet: FleetRef; networks: Network[] }[] = [
+    ...fleets
+      .filter(({ state }) => state === 'active')
+      .map(({ fleet }) => ({ fleet: fleet.metadata, networks: fleet.spec.networks })),
+    ...placements.flatMap((p) => p.fleets.map((fleet) => ({ fleet, networks: fleet.networks }))),
+  ];
+  const distinct = new Map<string, { fleet: FleetRef; network: Network }>();
+  for (const { fleet, networks } of owners) {
+    if (keyOf(fleet) === keyOf(next.metadata)) continue;
+    for (const network of networks.map((network) => withBridge(fleet, network))) {
+      const { name, mode, subnet, bridge, uplink } = network;
+      distinct.set([keyOf(fleet), name, mode, subnet, bridge, uplink].join(), { fleet, network });
+    }
+  }
+  return distinct.values();
+}

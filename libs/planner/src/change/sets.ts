@@ -1,0 +1,45 @@
+import { shapeOf, type Fleet } from '@softmetal/contracts';
+import { asksFor } from '../demand/names';
+import { shapeOfSet } from '../demand/shapes';
+import { lossesBetween } from '../resize/lasting';
+import type { Refusal, Survivors } from './refusal';
+
+const REMEDY = 'add a set with another name, or scale this one to 0 first';
+
+/** The changes to a set that would cost its machines their data. */
+export function* refuseLosses(
+  { metadata, spec }: Fleet,
+  survivors: Survivors[],
+): Generator<Refusal> {
+  const sets = new Map(spec.machineSets.map((set, position) => [set.name, { set, position }]));
+  const compared = new Set<string>();
+  for (const { placement, fleet, machines } of survivors) {
+    for (const machine of machines) {
+      const entry = sets.get(machine.set);
+      const pair = `${machine.set}/${machine.shape}`;
+      if (!entry || compared.has(pair)) continue;
+      compared.add(pair);
+      const { set, position } = entry;
+      const setPath = ['spec', 'machineSets', position];
+
+      if (!asksFor(metadata.name, set, placement.host, machine)) {
+        const field = set.perHost === undefined ? 'replicas' : 'perHost';
+        const message = `switching to ${field} would replace ${machine.name} and its disks; ${REMEDY}`;
+        yield { path: [...setPath, field], message };
+      }
+      for (const { path, cause } of lossesBetween(shapeOf(fleet, machine), shapeOfSet(set))) {
+        yield { path: [...setPath, ...path], message: `${machine.name} ${cause}; ${REMEDY}` };
+      }
+    }
+  }
+}
+
+export function* refuseBmcNetwork({ spec }: Fleet, survivors: Survivors[]): Generator<Refusal> {
+  for (const { fleet, machines } of survivors) {
+    if (fleet.bmcNetwork === spec.bmc.network) continue;
+    const [{ name, bmcAddress, bmcPort }] = machines;
+    const where = bmcAddress ?? `port ${bmcPort} of its host`;
+    const message = `${name} has its BMC at ${where} for life; remove the fleet's machines first`;
+    yield { path: ['spec', 'bmc', 'network'], message };
+  }
+}

@@ -1,0 +1,49 @@
+import { mebibytes, type Disk, type Shape } from '@softmetal/contracts';
+import { canonicalJson, same } from '../canonical';
+
+export interface Loss {
+  /** Into the set. */
+  path: (string | number)[];
+  /** Follows the machine's name. */
+  cause: string;
+}
+
+const change = (from: unknown, to: unknown): string =>
+  `cannot change from ${canonicalJson(from ?? 'none')} to ${canonicalJson(to ?? 'none')}`;
+
+/** The differences that a machine cannot follow without losing what it has stored. */
+export function* lossesBetween(from: Shape, to: Shape): Generator<Loss> {
+  if (from.firmware !== to.firmware) {
+    const cause = `boots what was installed for its firmware, which ${change(from.firmware, to.firmware)}`;
+    yield { path: ['firmware'], cause };
+  }
+  const [wasSecure, isSecure] = [from.secureBoot ?? false, to.secureBoot ?? false];
+  if (wasSecure !== isSecure) {
+    const cause = `would lose its UEFI variables, so secureBoot ${change(wasSecure, isSecure)}`;
+    yield { path: ['secureBoot'], cause };
+  }
+  if (from.tpm && !to.tpm) yield { path: ['tpm'], cause: 'would lose the keys in its TPM' };
+  for (const [position, disk] of from.disks.entries()) {
+    yield* diskLosses(position, disk, to.disks[position]);
+  }
+}
+
+function* diskLosses(position: number, from: Disk, to: Disk | undefined): Generator<Loss> {
+  if (!to) {
+    yield { path: ['disks'], cause: `would lose disk ${position} and its data` };
+    return;
+  }
+  if (mebibytes(to.size) < mebibytes(from.size)) {
+    const cause = `would lose data if disk ${position} shrank from ${from.size} to ${to.size}`;
+    yield { path: ['disks', position, 'size'], cause };
+  }
+  for (const field of ['image', 'folder', 'bus', 'sparse'] as const) {
+    if (same(from[field], to[field])) continue;
+    // An image's URL may hold a token.
+    const what = field === 'image' ? 'cannot change' : change(from[field], to[field]);
+    yield {
+      path: ['disks', position, field],
+      cause: `has data on disk ${position}, whose ${field} ${what}`,
+    };
+  }
+}

@@ -1,0 +1,111 @@
+/** Fits a placed machine to its set's present shape, in its own cell. */
+import { mebibytes, shapeOf } from '@softmetal/contracts';
+import type { Claims, PlacedFleet, PlacedMachine, Shape } from '@softmetal/contracts';
+import { placedInterfaces } from '../assemble';
+import { same } from '../canonical';
+import { claimsOf } from '../claims';
+import type { Demand } from '../demand/demand';
+import { holdingOf } from '../demand/shapes';
+import { pinning, touches, type Core } from '../fit/cell-ledger';
+import type { Grant } from '../fit/host-ledger';
+import { vfNeedsOf } from '../fit/vfs';
+
+/** A placed machine, and what its set now asks for. */
+export interface Tenant {
+  fleet: PlacedFleet;
+  machine: PlacedMachine;
+  demand: Demand;
+  /** Those of its cell. Absent until its host reports that cell. */
+  cores?: readonly Core[];
+}
+
+export interface Refit {
+  /** What the machine needs besides what it holds. It is fitted as a new machine's demand is. */
+  extra: Demand;
+  /** The machine once `extra` is granted in the placement of that generation. */
+  granted: (grant: Grant, generation: number) => PlacedMachine;
+}
+
+export function isOnExcludedCore({ machine: { cpus }, demand, cores = [] }: Tenant): boolean {
+  const { excludedCpus } = demand.fleet;
+  if (!cpus || excludedCpus.size === 0) return false;
+  const isOwn = (core: Core) => core.some((cpu) => cpus.includes(cpu));
+  return [cpus, ...cores.filter(isOwn)].some((core) => touches(core, excludedCpus));
+}
+
+export function refit(tenant: Tenant): Refit {
+  const { fleet, machine, demand } = tenant;
+  const [from, to] = [shapeOf(fleet, machine), demand.shape];
+  const mustLeaveCores = isOnExcludedCore(tenant);
+  const movesClaims = mustLeaveCores || !same(claimedBy(from), claimedBy(to));
+  const keepsCpus = !mustLeaveCores && (machine.cpus?.length ?? 0) === demand.dedicatedCpus;
+  const ownCores = keepsCpus ? [] : reusableCores(tenant);
+
+  const ownInterfaces = claimsOf(machine).flatMap(({ interfaces }) => interfaces);
+  const own = (name: string, network: string) =>
+    ownInterfaces.find((nic) => nic.name === name && nic.network === network);
+  const interfaces = demand.interfaces.filter(({ name, network }) => !own(name, network.spec.name));
+
+  const holding = holdingOf(claimsOf(machine).map((claims) => shapeOf(fleet, claims)));
+  const { hugepages } = demand;
+  const extra: Demand = {
+    ...demand,
+    dedicatedCpus: keepsCpus ? 0 : beyond(ownCores.flat().length, demand.dedicatedCpus),
+    sharedVcpus: beyond(holding.sharedVcpus, demand.sharedVcpus),
+    memoryMiB: beyond(holding.memoryMiB, demand.memoryMiB),
+    hugepages: hugepages && {
+      ...hugepages,
+      count: beyond(holding[hugepages.size], hugepages.count),
+    },
+    diskMiB: beyond(holding.diskMiB, demand.diskMiB),
+    interfaces,
+    bmcNetwork: undefined,
+    vfs: vfNeedsOf(interfaces.map(({ network }) => network.spec)),
+    claimBytes: movesClaims ? demand.claimBytes : 0,
+  };
+
+  const granted: Refit['granted'] = (grant, generation) => {
+    if (!movesClaims) return { ...machine, shape: demand.shapeKey };
+    const { cpus, threadsPerCore, ...unpinned } = machine;
+    const repinned = demand.dedicatedCpus > 0 && pinning([...ownCores, ...grant.cores], to.vcpus);
+    const added = placedInterfaces(grant);
+    return {
+      ...(keepsCpus ? machine : { ...unpinned, ...repinned }),
+      shape: demand.shapeKey,
+      interfaces: to.interfaces.flatMap(
+        ({ name, network }) => own(name, network) ?? added.filter((nic) => nic.name === name),
+      ),
+      held: heldAfter(machine, generation),
+    };
+  };
+  return { extra, granted };
+}
+
+const beyond = (held: number, wanted: number): number => Math.max(0, wanted - held);
+
+/** The parts of a shape that take something of a cell or a network. */
+function claimedBy({ vcpus, cpuPolicy, memory, hugepages, interfaces }: Shape) {
+  return { vcpus, cpuPolicy, memoryMiB: mebibytes(memory), hugepages, interfaces };
+}
+
+/** As many of its own cores as it needs and may keep: the present ones first, in vCPU order. */
+function reusableCores({ machine, demand, cores = [] }: Tenant): Core[] {
+  const reused = new Set<Core>();
+  let threads = 0;
+  for (const cpu of claimsOf(machine).flatMap(({ cpus = [] }) => cpus)) {
+    if (threads >= demand.dedicatedCpus) break;
+    const core = cores.find((threads) => threads.includes(cpu));
+    if (!core || reused.has(core) || touches(core, demand.fleet.excludedCpus)) continue;
+    reused.add(core);
+    threads += core.length;
+  }
+  return [...reused];
+}
+
+/** Claims that are held twice are listed once, so changing back and forth does not grow the list. */
+function heldAfter(machine: PlacedMachine, generation: number): PlacedMachine['held'] {
+  const { shape, cpus, threadsPerCore, interfaces, held = [] } = machine;
+  const former: Claims = { shape, ...(cpus && { cpus, threadsPerCore }), interfaces };
+  const earlier = held.filter(({ generation, ...claims }) => !same(claims, former));
+  return [...earlier, { ...former, generation }];
+}
