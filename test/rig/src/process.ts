@@ -64,6 +64,10 @@ export class TestProcess {
     });
   }
 
+  get pid(): number | undefined {
+    return this.#pid;
+  }
+
   get running(): boolean {
     return this.#running;
   }

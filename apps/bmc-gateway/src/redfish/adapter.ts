@@ -12,6 +12,7 @@ export function redfishAdapter(): FastifyAdapter {
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     exposeHeadRoutes: false,
+    skipMiddie: true,
     // Never a redirect: clients turn a redirected write into a GET.
     routerOptions: {
       ignoreTrailingSlash: true,

@@ -1,11 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Login } from '@softmetal/credentials';
 import { type Bmc, digestOf } from '../../bmc';
 import type { Registry } from '../../machines/registry';
 import type { Ports, Scope } from '../../ports/ports';
-import { RedfishError, tooManyLogins, unavailable } from '../errors';
+import { RedfishError, unavailable } from '../errors';
 import { Pacing } from './pacing';
 import type { HostPolicy, Reach } from './policy';
 import { type Session, Sessions } from './sessions';
@@ -26,6 +25,9 @@ function basicLogin(authorization = ''): Login | undefined {
   if (colon < 0) return undefined;
   return { username: login.slice(0, colon), password: login.slice(colon + 1) };
 }
+
+const sourceOf = (socket: Socket): string =>
+  `${socket.remoteAddress} ${socket.localAddress} ${socket.localPort}`;
 
 const narrow = (reach: Reach, scope: Scope): Reach =>
   scope === 'host' ? reach : (bmc) => bmc === scope && reach(bmc);
@@ -59,24 +61,19 @@ export class Access {
   /** Checks a login, wherever in the request it came. */
   async admit(socket: Socket, login: Login | undefined): Promise<Reach> {
     const scope = this.scopeOf(socket);
-    const source = `${socket.remoteAddress} ${socket.localAddress} ${socket.localPort}`;
+    const check = async () =>
+      scope === 'host' && this.policy
+        ? this.policy.admit(login)
+        : this.byMachineLogin(login, scope);
     const proven = this.proven.get(socket);
     const isGuess =
       login && (login.username !== proven?.username || login.password !== proven.password);
-    const waitMs = isGuess ? this.pacing.turn(source, performance.now()) : 0;
-    if (waitMs === undefined) throw tooManyLogins();
-    if (waitMs > 0) await sleep(waitMs);
-
-    const reach =
-      scope === 'host' && this.policy
-        ? await this.policy.admit(login)
-        : this.byMachineLogin(login, scope);
+    const reach = await (isGuess ? this.pacing.attempt(sourceOf(socket), check) : check());
     if (reach) {
       if (isGuess) this.proven.set(socket, login);
       return reach;
     }
     this.proven.delete(socket);
-    if (login && waitMs === 0) this.pacing.fail(source, performance.now());
     if (scope === 'host') this.requireMachinesKnown();
     throw new RedfishError('NoValidSession');
   }

@@ -1,37 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { tooManyLogins } from '../errors';
+
 /** Failures that a source may have at once. It earns one back at each interval. */
 const BURST = 20;
 const INTERVAL_MS = 100;
-const MAX_WAIT_MS = 1000;
+const MAX_WAITING = 10;
 const MAX_SOURCES = 4096;
+
+interface Source {
+  /** When it will have earned back all its failures. */
+  clearAtMs: number;
+  inTurn: LimitFunction;
+}
 
 /**
  * Bounds the rate at which one source can guess passwords. Many clients share an address, so a
  * source that has failed too often is not locked out: its log-ins take turns, and only those that
- * would wait long are refused.
+ * find the queue full are refused. A right one costs its source nothing.
  */
 export class Pacing {
-  /** When each source will have earned back all its failures. The least recent comes first. */
-  private readonly clearAtMs = new Map<string, number>();
+  /** The one that failed longest ago comes first. */
+  private readonly sources = new Map<string, Source>();
+
+  constructor(
+    private readonly nowMs: () => number = () => performance.now(),
+    private readonly wait: (ms: number) => Promise<unknown> = sleep,
+  ) {}
 
   get size(): number {
-    return this.clearAtMs.size;
+    return this.sources.size;
   }
 
-  /** How long a log-in must wait, or undefined to refuse it unchecked. A wait counts as a failure. */
-  turn(source: string, nowMs: number): number | undefined {
-    const waitMs = (this.clearAtMs.get(source) ?? nowMs) - nowMs - (BURST - 1) * INTERVAL_MS;
-    if (waitMs <= 0) return 0;
-    if (waitMs > MAX_WAIT_MS) return undefined;
-    this.fail(source, nowMs);
-    return waitMs;
+  /** `check` gives undefined for a failure. */
+  async attempt<T>(name: string, check: () => Promise<T | undefined>): Promise<T | undefined> {
+    const counted = async () => {
+      const result = await check();
+      if (result === undefined) this.fail(name);
+      return result;
+    };
+    const source = this.sources.get(name);
+    if (!source || this.waitMs(source) <= 0) return counted();
+    if (source.inTurn.pendingCount >= MAX_WAITING) throw tooManyLogins();
+    return source.inTurn(async () => {
+      if (this.waitMs(source) > 0) await this.wait(this.waitMs(source));
+      return counted();
+    });
   }
 
-  fail(source: string, nowMs: number): void {
-    const fromMs = Math.max(this.clearAtMs.get(source) ?? nowMs, nowMs);
-    const latestMs = nowMs + BURST * INTERVAL_MS + MAX_WAIT_MS;
-    this.clearAtMs.delete(source);
-    this.clearAtMs.set(source, Math.min(fromMs + INTERVAL_MS, latestMs));
-    const [oldest] = this.clearAtMs.keys();
-    if (oldest !== undefined && this.size > MAX_SOURCES) this.clearAtMs.delete(oldest);
+  private waitMs({ clearAtMs }: Source): number {
+    return clearAtMs - this.nowMs() - (BURST - 1) * INTERVAL_MS;
+  }
+
+  private fail(name: string): void {
+    const nowMs = this.nowMs();
+    const source = this.sources.get(name) ?? { clearAtMs: nowMs, inTurn: pLimit(1) };
+    // Slow checks that began together can fail together. That must not make a long wait.
+    const latestMs = nowMs + (BURST + MAX_WAITING) * INTERVAL_MS;
+    source.clearAtMs = Math.min(Math.max(source.clearAtMs, nowMs) + INTERVAL_MS, latestMs);
+    this.sources.delete(name);
+    this.sources.set(name, source);
+    const [oldest] = this.sources.keys();
+    if (oldest !== undefined && this.size > MAX_SOURCES) this.sources.delete(oldest);
   }
 }

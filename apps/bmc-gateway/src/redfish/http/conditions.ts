@@ -1,10 +1,6 @@
 /** What a request's headers and query demand of the answer (DSP0266, "Service requests"). */
-import { createHash } from 'node:crypto';
 import type { Request } from '../access';
 import { RedfishError } from '../errors';
-
-export const etagOf = (text: string): string =>
-  `"${createHash('sha256').update(text).digest('hex').slice(0, 16)}"`;
 
 /** Clients add and strip the weak prefix and the quotes, to suit other BMCs. */
 export function matchesEtag(header: string, etag: string): boolean {

@@ -2,24 +2,17 @@ import { Logger } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Access, Caller } from '../access';
 import { RedfishError } from '../errors';
-import { SCHEMA_FOLDER } from '../schemas';
 import { parseJson } from './bodies';
-import { etagOf, matchesEtag, refuseUnsupported } from './conditions';
+import { matchesEtag, refuseUnsupported } from './conditions';
 import { refusalOf, refuse } from './refusals';
+import { representationOf } from './representation';
 import { Call, methodsOf, type Route } from './route';
 
 type Request = FastifyRequest<{ Params: Record<string, string> }>;
 
+const KNOWN_METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
+
 const NOBODY: Caller = { reach: () => false };
-
-const textOf = (body: object | string): string =>
-  typeof body === 'string' ? body : JSON.stringify(body);
-
-function schemaLinkOf(body: object | string): string | undefined {
-  const type = typeof body === 'object' && '@odata.type' in body && body['@odata.type'];
-  if (typeof type !== 'string') return undefined;
-  return `<${SCHEMA_FOLDER}/${type.slice(1, type.lastIndexOf('.'))}.json>; rel=describedby`;
-}
 
 /** Gives every route the behaviour that DSP0266 asks of all: log-in, Allow, ETags and errors. */
 export class RedfishServer {
@@ -35,17 +28,21 @@ export class RedfishServer {
       if (error.status === 500) this.logger.error(`${request.url}: ${error.detail}`);
       refuse(reply, error);
     };
-    for (const route of [...routes, { path: '/*' }]) {
+    for (const route of routes) {
       const methods = methodsOf(route);
-      fastify.all(route.path, { errorHandler }, (request: Request, reply) =>
-        this.answer(route, methods, request, reply),
-      );
+      const handler = (request: Request, reply: FastifyReply) =>
+        this.answer(route, methods, request, reply);
+      fastify.route({ method: KNOWN_METHODS, url: route.path, errorHandler, handler });
     }
+    fastify.all('/*', { errorHandler }, ({ method, url }) => {
+      throw KNOWN_METHODS.includes(method)
+        ? new RedfishError('ResourceMissingAtURI', [url])
+        : new RedfishError('OperationNotAllowed', [], undefined, 501);
+    });
   }
 
   private async answer(route: Route, methods: string[], request: Request, reply: FastifyReply) {
     const { method, url, raw, headers } = request;
-    if (methods.length === 0) throw new RedfishError('ResourceMissingAtURI', [url]);
     const isRead = method === 'GET' || method === 'HEAD';
     const isOpen = route.open === (isRead ? 'GET' : method);
     const caller = isOpen ? NOBODY : await this.access.identify(raw);
@@ -61,33 +58,25 @@ export class RedfishServer {
     const body = parseJson(request.body, headers['content-type']);
     if (method === 'POST' && route.create) {
       const { resource, headers = {} } = await route.create(call, body);
-      return reply
-        .code(201)
-        .header('Location', resource['@odata.id'])
-        .headers(headers)
-        .send(resource);
+      void reply.code(201).headers({ location: resource['@odata.id'], ...headers });
+      return resource;
     }
     // An action has no ETag, and the If-Match that gofish sends with one is its resource's.
     if (method === 'POST') await route.act?.(call, body);
     else await this.change(route, call, method, body);
-    return reply.code(204).send();
+    return void reply.code(204);
   }
 
   private async read(route: Route, call: Call, reply: FastifyReply) {
     if (!route.get) {
       route.stream?.(call, reply.raw);
-      return reply.hijack();
+      return void reply.hijack();
     }
-    const body = await route.get(call);
-    const text = textOf(body);
-    const etag = etagOf(text);
-    const schemaLink = schemaLinkOf(body);
-    void reply.header('ETag', etag);
-    if (schemaLink) void reply.header('Link', schemaLink);
+    const { text, headers } = representationOf(await route.get(call));
     const known = call.request.headers['if-none-match'];
-    if (known && matchesEtag(known, etag)) return reply.code(304).send();
-    const type = typeof body === 'string' ? 'xml' : 'json';
-    return reply.type(`application/${type}; charset=utf-8`).send(text);
+    const unchanged = known !== undefined && matchesEtag(known, headers.etag);
+    void reply.code(unchanged ? 304 : 200).headers(headers);
+    return unchanged ? undefined : text;
   }
 
   private async change(route: Route, call: Call, method: string, body: unknown): Promise<void> {
@@ -98,7 +87,7 @@ export class RedfishServer {
     if (!expected || expected === '*') return apply();
 
     // An ETag covers its resource's path, so of two changes that name the same one, one must lose.
-    const etag = etagOf(textOf(current));
+    const { etag } = representationOf(current).headers;
     if (!matchesEtag(expected, etag) || this.changing.has(etag)) {
       throw new RedfishError('PreconditionFailed');
     }

@@ -42,7 +42,6 @@ function bootOf({ boot, firmware, machine }: Bmc): object {
   };
 }
 
-/** Clients poll this, so it is made from memory alone. */
 export function system(bmc: Bmc, power: Power): Resource {
   const { machine } = bmc;
   const { sockets, cores } = machine.topology;
@@ -73,6 +72,18 @@ export function system(bmc: Bmc, power: Power): Resource {
     Links: { Chassis: [link(pathFor(CHASSIS, bmc))], ManagedBy: [link(pathFor(MANAGER, bmc))] },
     Actions: action(path, RESET, { 'ResetType@Redfish.AllowableValues': RESET_TYPES.all }),
   });
+}
+
+const lastShown = new WeakMap<Bmc, { facts: unknown[]; resource: Resource }>();
+
+/** Clients poll the System, so it is built again only when one of the facts in it has changed. */
+function polledSystem(bmc: Bmc, power: Power): Resource {
+  const facts = [power, bmc.machine, bmc.boot, bmc.firmware.mode, bmc.restorePolicy, bmc.identify];
+  const last = lastShown.get(bmc);
+  if (last?.facts.every((fact, index) => fact === facts[index])) return last.resource;
+  const shown = { facts, resource: system(bmc, power) };
+  lastShown.set(bmc, shown);
+  return shown.resource;
 }
 
 const writableOf = ({ bootDevices }: Machine) => ({
@@ -118,7 +129,7 @@ export function resetRoute(path: string, name: string): Route {
 export const systemRoutes: Route[] = [
   {
     path: SYSTEM,
-    get: async ({ bmc }) => system(bmc, await bmc.power()),
+    get: async ({ bmc }) => polledSystem(bmc, await bmc.power()),
     patch: ({ bmc }, body, current) => patchSystem(bmc, body, current),
   },
   resetRoute(SYSTEM, RESET),

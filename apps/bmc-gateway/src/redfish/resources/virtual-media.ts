@@ -1,11 +1,11 @@
 /** A CD drive and a USB stick. The System and the Manager show the same two. */
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { type Bmc, MediaError, type MediaSlot } from '../../bmc';
 import { because, RedfishError } from '../errors';
-import { parseParameters, parsePatch, parseProperties } from '../http/bodies';
+import { parseParameters, parsePatch } from '../http/bodies';
 import { pathFor, type Route } from '../http/route';
-import { action, collection, ENABLED, link, linksTo, type Resource, resource } from '../schemas';
+import { action, collection, ENABLED, link, type Resource, resource } from '../schemas';
+import { certificateRoutes } from './media-certificates';
 import { MANAGER, SYSTEM } from './paths';
 
 interface Tray {
@@ -24,8 +24,8 @@ const INSERT = 'VirtualMedia.InsertMedia';
 const EJECT = 'VirtualMedia.EjectMedia';
 
 const TransferProtocolType = z.enum(['HTTP', 'HTTPS']);
-/** The guest never waits on the network: it sees an image only once the host has all of it. */
-const TransferMethod = z.enum(['Upload']);
+/** Stream is Redfish's default, which some clients spell out. Either way the tray reports Upload. */
+const TransferMethod = z.enum(['Stream', 'Upload']);
 
 const INSERT_PARAMETERS = {
   Image: z.string(),
@@ -36,11 +36,6 @@ const INSERT_PARAMETERS = {
   TransferMethod: TransferMethod.nullish(),
   TransferProtocolType: TransferProtocolType.nullish(),
 };
-
-const NewCertificate = z.strictObject({
-  CertificateString: z.string(),
-  CertificateType: z.enum(['PEM', 'PEMchain']),
-});
 
 const schemeOf = (url: string) => /^(https?):/i.exec(url)?.[1]?.toUpperCase();
 
@@ -81,7 +76,6 @@ function virtualMedia(bmc: Bmc, { slot, name, types }: Tray, path: string): Reso
     Status: ENABLED,
     Actions: {
       ...action(path, INSERT, {
-        'TransferMethod@Redfish.AllowableValues': TransferMethod.options,
         'TransferProtocolType@Redfish.AllowableValues': TransferProtocolType.options,
       }),
       ...action(path, EJECT),
@@ -107,37 +101,6 @@ function insert(bmc: Bmc, slot: MediaSlot, body: unknown): Promise<void> {
       ...(hasLogin && { username: rest.UserName ?? '', password: rest.Password ?? '' }),
     }),
   );
-}
-
-/** By its content, so that removing one renames no other. */
-const idOf = (pem: string): string => createHash('sha256').update(pem).digest('hex').slice(0, 16);
-
-function certificateRoutes(slot: MediaSlot, path: string): Route[] {
-  const certificate = (bmc: Bmc, pem: string) =>
-    resource('Certificate', `${pathFor(path, bmc)}/${idOf(pem)}`, 'Trusted certificate', {
-      CertificateString: pem,
-      CertificateType: pem.split('-----BEGIN').length > 2 ? 'PEMchain' : 'PEM',
-    });
-  const trusted = (bmc: Bmc) => bmc.mediaTrust(slot).certificates;
-  const all = (bmc: Bmc) => trusted(bmc).map((pem) => certificate(bmc, pem));
-  const without = (bmc: Bmc, id: string) => trusted(bmc).filter((pem) => idOf(pem) !== id);
-  return [
-    {
-      path,
-      get: ({ bmc }) => collection('Certificate', pathFor(path, bmc), linksTo(all(bmc))),
-      async create({ bmc }, body) {
-        const pem = parseProperties(NewCertificate, body).CertificateString;
-        await bmc.changeMediaTrust(slot, { certificates: [...without(bmc, idOf(pem)), pem] });
-        return { resource: certificate(bmc, pem) };
-      },
-    },
-    {
-      path: `${path}/:member`,
-      get: (call) => call.member(all(call.bmc)),
-      delete: (call) =>
-        call.bmc.changeMediaTrust(slot, { certificates: without(call.bmc, call.param('member')) }),
-    },
-  ];
 }
 
 function trayRoutes(tray: Tray, path: string): Route[] {

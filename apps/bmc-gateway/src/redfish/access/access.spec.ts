@@ -1,0 +1,82 @@
+import { bmcInMemory } from '../../../test/bmc.fixture';
+import { Pacing } from './pacing';
+import { MAX_SESSIONS, SESSION_TIMEOUT_SECONDS, Sessions } from './sessions';
+
+describe('sessions', () => {
+  const [a, b] = [bmcInMemory().bmc, bmcInMemory().bmc];
+  const open = (sessions, ...machines) =>
+    sessions.open({ username: 'admin', reach: (bmc) => machines.includes(bmc) }, machines).token;
+
+  test('end when idle, and not while they are used', () => {
+    let nowMs = 0;
+    const sessions = new Sessions(() => nowMs);
+    const [busy, idle] = [open(sessions, a), open(sessions, a)];
+    for (let step = 0; step < 2; step++) {
+      nowMs += SESSION_TIMEOUT_SECONDS * 600;
+      expect(sessions.use(busy)).toBeDefined();
+    }
+    expect(sessions.use(idle)).toBeUndefined();
+    expect(sessions.within(() => true)).toHaveLength(1);
+  });
+
+  test('at the cap, the least recently used of the same login gives way', () => {
+    const sessions = new Sessions();
+    const tokens = [open(sessions, b), open(sessions, a, b), open(sessions, a), open(sessions, a)];
+    for (let count = 0; count < 3 * MAX_SESSIONS; count++) {
+      sessions.use(tokens[2]);
+      open(sessions, a);
+    }
+    expect(tokens.map((token) => Boolean(sessions.use(token)))).toEqual([true, true, true, false]);
+    expect(sessions.within((bmc) => bmc === a)).toHaveLength(MAX_SESSIONS);
+  });
+
+  test('outlive a machine only if they have another', () => {
+    const sessions = new Sessions();
+    const tokens = [open(sessions, a), open(sessions, a, b)];
+    sessions.forget(a);
+    expect(tokens.map((token) => Boolean(sessions.use(token)))).toEqual([false, true]);
+  });
+});
+
+describe('pacing', () => {
+  const [wrong, right] = [async () => undefined, async () => 'in'];
+
+  /** After this many failures from "shared", on a clock that only waiting moves. */
+  async function pacingAfter(failures) {
+    const clock = { nowMs: 0 };
+    const pacing = new Pacing(
+      () => clock.nowMs,
+      async (ms) => (clock.nowMs += ms),
+    );
+    for (let count = 0; count < failures; count++) await pacing.attempt('shared', wrong);
+    return { pacing, clock };
+  }
+
+  test('after twenty failures a source gets ten guesses a second, and others do not wait', async () => {
+    const { pacing, clock } = await pacingAfter(120);
+    expect(await pacing.attempt('another', right)).toBe('in');
+    expect(clock.nowMs).toBe(10_000);
+  });
+
+  test('right log-ins wait for one turn, however many there are', async () => {
+    const { pacing, clock } = await pacingAfter(20);
+    for (let count = 0; count < 100; count++)
+      expect(await pacing.attempt('shared', right)).toBe('in');
+    expect(clock.nowMs).toBe(100);
+  });
+
+  test('what does not fit in the queue is refused unchecked', async () => {
+    const { pacing } = await pacingAfter(20);
+    const flood = Array.from({ length: 100 }, () => pacing.attempt('shared', wrong));
+    const refused = (await Promise.allSettled(flood)).filter(
+      ({ reason }) => reason?.status === 429,
+    );
+    expect(refused.length).toBeGreaterThanOrEqual(89);
+  });
+
+  test('remembers a bounded number of sources', async () => {
+    const pacing = new Pacing();
+    for (let source = 0; source < 5000; source++) await pacing.attempt(String(source), wrong);
+    expect(pacing.size).toBe(4096);
+  });
+});

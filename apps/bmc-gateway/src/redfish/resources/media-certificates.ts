@@ -1,0 +1,53 @@
+/** The authorities that a tray trusts when it fetches an image over HTTPS. */
+import { createHash } from 'node:crypto';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { z } from 'zod';
+import type { Bmc, MediaSlot } from '../../bmc';
+import { parseProperties } from '../http/bodies';
+import { pathFor, type Route } from '../http/route';
+import { collection, linksTo, resource } from '../schemas';
+
+const NewCertificate = z.strictObject({
+  CertificateString: z.string(),
+  CertificateType: z.enum(['PEM', 'PEMchain']),
+});
+
+/** By its content, so that removing one renames no other. */
+const idOf = (pem: string): string => createHash('sha256').update(pem).digest('hex').slice(0, 16);
+
+const trustQueues = new WeakMap<Bmc, LimitFunction>();
+
+/** The model takes the list whole, so edits take turns, or one would undo another. */
+function editCertificates(bmc: Bmc, slot: MediaSlot, removeId: string, ...add: string[]) {
+  const inTurn = trustQueues.get(bmc) ?? pLimit(1);
+  trustQueues.set(bmc, inTurn);
+  return inTurn(() => {
+    const kept = bmc.mediaTrust(slot).certificates.filter((pem) => idOf(pem) !== removeId);
+    return bmc.changeMediaTrust(slot, { certificates: [...kept, ...add] });
+  });
+}
+
+export function certificateRoutes(slot: MediaSlot, path: string): Route[] {
+  const certificate = (bmc: Bmc, pem: string) =>
+    resource('Certificate', `${pathFor(path, bmc)}/${idOf(pem)}`, 'Trusted certificate', {
+      CertificateString: pem,
+      CertificateType: pem.split('-----BEGIN').length > 2 ? 'PEMchain' : 'PEM',
+    });
+  const all = (bmc: Bmc) => bmc.mediaTrust(slot).certificates.map((pem) => certificate(bmc, pem));
+  return [
+    {
+      path,
+      get: ({ bmc }) => collection('Certificate', pathFor(path, bmc), linksTo(all(bmc))),
+      async create({ bmc }, body) {
+        const pem = parseProperties(NewCertificate, body).CertificateString;
+        await editCertificates(bmc, slot, idOf(pem), pem);
+        return { resource: certificate(bmc, pem) };
+      },
+    },
+    {
+      path: `${path}/:member`,
+      get: (call) => call.member(all(call.bmc)),
+      delete: (call) => editCertificates(call.bmc, slot, call.param('member')),
+    },
+  ];
+}
