@@ -1,5 +1,5 @@
 /** Bundles one app, dependencies included, into dist/<app>/main.mjs. */
-import { rm } from 'node:fs/promises';
+import { readdir, rm } from 'node:fs/promises';
 import { transformFile } from '@swc/core';
 import { build, type Plugin } from 'esbuild';
 
@@ -32,8 +32,8 @@ const optionalPeers = [
 const app = process.argv[2];
 if (app === undefined) throw new Error('usage: tsx tools/build.ts APP');
 
-await rm(`dist/${app}`, { recursive: true, force: true });
-await build({
+const { metafile } = await build({
+  metafile: true,
   entryPoints: [`apps/${app}/src/main.ts`],
   outdir: `dist/${app}`,
   outExtension: { '.js': '.mjs' },
@@ -52,3 +52,8 @@ await build({
   },
   logLevel: 'warning',
 });
+
+// Old chunks go last, so that a service which restarts during a build still finds its files.
+for (const name of await readdir(`dist/${app}`)) {
+  if (!(`dist/${app}/${name}` in metafile.outputs)) await rm(`dist/${app}/${name}`);
+}

@@ -38,10 +38,12 @@ export async function startCluster() {
     running.push(host);
     await before?.(host);
     const stateDir = join(host.dir, 'state');
-    const start = async (service, ...more) => {
-      const process = host.spawn(softmetal, [service, '--bind', host.address, ...more], {
+    const launch = (service, ...more) =>
+      host.spawn(softmetal, [service, '--bind', host.address, ...more], {
         env: { ...env, SOFTMETAL_STATE_DIR: stateDir },
       });
+    const start = async (service, ...more) => {
+      const process = launch(service, ...more);
       await process.waitForOutput(READY);
       return process;
     };
@@ -49,7 +51,9 @@ export async function startCluster() {
       stateDir,
       agent: undefined,
       gateway: undefined,
-      startAgent: async () => (node.agent = await start('host-agent', '--accel', 'tcg', ...args)),
+      startAgent: async (...more) =>
+        (node.agent = await start('host-agent', '--accel', 'tcg', ...args, ...more)),
+      spawnAgent: (...more) => launch('host-agent', '--accel', 'tcg', ...args, ...more),
       startGateway: async (...more) => (node.gateway = await start('bmc-gateway', ...more)),
     });
     await Promise.all([node.startAgent(), node.startGateway()]);
@@ -63,11 +67,18 @@ export async function startCluster() {
   const cluster = {
     ...cli,
     env,
+    dir,
+    env,
     nats,
     client,
     startService,
     addHost,
     scheduler: await startService('scheduler'),
+    machines: async () => (await cli.get('machines')).items,
+    async deleteFleets() {
+      for (const { metadata } of (await cli.get('fleets')).items)
+        await cli.run('delete', 'fleet', metadata.name, '--wait');
+    },
     async streamState(name = 'SOFTMETAL_STATE') {
       return (await (await client.jetstreamManager()).streams.info(name)).state;
     },

@@ -10,12 +10,9 @@ beforeAll(async () => {
   host = await cluster.addHost('hv1');
 });
 afterAll(() => cluster?.stop());
-afterEach(async () => {
-  for (const { metadata } of (await cluster.get('fleets')).items)
-    await cluster.run('delete', 'fleet', metadata.name, '--wait');
-});
+afterEach(() => cluster.deleteFleets());
 
-const machines = async () => (await cluster.get('machines')).items;
+const machines = () => cluster.machines();
 const starts = async (name) =>
   (await host.run('grep', ['-c', 'starting up', `/var/log/libvirt/qemu/${name}.log`])).stdout;
 
@@ -112,18 +109,16 @@ test('a bad file, and a change that is refused, exit 2 and change nothing', asyn
 
 test('a command sent while the scheduler is down is carried out later, and then removed', async () => {
   const send = (id, data) =>
-    cluster.client
-      .jetstream()
-      .publish(
-        'softmetal.command.fleet.apply',
-        JSON.stringify({
-          specversion: '1.0',
-          id,
-          source: '/ci',
-          type: 'dev.softmetal.fleet.apply',
-          data,
-        }),
-      );
+    cluster.client.jetstream().publish(
+      'softmetal.command.fleet.apply',
+      JSON.stringify({
+        specversion: '1.0',
+        id,
+        source: '/ci',
+        type: 'dev.softmetal.fleet.apply',
+        data,
+      }),
+    );
   const rejections = cluster.client.subscribe('softmetal.event.command.rejected', { max: 1 });
   await cluster.scheduler.stop();
   await send('bad', { kind: 'Fleet' });

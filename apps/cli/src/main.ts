@@ -1,7 +1,8 @@
 import { SERVICES } from './services';
 
 // Each service is a bundle of its own. It loads none of the commands, and they load none of it.
-const service = process.argv[2] ?? '';
+const command = process.argv[2] ?? '';
+const service = command === 'doctor' ? 'host-agent' : command;
 if (Object.hasOwn(SERVICES, service)) {
   await import(new URL(`../${service}/main.mjs`, import.meta.url).href);
 } else {

@@ -1,19 +1,25 @@
 import { Command } from 'commander';
 import { hasCode, runProgram } from '@softmetal/process';
 import { apply } from './commands/apply';
+import { serialConsole } from './commands/console';
 import { remove } from './commands/delete';
+import { describe } from './commands/describe';
 import { down } from './commands/down';
 import { get } from './commands/get';
+import { host } from './commands/host';
 import { plan } from './commands/plan';
 import { power } from './commands/power';
 import { up } from './commands/up';
+import { vbmc } from './commands/vbmc';
 import { SERVICES } from './services';
 
 const program = new Command('softmetal').description(
   'Virtual bare metal on libvirt: fleets of machines, each with Redfish and IPMI.',
 );
-for (const command of [up, down, apply, remove, get, plan, power]) program.addCommand(command);
+const commands = [up, down, apply, remove, get, describe, plan, power, serialConsole, host, vbmc];
+for (const command of commands) program.addCommand(command);
 // Listed for the help only: main.ts runs them.
+program.command('doctor').description('check that this host can run machines');
 for (const [name, description] of Object.entries(SERVICES)) {
   program.command(name).description(description).helpGroup('Services:');
 }

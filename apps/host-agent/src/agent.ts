@@ -9,11 +9,13 @@ import { BmcClient } from './commission/bmc-client';
 import { Commissioner } from './commission/commissioner';
 import { Machines } from './converge/machines';
 import { Networks } from './converge/networks';
-import { converge } from './converge/pass';
+import { converge, withGuest } from './converge/pass';
 import { Storage } from './converge/storage';
+import { Volumes } from './converge/volumes';
+import { BaseImages } from './images/base-images';
 import { DomainCache } from './inventory/domains';
 import { readHardware } from './inventory/hardware';
-import { readLinks } from './inventory/links';
+import { type Hypervisor, probeHypervisor } from './inventory/hypervisor';
 import { type Survey, surveyHost } from './inventory/survey';
 import { AcceptedPlacement } from './placement/accepted-placement';
 import { Ledger } from './placement/ledger';
@@ -24,10 +26,13 @@ import {
   unreachableCheck,
 } from './report/compose';
 import type { Settings } from './settings';
+import { readLinks } from './wiring/iproute';
+import { Uplinks } from './wiring/uplinks';
 
-const PASS_PERIOD_MS = 15_000;
-/** How long a change that libvirt announces with no event can go unnoticed. */
-const SURVEY_PERIOD_MS = 60_000;
+/** Also how long a change that libvirt announces with no event can go unnoticed. */
+const PASS_PERIOD_MS = 10_000;
+/** How often a host that lacks QEMU or firmware is asked again. Asking can make libvirt probe QEMU. */
+const PROBE_PERIOD_MS = 60_000;
 
 type Findings = Omit<Report, 'format' | 'cluster' | 'bmc' | 'refusal'>;
 
@@ -39,15 +44,19 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   private readonly logger = new Logger('agent');
   private readonly libvirt: Libvirt;
   private readonly cache: DomainCache;
+  private readonly images: BaseImages;
   private readonly loop: Loop;
+  private hypervisor: Hypervisor | undefined;
+  private probeDueAtMs = 0;
   private survey: Survey | undefined;
   private surveyDueAtMs = 0;
 
   private constructor(
     private readonly settings: Settings,
-    private readonly cluster: string,
+    private readonly key: ClusterKey,
     private readonly accepted: AcceptedPlacement,
     private readonly ledger: Ledger,
+    private readonly uplinks: Uplinks,
     readonly bmc: BmcClient,
   ) {
     super();
@@ -58,10 +67,13 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     });
     const { wake } = this.loop;
     this.libvirt = new Libvirt(settings.libvirtUri);
-    this.cache = new DomainCache(this.libvirt, cluster);
+    this.cache = new DomainCache(this.libvirt, key.id);
+    const downloads = join(settings.stateDir, 'agent/downloads');
+    this.images = new BaseImages(this.libvirt, { downloads, pool: settings.poolDir }, wake);
     this.commissioner = new Commissioner(this.libvirt, bmc, wake);
     this.libvirt.on('domainLifecycle', wake).on('networkLifecycle', wake).on('disconnected', wake);
     this.libvirt.on('connected', () => {
+      this.probeDueAtMs = 0;
       this.surveyDueAtMs = 0;
       wake();
     });
@@ -71,7 +83,14 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     const folder = join(settings.stateDir, 'agent');
     const accepted = await AcceptedPlacement.open(folder, settings.hostName);
     const bmc = await BmcClient.create(key, bmcAddressOf(settings));
-    return new Agent(settings, key.id, accepted, await Ledger.open(folder), bmc);
+    return new Agent(
+      settings,
+      key,
+      accepted,
+      await Ledger.open(folder),
+      await Uplinks.open(folder),
+      bmc,
+    );
   }
 
   get placement(): Placement {
@@ -87,6 +106,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   async onModuleDestroy(): Promise<void> {
     await this.loop.stop();
     this.commissioner.stop();
+    this.images.stop();
     this.libvirt.close();
     await this.bmc.close();
   }
@@ -99,7 +119,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     });
     this.report = {
       format: 1,
-      cluster: this.cluster,
+      cluster: this.key.id,
       bmc: { address: bmcAddressOf(settings), redfishPort: settings.redfishPort },
       refusal: this.accepted.refusal,
       ...findings,
@@ -108,33 +128,43 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   }
 
   private async work(placement: Placement): Promise<Findings> {
-    const { libvirt, cache, cluster, ledger, commissioner, settings } = this;
-    const rescan = Date.now() >= this.surveyDueAtMs;
-    const storage = new Storage(libvirt, { rescan });
-    if (rescan || !this.survey) {
-      cache.forgetAll();
-      this.survey = await surveyHost(libvirt, storage, settings);
-      this.surveyDueAtMs = Date.now() + SURVEY_PERIOD_MS;
-    }
-    const { survey } = this;
+    const { libvirt, cache, key, ledger, commissioner, settings } = this;
+    const storage = new Storage(libvirt, { rescan: Date.now() >= this.surveyDueAtMs });
+    const survey = await this.look(storage);
 
-    const platform = { cluster, domainType: survey.domainType, numa: survey.hardware.numa };
-    const { poolDir } = settings;
-    const statuses = await converge(placement, {
-      cache,
-      commissioner,
-      networks: new Networks(libvirt, cluster),
-      machines: new Machines({ libvirt, cache, ledger, storage, platform, poolDir }),
-      links: await readLinks(),
-    });
+    const { poolDir, bind: vncAddress } = settings;
+    const platform = { key, domainType: survey.domainType, numa: survey.hardware.numa, vncAddress };
+    const volumes = new Volumes(libvirt, storage, this.images);
+    const machines = new Machines({ libvirt, cache, ledger, storage, volumes, platform, poolDir });
+    const networks = new Networks(libvirt, key.id, ledger, this.uplinks);
+    const parts = { cache, ledger, storage, networks, machines, commissioner, poolDir };
+    const statuses = await converge(placement, parts);
     await ledger.save();
 
+    const domains = await cache.read();
     return {
-      host: describeHost(settings, survey, [...(await cache.read()).values()], placement),
+      host: describeHost(settings, survey, [...domains.values()], placement),
       checks: survey.checks,
       ...describeBridges(placement, await readLinks()),
-      ...describeMachines(placement, (uuid) => statuses.get(uuid) ?? { phase: 'Unknown' }),
+      ...describeMachines(placement, (uuid) =>
+        withGuest(statuses.get(uuid) ?? { phase: 'Unknown' }, domains.get(uuid)),
+      ),
     };
+  }
+
+  /** Reads again whatever is due. */
+  private async look(storage: Storage): Promise<Survey> {
+    if (!this.hypervisor || Date.now() >= this.probeDueAtMs) {
+      this.hypervisor = await probeHypervisor(this.libvirt, this.settings.accel);
+      const complete = this.hypervisor.firmware.includes('uefi');
+      this.probeDueAtMs = complete ? Infinity : Date.now() + PROBE_PERIOD_MS;
+    }
+    if (!this.survey || storage.options.rescan) {
+      this.cache.doubtAll();
+      this.survey = await surveyHost(this.hypervisor, storage, this.settings);
+      this.surveyDueAtMs = Date.now() + PASS_PERIOD_MS;
+    }
+    return this.survey;
   }
 
   /** The hardware has not changed, but nothing can be said of the machines. */

@@ -1,28 +1,4 @@
-import { Logger, Module } from '@nestjs/common';
-import { Bus, placementInbox } from '@softmetal/bus';
-import { startMicroservice } from '@softmetal/bus/nest';
-import { readClusterKey } from '@softmetal/credentials';
-import { clusterKeyPath, findNatsUrl } from '@softmetal/process';
-import { runService } from '@softmetal/process/nest';
-import { Agent } from './agent';
-import { AgentController } from './agent.controller';
-import { Reporter } from './report/reporter';
-import { program, type Settings } from './settings';
+// `softmetal doctor` is here, and not in the CLI, because it runs the agent's own checks.
+await (process.argv[2] === 'doctor' ? import('./doctor') : import('./service'));
 
-@Module({ controllers: [AgentController], providers: [Reporter] })
-class AgentModule {}
-
-await runService(program, async () => {
-  const settings = program.opts<Settings>();
-  const host = settings.hostName;
-  const url = await findNatsUrl(settings);
-  // The agent starts first: after a reboot, the host recovers whether or not NATS is there.
-  const agent = await Agent.start(settings, await readClusterKey(clusterKeyPath(settings)));
-  const bus = await Bus.connect({ url, source: `/softmetal/hosts/${host}`, waitForServer: true });
-  const module = { module: AgentModule, providers: [{ provide: Agent, useValue: agent }] };
-  return startMicroservice(module, bus, {
-    host,
-    inbox: placementInbox(host),
-    onRejected: ({ failure }) => new Logger('agent').error(`bad placement: ${failure.message}`),
-  });
-});
+export {};

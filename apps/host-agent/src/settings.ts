@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, type Option } from 'commander';
 import { scalars } from '@softmetal/contracts';
 import { flag, flags, parsedBy } from '@softmetal/process';
 
@@ -32,6 +32,20 @@ function parseLabels(list: string): Record<string, string> {
   );
 }
 
+/** What the host has to give, for the agent and for `doctor`. */
+export const hostFlags = (): Option[] => [
+  flag('--pool-dir <dir>', "the folder of machines' disks")
+    .argParser(parsedBy(scalars.absolutePath))
+    .default('/var/lib/libvirt/images/softmetal'),
+  flag('--reserved-memory <size>', 'memory kept for the host, spread over its cells')
+    .argParser(parsedBy(scalars.size))
+    .default('1Gi'),
+  flag('--disk-overcommit <factor>', "how many times the pool's room disks may add up to")
+    .argParser(parsedBy(scalars.integer(1, 1000)))
+    .default(1),
+  flag('--sysfs-root <dir>', 'where the inventory is read').default('/sys'),
+];
+
 export const program = new Command('host-agent')
   .description('Reports this host, and makes its libvirt match its placement.')
   .addOption(flags.stateDir())
@@ -47,20 +61,5 @@ export const program = new Command('host-agent')
   .addOption(flags.accel())
   .addOption(flags.bind())
   .addOption(flags.bmcAddress())
-  .addOption(flags.redfishPort())
-  .addOption(
-    flag('--pool-dir <dir>', "the folder of machines' disks")
-      .argParser(parsedBy(scalars.absolutePath))
-      .default('/var/lib/libvirt/images/softmetal'),
-  )
-  .addOption(
-    flag('--reserved-memory <size>', 'memory kept for the host, spread over its cells')
-      .argParser(parsedBy(scalars.size))
-      .default('1Gi'),
-  )
-  .addOption(
-    flag('--disk-overcommit <factor>', "how many times the pool's room disks may add up to")
-      .argParser(parsedBy(scalars.integer(1, 1000)))
-      .default(1),
-  )
-  .addOption(flag('--sysfs-root <dir>', 'where the inventory is read').default('/sys'));
+  .addOption(flags.redfishPort());
+for (const option of hostFlags()) program.addOption(option);

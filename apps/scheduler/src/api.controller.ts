@@ -4,8 +4,10 @@ import { Data } from '@softmetal/bus/nest';
 import { api, type ApiReply, type ApiRequest, subjects } from '@softmetal/contracts';
 import { authorityCertificate, ClusterKey } from '@softmetal/credentials';
 import { Fleets } from './fleets/fleets';
+import { Hosts } from './fleets/hosts';
 import { Machines } from './fleets/machines';
 import { Scheduler } from './schedule/scheduler';
+import { describeHost, describeMachine } from './views/describe';
 import { listFleets } from './views/fleets';
 import { listHosts } from './views/hosts';
 import { listMachines } from './views/machines';
@@ -16,6 +18,7 @@ export class ApiController {
     private readonly scheduler: Scheduler,
     private readonly fleets: Fleets,
     private readonly machines: Machines,
+    private readonly hosts: Hosts,
     private readonly key: ClusterKey,
   ) {}
 
@@ -24,6 +27,13 @@ export class ApiController {
     @Data(api['fleet.apply'].request) request: ApiRequest<'fleet.apply'>,
   ): Promise<ApiReply<'fleet.apply'>> {
     return this.fleets.apply(request);
+  }
+
+  @MessagePattern(subjects.api('fleet.preview'))
+  preview(
+    @Data(api['fleet.preview'].request) request: ApiRequest<'fleet.preview'>,
+  ): Promise<ApiReply<'fleet.preview'>> {
+    return this.fleets.preview(request);
   }
 
   @MessagePattern(subjects.api('fleet.delete'))
@@ -57,6 +67,27 @@ export class ApiController {
   @MessagePattern(subjects.api('cluster.ca'))
   async ca(): Promise<ApiReply<'cluster.ca'>> {
     return { certificate: await authorityCertificate(this.key) };
+  }
+
+  @MessagePattern(subjects.api('machine.describe'))
+  describeMachine(
+    @Data(api['machine.describe'].request) request: ApiRequest<'machine.describe'>,
+  ): Promise<ApiReply<'machine.describe'>> {
+    return this.scheduler.read((snapshot) => describeMachine(snapshot, request));
+  }
+
+  @MessagePattern(subjects.api('host.describe'))
+  describeHost(
+    @Data(api['host.describe'].request) request: ApiRequest<'host.describe'>,
+  ): Promise<ApiReply<'host.describe'>> {
+    return this.scheduler.read((snapshot) => describeHost(snapshot, request.name));
+  }
+
+  @MessagePattern(subjects.api('host.cordon'))
+  cordon(
+    @Data(api['host.cordon'].request) request: ApiRequest<'host.cordon'>,
+  ): Promise<ApiReply<'host.cordon'>> {
+    return this.hosts.cordon(request);
   }
 
   @MessagePattern(subjects.api('fleets.list'))

@@ -8,12 +8,13 @@ import { runService } from '@softmetal/process/nest';
 import { ApiController } from './api.controller';
 import { CommandsController } from './commands.controller';
 import { Fleets } from './fleets/fleets';
+import { Hosts } from './fleets/hosts';
 import { Machines } from './fleets/machines';
 import { Scheduler } from './schedule/scheduler';
 
 @Module({
   controllers: [ApiController, CommandsController],
-  providers: [Scheduler, Fleets, Machines],
+  providers: [Scheduler, Fleets, Hosts, Machines],
 })
 class SchedulerModule {}
 

@@ -1,5 +1,12 @@
 import type { StoredMsg } from 'nats';
-import { eventType, FleetRecord, keyOf, Placement, subjects } from '@softmetal/contracts';
+import {
+  eventType,
+  FleetRecord,
+  HostPolicy,
+  keyOf,
+  Placement,
+  subjects,
+} from '@softmetal/contracts';
 import { messageOf } from '@softmetal/process';
 import type { Bus } from './bus';
 import { decode, validate } from './envelope';
@@ -19,6 +26,7 @@ export class ConflictError extends Error {
  */
 export class StateStore {
   readonly fleets = new Map<string, FleetRecord>();
+  readonly policies = new Map<string, HostPolicy>();
   readonly placements = new Map<string, Placement>();
   /** Changes whenever the fold does. */
   version = 0;
@@ -37,6 +45,7 @@ export class StateStore {
     return this.tail.read({
       reset: () => {
         this.fleets.clear();
+        this.policies.clear();
         this.placements.clear();
         this.version++;
       },
@@ -47,6 +56,11 @@ export class StateStore {
   async putFleet(record: FleetRecord): Promise<void> {
     await this.append(subjects.fleet(record.fleet.metadata), 'fleet', record);
     this.fleets.set(keyOf(record.fleet.metadata), record);
+  }
+
+  async putPolicy(policy: HostPolicy): Promise<void> {
+    await this.append(subjects.hostPolicy(policy.host), 'host', policy);
+    this.policies.set(policy.host, policy);
   }
 
   async putPlacement(placement: Placement): Promise<void> {
@@ -72,6 +86,9 @@ export class StateStore {
       if (type === eventType('fleet')) {
         const record = validate(FleetRecord, data, 'not a fleet');
         this.fleets.set(keyOf(record.fleet.metadata), record);
+      } else if (type === eventType('host')) {
+        const policy = validate(HostPolicy, data, 'not a host policy');
+        this.policies.set(policy.host, policy);
       } else {
         const placement = validate(Placement, data, 'not a placement');
         this.placements.set(placement.host, placement);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { CellView, Obstacle, Preview } from './descriptions';
 import { FleetRef } from './fleet';
 import { displayName } from './names';
 import { Power } from './report';
@@ -41,6 +42,8 @@ export const api = {
       warnings: z.array(z.string()),
     }),
   },
+  /** Takes what fleet.apply takes, and changes nothing. */
+  'fleet.preview': { request: z.unknown(), reply: Preview },
   'fleet.delete': { request: FleetRef, reply: FleetRef },
   'machine.power': {
     request: MachineRef.extend({ action: PowerAction }),
@@ -48,13 +51,34 @@ export const api = {
   },
   'machine.credentials': {
     request: MachineRef,
-    reply: z.object({ username: z.string(), password: z.string() }),
+    reply: z.object({
+      username: z.string(),
+      password: z.string(),
+      vncPassword: z.string().optional(),
+    }),
   },
   'machine.console': {
     request: MachineRef,
     reply: z.object({ url: z.url(), token: z.string(), ca: z.string() }),
   },
   'cluster.ca': { request: z.object({}), reply: z.object({ certificate: z.string() }) },
+  'machine.describe': {
+    request: MachineRef,
+    /** Either `machine`, or `unplaced` with its obstacles. */
+    reply: z.object({
+      machine: MachineView.optional(),
+      unplaced: Unplaced.optional(),
+      obstacles: z.array(Obstacle),
+    }),
+  },
+  'host.describe': {
+    request: z.object({ name: dnsName }),
+    reply: z.object({ host: HostView, cells: z.array(CellView) }),
+  },
+  'host.cordon': {
+    request: z.object({ name: dnsName, cordoned: z.boolean() }),
+    reply: z.object({ changed: z.boolean() }),
+  },
   'fleets.list': { request: ListRequest, reply: pageOf(FleetView) },
   'machines.list': {
     request: ListRequest,

@@ -145,7 +145,10 @@ export const Shape = z.strictObject({
   tpm: flag.optional().describe('An emulated TPM 2.0.'),
   secureBoot: flag.optional().describe("UEFI Secure Boot, with the distribution's keys."),
   ignition: z.string().optional().describe('An Ignition config, as JSON, for new machines.'),
-  cloudInit: CloudInit.optional().describe('For new machines.'),
+  cloudInit: z
+    .preprocess((value) => (typeof value === 'string' ? { userData: value } : value), CloudInit)
+    .optional()
+    .describe('For new machines. Text stands for userData.'),
   selfTest: z.enum(['none', 'power', 'dhcp']).default('power'),
   power: z
     // YAML 1.1 tools, kubectl among them, turn a bare on or off into a boolean.
@@ -198,6 +201,7 @@ const Bmc = z.strictObject({
     .strictObject({
       username: BmcUsername.optional(),
       password: BmcPassword.optional(),
+      sealedPassword: text.optional().describe('In place of password, as `get fleets` prints it.'),
       secretRef: SecretRef.optional(),
     })
     .optional()

@@ -3,6 +3,7 @@ export * from './api';
 export * from './cloud-event';
 export * from './console';
 export * from './cpu-list';
+export * from './descriptions';
 export * from './fleet';
 export * from './host';
 export * from './mark';

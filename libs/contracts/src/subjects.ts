@@ -17,6 +17,7 @@ export const subjects = {
   event: (name: string) => `softmetal.event.${name}`,
   fleet: ({ namespace, name }: FleetRef) =>
     `softmetal.state.fleet.${subjectToken(namespace)}.${subjectToken(name)}`,
+  hostPolicy: (host: string) => `softmetal.state.host.${subjectToken(host)}`,
   placement: (host: string) => `softmetal.state.placement.${subjectToken(host)}`,
   hostPower: (host: string) => `softmetal.host.${subjectToken(host)}.power`,
 };

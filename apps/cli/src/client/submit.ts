@@ -1,23 +1,39 @@
 import type { Bus } from '@softmetal/bus';
 import { type ApiReply, keyOf, type Refusal, RequestError } from '@softmetal/contracts';
 import { type LoadedFleet, ManifestError } from '@softmetal/manifests';
+import { confirmRemoval } from './confirm';
 
 export function refusalIn({ locate }: LoadedFleet, refusals: Refusal[]): ManifestError {
   return new ManifestError(refusals.map(({ path, message }) => ({ ...locate(path), message })));
 }
 
-/** Applies the fleets together. A refusal is placed in the user's own file. */
-export async function submit(
+/** Sends the fleets together. A refusal is placed in the user's own file. */
+export async function send<N extends 'fleet.apply' | 'fleet.preview'>(
   bus: Bus,
+  name: N,
   fleets: LoadedFleet[],
-): Promise<ApiReply<'fleet.apply'>['fleets']> {
+): Promise<ApiReply<N>> {
   try {
-    const items = fleets.map(({ fleet }) => fleet);
-    return (await bus.call('fleet.apply', { apiVersion: 'v1', kind: 'List', items })).fleets;
+    const list: unknown = {
+      apiVersion: 'v1',
+      kind: 'List',
+      items: fleets.map(({ fleet }) => fleet),
+    };
+    // Both requests take any manifest, which TypeScript cannot tell through N.
+    return await bus.call(name, list as never);
   } catch (error) {
     const refused = error instanceof RequestError ? error.refused : undefined;
     const loaded =
       refused && fleets.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(refused.fleet));
     throw refused && loaded ? refusalIn(loaded, refused.refusals) : error;
   }
+}
+
+export async function submit(
+  bus: Bus,
+  fleets: LoadedFleet[],
+  flags: { yes?: boolean },
+): Promise<ApiReply<'fleet.apply'>['fleets']> {
+  await confirmRemoval(flags, async () => (await send(bus, 'fleet.preview', fleets)).removed);
+  return (await send(bus, 'fleet.apply', fleets)).fleets;
 }

@@ -58,15 +58,15 @@ export class Deadline {
 
 /** Prints each machine's phase as it changes. Throws once waiting longer would not help. */
 export async function waitUntilReady(bus: Bus, ref: FleetRef, deadline: Deadline): Promise<void> {
-  const phases = new Map<string, string>();
+  const states = new Map<string, string>();
   const name = `fleet ${displayName(ref)}`;
   await deadline.until(async () => {
     const [fleet] = await listFleets(bus, only(ref));
     if (!fleet || fleet.status.phase === 'Deleting') throw new Error(`${name} was deleted`);
     for (const machine of (await listMachines(bus, only(ref))).items) {
-      if (phases.get(machine.uuid) !== machine.phase)
-        progress(`  ${machine.name}: ${machine.phase}`);
-      phases.set(machine.uuid, machine.phase);
+      const state = [machine.phase, machine.message].filter(Boolean).join(': ');
+      if (states.get(machine.uuid) !== state) progress(`  ${machine.name}: ${state}`);
+      states.set(machine.uuid, state);
     }
     const { phase, message = phase, ready, desired } = fleet.status;
     if (phase === 'Ready') return undefined;

@@ -1,10 +1,19 @@
 import { Argument, Command } from 'commander';
 import { displayName } from '@softmetal/contracts';
-import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
+import {
+  addClientFlags,
+  type ClientFlags,
+  listMachines,
+  only,
+  refOf,
+  withBus,
+} from '../client/client';
+import { confirmRemoval, yesOption } from '../client/confirm';
 import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
 import { print } from '../output/terminal';
 
 interface Flags extends ClientFlags {
+  yes?: boolean;
   wait?: boolean;
   timeout: number;
 }
@@ -15,11 +24,14 @@ export const remove = addClientFlags(
     .addArgument(new Argument('<kind>').choices(['fleet', 'fleets']))
     .argument('<name>')
     .option('-n, --namespace <namespace>', "the fleet's namespace")
+    .addOption(yesOption())
     .option('--wait', 'return only once every machine is gone')
     .addOption(timeoutOption()),
 ).action((_kind: string, name: string, flags: Flags) =>
   withBus(flags, async (bus) => {
-    const fleet = await bus.call('fleet.delete', refOf(name, flags));
+    const fleet = refOf(name, flags);
+    await confirmRemoval(flags, async () => (await listMachines(bus, only(fleet))).items);
+    await bus.call('fleet.delete', fleet);
     if (flags.wait) await waitUntilGone(bus, fleet, new Deadline(flags.timeout));
     print(`fleet ${displayName(fleet)} ${flags.wait ? 'deleted' : 'is being deleted'}`);
   }),

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { displayName } from '@softmetal/contracts';
 import { flags } from '@softmetal/process';
-import { listFleets, withBus } from '../client/client';
+import { listFleets, listMachines, withBus } from '../client/client';
+import { confirmRemoval, yesOption } from '../client/confirm';
 import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
 import { print, progress } from '../output/terminal';
 import { isRunning, requestStop } from '../up/control';
@@ -25,12 +26,14 @@ const OWN_FILES = [
 interface Flags {
   stateDir: string;
   purge?: boolean;
+  yes?: boolean;
   timeout: number;
 }
 
 export const down = new Command('down')
   .description('stop the services that "up" started; the machines stay as they are')
   .option('--purge', 'first remove every fleet, with its machines and disks, and then the state')
+  .addOption(yesOption())
   .addOption(timeoutOption())
   .addOption(flags.stateDir())
   .action(async (options: Flags) => {
@@ -39,13 +42,20 @@ export const down = new Command('down')
     print(stopped ? 'softmetal stopped' : `softmetal is not running in ${options.stateDir}`);
   });
 
-async function purge({ stateDir, timeout }: Flags): Promise<void> {
+async function purge({ stateDir, timeout, yes }: Flags): Promise<void> {
   const settings = await savedSettings(stateDir);
   if (!settings) return print(`there is nothing of softmetal's in ${stateDir}`);
   // Only an agent removes machines.
-  if (!(await isRunning(stateDir))) await startDetached({ ...settings, kubeconfig: undefined });
+  const wasRunning = await isRunning(stateDir);
+  if (!wasRunning) await startDetached({ ...settings, kubeconfig: undefined });
 
   await withBus({ stateDir }, async (bus) => {
+    try {
+      await confirmRemoval({ yes }, async () => (await listMachines(bus, {})).items);
+    } catch (error) {
+      if (!wasRunning) await requestStop(stateDir);
+      throw error;
+    }
     const fleets = (await listFleets(bus)).map(({ metadata }) => metadata);
     for (const fleet of fleets) await bus.call('fleet.delete', fleet);
     const deadline = new Deadline(timeout);

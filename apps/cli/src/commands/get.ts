@@ -66,7 +66,11 @@ const credentials = addClientFlags(
 ).action((name: string, flags: Flags) =>
   withBus(flags, async (bus) => {
     const login = await bus.call('machine.credentials', refOf(name, flags));
-    printResult(login, flags, () => `username: ${login.username}\npassword: ${login.password}`);
+    printResult(login, flags, () =>
+      Object.entries(login)
+        .map((pair) => pair.join(': '))
+        .join('\n'),
+    );
   }),
 );
 

@@ -1,15 +1,14 @@
 import { Command } from 'commander';
 import { v5 as uuidFromName } from 'uuid';
-import { compareNames, displayName, type FleetRecord, keyOf } from '@softmetal/contracts';
+import { compareNames, type FleetRecord, keyOf } from '@softmetal/contracts';
 import { readHostsFile } from '@softmetal/manifests';
-import { describeMachines, plan as place, refuseChange, selectsHost } from '@softmetal/planner';
+import { describeMachines, plan as place, refuseChange } from '@softmetal/planner';
 import { fileOption, loadFleets, readSource } from '../client/files';
 import { refusalIn } from '../client/submit';
 import { planColumns } from '../output/columns';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { table } from '../output/table';
-import { warn } from '../output/terminal';
-import { warnOfUnplaced } from '../output/unplaced';
+import { failIfUnplaced } from '../output/unplaced';
 
 interface Flags extends OutputFlags {
   file: string[];
@@ -37,10 +36,6 @@ export const plan = new Command('plan')
         fleet,
         credentials: { username: '' },
       });
-      if (!hosts.some((host) => selectsHost(fleet.spec.hostSelector, host))) {
-        warn(`no host in ${flags.hosts} matches fleet ${displayName(fleet.metadata)}`);
-        process.exitCode = 1;
-      }
     }
 
     // UUIDs follow from names, so that the same files always give the same output.
@@ -57,6 +52,5 @@ export const plan = new Command('plan')
     printResult({ items, unplaced }, flags, () =>
       items.length > 0 ? table(items, planColumns) : undefined,
     );
-    warnOfUnplaced(unplaced);
-    if (unplaced.length > 0) process.exitCode = 1;
+    failIfUnplaced(unplaced);
   });

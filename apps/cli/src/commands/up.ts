@@ -1,7 +1,9 @@
 import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
+import { readOwnCertificate } from '@softmetal/credentials';
 import { flag, flags, messageOf, UsageError } from '@softmetal/process';
 import { withBus } from '../client/client';
+import { yesOption } from '../client/confirm';
 import { fileOption, loadFleets } from '../client/files';
 import { Deadline, timeoutOption } from '../client/wait';
 import { progress } from '../output/terminal';
@@ -13,6 +15,7 @@ import { applyAndShow, checkHost } from '../up/welcome';
 
 interface Flags extends UpSettings {
   file?: string[];
+  yes?: boolean;
   detach?: boolean;
   background?: boolean;
   timeout: number;
@@ -22,6 +25,7 @@ export const up: Command = new Command('up')
   .description('run all of softmetal on this machine')
   .addOption(fileOption())
   .option('-d, --detach', 'return, and leave the services running')
+  .addOption(yesOption())
   .addOption(timeoutOption())
   .addOption(flags.stateDir())
   .addOption(flags.libvirtUri())
@@ -40,13 +44,14 @@ export const up: Command = new Command('up')
   .action(async (options: Flags) => {
     const settings = UpSettings.parse(options);
     if (options.background) return runInBackground(settings);
+    await readOwnCertificate(settings);
 
     const fleets = options.file && (await loadFleets(options.file));
     const settle = (hostName: string): Promise<void> =>
       withBus(settings, async (bus) => {
         const deadline = new Deadline(options.timeout);
         await checkHost(bus, hostName, deadline);
-        if (fleets) await applyAndShow(bus, fleets, deadline);
+        if (fleets) await applyAndShow(bus, fleets, deadline, options);
       });
 
     if (await isRunning(settings.stateDir)) {

@@ -62,7 +62,7 @@ export const fleetColumns: Column<FleetView>[] = [
 
 export const hostColumns: Column<HostView>[] = [
   { title: 'NAME', value: (h) => h.name },
-  { title: 'PHASE', value: (h) => h.phase },
+  { title: 'PHASE', value: (h) => h.phase + (h.cordoned ? ',Cordoned' : '') },
   { title: 'MACHINES', value: (h) => h.machines },
   { title: 'CELLS', value: (h) => h.cells.length },
   { title: 'CPUS', value: (h) => sum(h.cells.map(({ cores }) => cores.flat().length)) },

@@ -16,3 +16,9 @@ export function warnOfUnplaced(unplaced: readonly Unplaced[]): void {
     warn(`${who} not placed (${first.reason}): ${first.message}`);
   }
 }
+
+/** Exit code 1 means "not all placed", too. */
+export function failIfUnplaced(unplaced: readonly Unplaced[]): void {
+  warnOfUnplaced(unplaced);
+  if (unplaced.length > 0) process.exitCode = 1;
+}

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { connect } from 'node:net';
 import { execa } from 'execa';
 import { socketsOf } from '@softmetal/libvirt';
-import { hasCode } from '@softmetal/process';
+import { hasCode, searchPath } from '@softmetal/process';
 import { Deadline } from '../client/wait';
 import { findProgram } from './programs';
 
@@ -36,7 +36,7 @@ export async function ensureLibvirtd(uri: string): Promise<'running' | 'started'
     await execa('systemctl', ['start', 'libvirtd']);
   } else {
     // libvirtd runs dnsmasq and iptables from its PATH.
-    const env = { PATH: `${process.env.PATH ?? ''}:/usr/sbin:/sbin` };
+    const env = { PATH: searchPath() };
     if (!(await answers('/run/libvirt/virtlogd-sock'))) {
       await execa(findProgram('virtlogd', 'libvirt-daemon-system'), ['--daemon'], { env });
     }

@@ -1,10 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { locateProgram } from '@softmetal/process';
 
-/** Debian keeps servers in sbin, which is not on an ordinary user's PATH. */
 export function findProgram(name: string, debianPackage: string): string {
-  const folders = [...(process.env.PATH ?? '').split(':'), '/usr/sbin', '/sbin'].filter(Boolean);
-  const found = folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+  const found = locateProgram(name);
   if (found !== undefined) return found;
   throw new Error(`${name} is not installed: install ${debianPackage}, or run "npm run setup"`);
 }

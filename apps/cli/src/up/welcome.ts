@@ -33,9 +33,10 @@ export async function applyAndShow(
   bus: Bus,
   fleets: LoadedFleet[],
   deadline: Deadline,
+  flags: { yes?: boolean },
 ): Promise<void> {
   const machines = [];
-  for (const fleet of await submit(bus, fleets)) {
+  for (const fleet of await submit(bus, fleets, flags)) {
     progress(`fleet ${displayName(fleet)} ${fleet.result}`);
     await waitUntilReady(bus, fleet, deadline);
     machines.push(...(await listMachines(bus, only(fleet))).items);

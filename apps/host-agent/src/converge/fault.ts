@@ -3,7 +3,7 @@ import { messageOf } from '@softmetal/process';
 
 /** Why one machine, or something that it needs, is not as planned. The next pass tries again. */
 export class Fault extends Error {
-  override readonly name = 'Fault';
+  override readonly name: string = 'Fault';
 
   constructor(
     readonly reason: string,
@@ -12,6 +12,9 @@ export class Fault extends Error {
     super(message);
   }
 }
+
+/** Nothing is wrong, but something that the machine needs is still on its way. */
+export class Postponed extends Fault {}
 
 /** Keeps one object's failure from the others. Only the loss of libvirt ends the pass. */
 export async function contain<T>(work: Promise<T>): Promise<T | Fault> {

@@ -1,13 +1,20 @@
 import { Logger } from '@nestjs/common';
+import { formatCpuList } from '@softmetal/contracts';
 import { type DomainRef, ErrorCode, isLibvirtError, type Libvirt } from '@softmetal/libvirt';
 import { domainDefinition, type Platform } from '../definitions/domain';
 import { volumesOf } from '../definitions/storage';
 import type { Domain, DomainCache } from '../inventory/domains';
 import type { Assignment } from '../placement/assignments';
 import type { Ledger } from '../placement/ledger';
+import { removeBmcAddress } from '../wiring/bmc-addresses';
 import type { Storage } from './storage';
+import type { Volumes } from './volumes';
 
 const logger = new Logger('machines');
+
+const unless = (code: number) => (error: unknown) => {
+  if (!isLibvirtError(error, code)) throw error;
+};
 
 /** Each step looks before it acts, so a pass cut short anywhere is finished by the next. */
 export class Machines {
@@ -17,6 +24,7 @@ export class Machines {
       cache: DomainCache;
       ledger: Ledger;
       storage: Storage;
+      volumes: Volumes;
       platform: Platform;
       poolDir: string;
     },
@@ -28,27 +36,44 @@ export class Machines {
     domain: Domain | undefined,
     { tested }: { tested: boolean },
   ): Promise<{ commissioned: boolean }> {
-    const { libvirt, cache, ledger, storage, platform, poolDir } = this.parts;
+    const { libvirt, cache, ledger, platform, poolDir } = this.parts;
     const { uuid, name } = assignment.machine;
-    const done = ledger.get(uuid);
-    const commissioned = [tested, done?.commissioned, domain?.mark?.commissioned].includes(true);
+    const done = ledger.machines.get(uuid);
+    const found = domain?.persistent ? domain.definition : undefined;
+    const commissioned = [
+      tested,
+      done?.commissioned,
+      domain?.definition.mark?.commissioned,
+    ].includes(true);
 
     const volumes = volumesOf(assignment, poolDir);
-    for (const [index, volume] of volumes.entries()) {
-      const attached = domain?.facts.disks.some(({ file }) => file?.endsWith(`/${volume.name}`));
-      if (attached === true || index < (done?.disks ?? 0)) await storage.expect(volume);
-      else await storage.create(volume);
-    }
+    await this.parts.volumes.ensureDisks(volumes, domain, done);
+    await this.parts.volumes.ensureSeeds(assignment, volumes, { rewrite: !domain && !done });
 
-    const diskPaths = volumes.map(({ path }) => path);
-    const wanted = domainDefinition(assignment, platform, { diskPaths, commissioned });
-    if (!domain?.persistent || domain.mark?.revision !== wanted.revision) {
-      await libvirt.domains.define(wanted.xml(), { validate: true });
-      cache.forget(uuid);
+    const wanted = domainDefinition(assignment, platform, { volumes, commissioned });
+    let printed = found?.mark?.revision === wanted.revision ? found.digest : undefined;
+    if (printed === undefined || printed !== done?.printed) {
+      const ref = await libvirt.domains.define(wanted.xml(), { validate: true });
+      cache.doubt(uuid);
+      printed = (await cache.describe(ref, 'definition')).digest;
       logger.log(`${domain ? 'updated' : 'defined'} ${name}`);
     }
-    ledger.set(uuid, { disks: volumes.length, commissioned });
+    const diskBytes = volumes.disks.map(({ capacityBytes }) => capacityBytes);
+    ledger.machines.set(uuid, { diskBytes, commissioned, printed });
     return { commissioned };
+  }
+
+  /** Moves a running guest that floats, when CPUs of its cell have been dedicated or given back. */
+  async repin({ fleet, machine }: Assignment, { ref, running }: Domain): Promise<void> {
+    const cpus = fleet.sharedCpus[machine.cell];
+    if (!running?.floats || !cpus || formatCpuList(cpus) === formatCpuList(running.pinnedCpus))
+      return;
+    // It may have stopped since we looked.
+    await this.parts.libvirt.domains
+      .confine(ref, running.vcpus, cpus)
+      .catch(unless(ErrorCode.operationInvalid));
+    this.parts.cache.doubt(ref.uuid);
+    logger.log(`moved ${machine.name} to the CPUs ${formatCpuList(cpus)}`);
   }
 
   async remove(assignment: Assignment): Promise<void> {
@@ -56,22 +81,22 @@ export class Machines {
     const { uuid, name } = assignment.machine;
     // The gateway may start the guest again between any two steps, until it is undefined.
     for (let domain; (domain = await libvirt.domains.lookupByUuid(uuid));) {
-      await this.removeDomain(domain).catch((error: unknown) => {
-        if (!isLibvirtError(error, ErrorCode.noDomain)) throw error;
-      });
+      await this.removeDomain(domain).catch(unless(ErrorCode.noDomain));
       logger.log(`removed ${name}`);
     }
-    for (const volume of volumesOf(assignment, poolDir)) await storage.remove(volume);
-    ledger.delete(uuid);
+    const { prefix, disks } = volumesOf(assignment, poolDir);
+    for (const folder of new Set([poolDir, ...disks.map((disk) => disk.folder)])) {
+      await storage.removeAll(folder, prefix);
+    }
+    await removeBmcAddress(uuid, ledger);
+    ledger.machines.delete(uuid);
   }
 
   private async removeDomain(domain: DomainRef): Promise<void> {
     const { domains } = this.parts.libvirt;
     // libvirt removes NVRAM only with a definition, so a guest that has lost its own gets one.
     if (!(await domains.isPersistent(domain))) await domains.define(await domains.getXml(domain));
-    await domains.destroy(domain).catch((error: unknown) => {
-      if (!isLibvirtError(error, ErrorCode.operationInvalid)) throw error;
-    });
+    await domains.destroy(domain).catch(unless(ErrorCode.operationInvalid));
     await domains.undefine(domain, { nvram: true, managedSave: true, snapshotMetadata: true });
   }
 }

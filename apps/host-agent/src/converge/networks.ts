@@ -8,8 +8,11 @@ import {
   type XmlElement,
 } from '@softmetal/libvirt';
 import { networkDefinition, type WantedNetwork } from '../definitions/network';
-import type { Domain } from '../inventory/domains';
-import type { Link } from '../inventory/links';
+import { digest } from '../definitions/digest';
+import { descriptionsOf, type Domain } from '../inventory/domains';
+import type { Ledger } from '../placement/ledger';
+import { ip, type Links, readLinks } from '../wiring/iproute';
+import type { Uplinks } from '../wiring/uplinks';
 import { Fault } from './fault';
 
 export interface NetworkState {
@@ -21,38 +24,48 @@ export class Networks {
   constructor(
     private readonly libvirt: Libvirt,
     private readonly cluster: string,
+    private readonly ledger: Ledger,
+    private readonly uplinks: Uplinks,
   ) {}
 
   async ensure(
     fleet: PlacedFleet,
     network: PlacedNetwork,
-    seen: { domains: Domain[]; links: Map<string, Link> },
+    domains: Domain[],
   ): Promise<NetworkState> {
-    if (network.uplink !== undefined || (network.vlan !== undefined && network.mode !== 'sriov')) {
-      throw new Fault(
-        'Unsupported',
-        `network ${network.name}: the agent cannot attach an uplink or a VLAN. Make the bridge ` +
-          'yourself, and name it with mode: bridge',
-      );
-    }
-    if (network.mode === 'bridge' && seen.links.get(network.bridge ?? '')?.kind !== 'bridge') {
-      const bridge = network.bridge ?? '';
+    const { mode, bridge = '', uplink: nic, vlan, mtu } = network;
+    const state = isManaged(network)
+      ? await this.ensureManaged(networkDefinition(fleet, network, this.cluster), domains)
+      : { restartPending: false };
+    if (nic !== undefined) {
+      await this.uplinks.ensure({ bridge, nic, vlan, mtu, makesBridge: mode === 'bridge' });
+    } else if (mode === 'bridge' && (await readLinks()).get(bridge)?.kind !== 'bridge') {
       throw new Fault('BridgeMissing', `network ${network.name}: the host has no bridge ${bridge}`);
     }
-    if (!isManaged(network)) return { restartPending: false };
-    return this.ensureManaged(networkDefinition(fleet, network, this.cluster), seen.domains);
+    return state;
   }
 
   /** A network holds no data, so it goes as soon as neither a machine nor any domain needs it. */
-  async removeUnused(wanted: ReadonlySet<string>, domains: Domain[]): Promise<void> {
+  async removeUnused(wanted: ReadonlyMap<string, PlacedNetwork>, domains: Domain[]): Promise<void> {
     const { networks } = this.libvirt;
+    const bridges = new Set([...wanted.values()].map(({ bridge }) => bridge));
+    const doomed: NetworkRef[] = [];
     for (const network of await networks.list()) {
       if (wanted.has(network.name)) continue;
-      const definition = await this.read(network, { inactive: true });
+      const definition = parseXml(await networks.getXml(network, { inactive: true }));
       if (readNetworkMark(definition)?.cluster !== this.cluster) continue;
-      if (domains.some((domain) => isAttached(domain, definition))) continue;
+      if (domains.some((domain) => isAttached(domain, namesOf(definition))))
+        bridges.add(namesOf(definition)[1]);
+      else doomed.push(network);
+    }
+    // The NIC first, while the bridge that has its addresses is still there.
+    await this.uplinks.removeUnused(
+      (bridge) => bridges.has(bridge) || domains.some((domain) => isAttached(domain, [bridge])),
+    );
+    for (const network of doomed) {
       if (await networks.isActive(network)) await networks.destroy(network);
       await networks.undefine(network);
+      this.ledger.networks.delete(network.name);
     }
   }
 
@@ -62,9 +75,12 @@ export class Networks {
     if (!(await networks.getAutostart(network))) await networks.setAutostart(network, true);
 
     if (await networks.isActive(network)) {
-      const live = await this.read(network, { inactive: false });
+      const live = parseXml(await networks.getXml(network));
       const outdated = readNetworkMark(live)?.revision !== wanted.revision;
-      if (!outdated || domains.some((domain) => domain.active && isAttached(domain, live))) {
+      if (
+        !outdated ||
+        domains.some((domain) => domain.running && isAttached(domain, namesOf(live)))
+      ) {
         await this.syncLeases(network, leasesIn(live), wanted.leases);
         return { restartPending: outdated };
       }
@@ -76,18 +92,24 @@ export class Networks {
 
   /** A new definition leaves the running network, its bridge and its guests as they are. */
   private async define(wanted: WantedNetwork): Promise<NetworkRef> {
-    const existing = await this.libvirt.networks.lookupByName(wanted.name);
+    const { networks } = this.libvirt;
+    const existing = await networks.lookupByName(wanted.name);
+    // Holds the leases too, which the revision leaves out.
+    const printed = (xml: string): string => digest([xml, wanted.revision, wanted.leases]);
     if (existing) {
-      const definition = await this.read(existing, { inactive: true });
-      const mark = readNetworkMark(definition);
-      if (mark?.cluster !== this.cluster) {
+      const xml = await networks.getXml(existing, { inactive: true });
+      const recorded = this.ledger.networks.get(wanted.name);
+      if (printed(xml) === recorded) return existing;
+      if (readNetworkMark(xml)?.cluster !== this.cluster) {
         throw new Fault('NameTaken', `a network called ${wanted.name} exists, and is not ours`);
       }
-      const keys = (leases: DhcpHost[]): string => leases.map(leaseKey).sort().join();
-      const sameLeases = keys(leasesIn(definition)) === keys(wanted.leases);
-      if (mark.revision === wanted.revision && sameLeases) return existing;
     }
-    return this.libvirt.networks.define(wanted.xml(existing?.uuid));
+    const network = await networks.define(wanted.xml(existing?.uuid));
+    this.ledger.networks.set(
+      wanted.name,
+      printed(await networks.getXml(network, { inactive: true })),
+    );
+    return network;
   }
 
   private async syncLeases(
@@ -106,10 +128,6 @@ export class Networks {
       await this.libvirt.networks.updateDhcpHost(network, 'add', lease, { live: true });
     }
   }
-
-  private async read(network: NetworkRef, options: { inactive: boolean }): Promise<XmlElement> {
-    return parseXml(await this.libvirt.networks.getXml(network, options));
-  }
 }
 
 const leaseKey = ({ mac, id, ip }: DhcpHost): string => [mac, id, ip].join(' ');
@@ -122,7 +140,22 @@ function leasesIn(network: XmlElement): DhcpHost[] {
   }));
 }
 
-function isAttached({ facts }: Domain, network: XmlElement): boolean {
-  const names = [network.child('name')?.text, network.child('bridge')?.attribute('name')];
-  return facts.interfaces.some((nic) => names.includes(nic.network ?? nic.bridge ?? ''));
+const namesOf = (network: XmlElement): (string | undefined)[] => [
+  network.child('name')?.text,
+  network.child('bridge')?.attribute('name'),
+];
+
+/** `names` are those of a network or a bridge. */
+function isAttached(domain: Domain, names: (string | undefined)[]): boolean {
+  return descriptionsOf(domain)
+    .flatMap(({ interfaces }) => interfaces.flatMap(({ network, bridge }) => [network, bridge]))
+    .some((name) => name !== undefined && names.includes(name));
+}
+
+/** A bridge that was stopped and made again has lost its ports, and libvirt does not put them back. */
+export async function reconnect({ running }: Domain, links: Links): Promise<void> {
+  for (const { tap = '', bridge = '' } of running?.interfaces ?? []) {
+    if (!links.has(bridge) || !links.has(tap) || links.get(tap)?.master !== undefined) continue;
+    await ip('link', 'set', 'dev', tap, 'master', bridge);
+  }
 }

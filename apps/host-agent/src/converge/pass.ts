@@ -1,22 +1,31 @@
+import { posix } from 'node:path';
 import pLimit from 'p-limit';
-import type { MachineReport, Placement } from '@softmetal/contracts';
+import type { MachineReport, PlacedFleet, PlacedNetwork, Placement } from '@softmetal/contracts';
 import type { Commissioner } from '../commission/commissioner';
 import { networkName } from '../definitions/network';
 import type { Domain, DomainCache } from '../inventory/domains';
-import type { Link } from '../inventory/links';
-import { type Assignment, assignmentsOf, networkOf } from '../placement/assignments';
-import { contain, Fault } from './fault';
+import { type Assignment, assignmentsOf } from '../placement/assignments';
+import type { Ledger } from '../placement/ledger';
+import { bmcAddressesOf, ensureBmcAddress } from '../wiring/bmc-addresses';
+import { readLinks } from '../wiring/iproute';
+import { contain, Fault, Postponed } from './fault';
 import type { Machines } from './machines';
-import type { Networks, NetworkState } from './networks';
+import { type Networks, type NetworkState, reconnect } from './networks';
+import type { Storage } from './storage';
 
-export type MachineStatus = Pick<MachineReport, 'phase' | 'power' | 'reason' | 'message'>;
+export type MachineStatus = Pick<
+  MachineReport,
+  'phase' | 'power' | 'pending' | 'reason' | 'message'
+>;
 
 export interface PassParts {
   cache: DomainCache;
+  ledger: Ledger;
+  storage: Storage;
   networks: Networks;
   machines: Machines;
   commissioner: Commissioner;
-  links: Map<string, Link>;
+  poolDir: string;
 }
 
 /** libvirtd serves five calls of one client at a time, and queues the rest. */
@@ -27,7 +36,7 @@ export async function converge(
   placement: Placement,
   parts: PassParts,
 ): Promise<Map<string, MachineStatus>> {
-  const { cache, networks, machines, commissioner, links } = parts;
+  const { cache, ledger, networks, machines, commissioner } = parts;
   const statuses = new Map<string, MachineStatus>();
   const assignments = assignmentsOf(placement);
   const live = assignments.filter(({ machine }) => machine.tombstone === undefined);
@@ -37,72 +46,133 @@ export async function converge(
   await forEach(doomed, async (assignment) => {
     commissioner.forget(assignment.machine.uuid);
     const fault = await contain(machines.remove(assignment));
-    const status: MachineStatus = fault ? failed(fault, 'Removing') : { phase: 'Removed' };
-    statuses.set(assignment.machine.uuid, status);
+    statuses.set(
+      assignment.machine.uuid,
+      fault ? because(fault, 'Removing') : { phase: 'Removed' },
+    );
   });
 
-  // 2. Remove the networks that nothing needs, whose subnets new ones may take over.
+  // 2. Remove the pools and networks that nothing needs. New networks may take over their subnets.
   const domains = await cache.read();
-  const seen = { domains: [...domains.values()], links };
-  const wanted = new Map(
-    live.flatMap(({ fleet, machine }) =>
-      machine.interfaces.map((nic) => [networkName(fleet, nic.network), { fleet, nic }] as const),
+  const wanted = new Map(live.flatMap(networksOf));
+  const specs = new Map([...wanted].map(([name, { network }]) => [name, network]));
+  const untidy = await contain(
+    removeUnusedPools(doomed, live, parts).then(() =>
+      networks.removeUnused(specs, [...domains.values()]),
     ),
   );
-  await networks.removeUnused(new Set(wanted.keys()), seen.domains);
+  // Until then, a fleet's removal is not complete.
+  if (untidy)
+    for (const { machine } of doomed) statuses.set(machine.uuid, because(untidy, 'Removing'));
 
-  // 3. Bring up the others.
+  // 3. Bring up the other networks.
   const networkStates = new Map<string, NetworkState | Fault>();
-  for (const [name, { fleet, nic }] of wanted) {
-    networkStates.set(name, await contain(networks.ensure(fleet, networkOf(fleet, nic), seen)));
+  for (const [name, { fleet, network }] of wanted) {
+    networkStates.set(name, await contain(networks.ensure(fleet, network, [...domains.values()])));
   }
 
-  // 4. Define the machines, and test the new ones.
+  // 4. Look after the guests that run, before new ones take CPUs that they float on.
+  const links = await readLinks();
+  const faults = new Map<string, Fault>();
   await forEach(live, async (assignment) => {
-    const { fleet, machine } = assignment;
-    const domain = domains.get(machine.uuid);
-    const needs = machine.interfaces.map((nic) =>
-      networkStates.get(networkName(fleet, nic.network)),
+    const domain = domains.get(assignment.machine.uuid);
+    if (!domain?.running) return;
+    const fault = await contain(
+      machines.repin(assignment, domain).then(() => reconnect(domain, links)),
     );
-    const status = await contain(ensureMachine(assignment, domain, needs, parts));
-    statuses.set(machine.uuid, {
-      ...(status instanceof Fault ? failed(status, 'Failed') : status),
-      power: domain?.active ? 'On' : 'Off',
-    });
+    if (fault) faults.set(domain.ref.uuid, fault);
+  });
+
+  // 5. Define the machines, and test the new ones.
+  const bmcAddresses = bmcAddressesOf(placement);
+  const ensure = async (assignment: Assignment): Promise<MachineStatus> => {
+    const { uuid } = assignment.machine;
+    const needs = networksOf(assignment).map(([name]) => networkStates.get(name));
+    for (const need of needs) if (need instanceof Fault) throw need;
+    const address = bmcAddresses.get(uuid);
+    if (address) await ensureBmcAddress(uuid, address, { ledger, links });
+    const status = await commission(assignment, domains.get(uuid), parts);
+    const fault = faults.get(uuid);
+    if (fault) throw fault;
+    const waits = needs.some((need) => !(need instanceof Fault) && need?.restartPending);
+    return waits ? { ...status, ...NETWORK_CHANGE_PENDING } : status;
+  };
+  await forEach(live, async (assignment) => {
+    const status = await contain(ensure(assignment));
+    const phase = status instanceof Postponed ? 'Preparing' : 'Failed';
+    statuses.set(
+      assignment.machine.uuid,
+      status instanceof Fault ? because(status, phase) : status,
+    );
   });
   return statuses;
 }
 
-async function ensureMachine(
+const NETWORK_CHANGE_PENDING = {
+  reason: 'NetworkChangePending',
+  message: 'a change to its network takes effect once every guest on that network is off',
+};
+
+/** Adds what the guest is doing. `domain` must have been read after the pass's last define. */
+export function withGuest(status: MachineStatus, domain: Domain | undefined): MachineStatus {
+  if (status.phase === 'Removed') return status;
+  const power = domain?.running ? 'On' : 'Off';
+  // Only then is the definition known to be the placement's.
+  if (!domain || (status.phase !== 'Ready' && status.phase !== 'Testing'))
+    return { ...status, power };
+  const { definition, running = definition } = domain;
+  if (running.mark?.hardware === definition.mark?.hardware)
+    return { ...status, power, pending: false };
+  const message = 'a change is pending: it takes effect at the next stop and start';
+  return { ...status, power, pending: true, reason: 'RestartPending', message };
+}
+
+/** The networks of its interfaces and of its BMC, each under its name in libvirt. */
+function networksOf({
+  fleet,
+  machine,
+}: Assignment): [string, { fleet: PlacedFleet; network: PlacedNetwork }][] {
+  return fleet.networks
+    .filter(
+      ({ name }) =>
+        name === fleet.bmcNetwork || machine.interfaces.some((nic) => nic.network === name),
+    )
+    .map((network) => [networkName(fleet, network.name), { fleet, network }]);
+}
+
+async function removeUnusedPools(
+  doomed: Assignment[],
+  live: Assignment[],
+  { storage, poolDir }: PassParts,
+): Promise<void> {
+  const foldersOf = (assignments: Assignment[]): string[] =>
+    assignments.flatMap(({ shape }) =>
+      shape.disks.map(({ folder = poolDir }) => posix.resolve(folder)),
+    );
+  const kept = new Set([posix.resolve(poolDir), ...foldersOf(live)]);
+  for (const folder of new Set(foldersOf(doomed))) {
+    if (!kept.has(folder)) await storage.removePoolIfEmpty(folder);
+  }
+}
+
+async function commission(
   assignment: Assignment,
   domain: Domain | undefined,
-  networks: (NetworkState | Fault | undefined)[],
   { machines, commissioner }: PassParts,
 ): Promise<MachineStatus> {
   const { uuid } = assignment.machine;
-  let restartPending = false;
-  for (const network of networks) {
-    if (network instanceof Fault) throw network;
-    restartPending ||= network?.restartPending ?? false;
-  }
-
   const tested = commissioner.stateOf(uuid) === 'passed';
   const { commissioned } = await machines.ensure(assignment, domain, { tested });
-  if (!commissioned) {
-    const { failure } = commissioner.test(assignment);
-    if (failure !== undefined) throw new Fault('SelfTestFailed', failure);
-    return { phase: 'Testing' };
+  if (commissioned) {
+    commissioner.forget(uuid);
+    return { phase: 'Ready' };
   }
-  commissioner.forget(uuid);
-  if (!restartPending) return { phase: 'Ready' };
-  return {
-    phase: 'Ready',
-    reason: 'NetworkChangePending',
-    message: 'a change to its network takes effect once every guest on that network is off',
-  };
+  const { failure } = commissioner.test(assignment);
+  if (failure !== undefined) throw new Fault('SelfTestFailed', failure);
+  return { phase: 'Testing' };
 }
 
-function failed({ reason, message }: Fault, phase: 'Failed' | 'Removing'): MachineStatus {
+function because({ reason, message }: Fault, phase: MachineStatus['phase']): MachineStatus {
   return { phase, reason, message };
 }
 

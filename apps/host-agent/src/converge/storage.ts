@@ -1,7 +1,10 @@
-import { GiB, MiB } from '@softmetal/contracts';
-import type { Libvirt, PoolRef } from '@softmetal/libvirt';
-import { poolOf, poolXml, volumeXml, type WantedVolume } from '../definitions/storage';
+import { Readable } from 'node:stream';
+import { GiB } from '@softmetal/contracts';
+import type { Libvirt, PoolRef, VolumeRef } from '@softmetal/libvirt';
+import { fileXml, poolOf, poolXml } from '../definitions/storage';
 import { Fault } from './fault';
+
+export type Content = Buffer | { sizeBytes: number; open: () => Readable };
 
 /** Pools and volumes, for the length of one pass: each pool is checked once. */
 export class Storage {
@@ -10,7 +13,7 @@ export class Storage {
   /** With `rescan`, files that came or went behind libvirt's back are noticed. */
   constructor(
     private readonly libvirt: Libvirt,
-    private readonly options: { rescan: boolean },
+    readonly options: { rescan: boolean },
   ) {}
 
   pool(folder: string): Promise<PoolRef> {
@@ -24,38 +27,48 @@ export class Storage {
   async roomGiB(folder: string): Promise<number> {
     const pool = await this.pool(folder);
     let bytes = (await this.libvirt.pools.getInfo(pool)).availableBytes;
-    for (const volume of await this.libvirt.pools.listVolumes(pool)) {
-      bytes += (await this.libvirt.volumes.getInfo(volume)).allocationBytes;
-    }
+    const disks = (await this.libvirt.pools.listVolumes(pool)).filter(({ name }) =>
+      name.endsWith('.qcow2'),
+    );
+    for (const disk of disks) bytes += (await this.libvirt.volumes.getInfo(disk)).allocationBytes;
     return Math.floor(bytes / GiB);
   }
 
-  /** For a disk that may hold data: if it has vanished, a blank one must not take its place. */
-  async expect({ folder, name, path }: WantedVolume): Promise<void> {
-    if (await this.libvirt.volumes.lookupByName(await this.pool(folder), name)) return;
-    throw new Fault(
-      'DiskMissing',
-      `its disk ${path} has vanished: restore the file, or remove the machine and add it again`,
-    );
+  async find(folder: string, name: string): Promise<VolumeRef | undefined> {
+    return this.libvirt.volumes.lookupByName(await this.pool(folder), name);
   }
 
-  async create(wanted: WantedVolume): Promise<void> {
+  /** Makes a volume with this content, in place of any with its name. libvirt does the writing. */
+  async write(folder: string, name: string, content: Content): Promise<void> {
     const { volumes } = this.libvirt;
-    const pool = await this.pool(wanted.folder);
-    const existing = await volumes.lookupByName(pool, wanted.name);
-    if (existing) {
-      // Less than any disk can be: qemu-img was cut short before it wrote the header.
-      if ((await volumes.getInfo(existing)).capacityBytes >= MiB) return;
-      await volumes.delete(existing);
-    }
-    await volumes.createXml(pool, volumeXml(wanted));
+    const { sizeBytes, open } = Buffer.isBuffer(content)
+      ? { sizeBytes: content.length, open: () => Readable.from(content) }
+      : content;
+    const stale = await this.find(folder, name);
+    if (stale) await volumes.delete(stale);
+    const volume = await volumes.createXml(await this.pool(folder), fileXml(name, sizeBytes));
+    if (sizeBytes > 0) await volumes.upload(volume, open());
   }
 
-  async remove({ folder, name }: WantedVolume): Promise<void> {
+  async removeAll(folder: string, prefix: string): Promise<void> {
+    const { pools, volumes } = this.libvirt;
     // A pool that never came to be holds nothing, and must not block the removal.
-    if (!(await this.libvirt.pools.lookupByName(poolOf(folder).name))) return;
-    const volume = await this.libvirt.volumes.lookupByName(await this.pool(folder), name);
-    if (volume) await this.libvirt.volumes.delete(volume);
+    if (!(await pools.lookupByName(poolOf(folder).name))) return;
+    for (const volume of await pools.listVolumes(await this.pool(folder))) {
+      if (volume.name.startsWith(prefix)) await volumes.delete(volume);
+    }
+  }
+
+  /** Forgets a pool of ours that holds nothing. Its folder may be the user's, and stays. */
+  async removePoolIfEmpty(folder: string): Promise<void> {
+    const { pools } = this.libvirt;
+    const wanted = poolOf(folder);
+    if ((await pools.lookupByName(wanted.name))?.uuid !== wanted.uuid) return;
+    const pool = await this.pool(folder);
+    if ((await pools.listVolumes(pool)).length > 0) return;
+    this.pools.delete(pool.name);
+    await pools.destroy(pool);
+    await pools.undefine(pool);
   }
 
   private async ensurePool(folder: string): Promise<PoolRef> {
@@ -74,7 +87,8 @@ export class Storage {
         throw error;
       }
     } else if (this.options.rescan) {
-      await pools.refresh(pool);
+      // libvirt declines while a volume is being made. The next rescan will do.
+      await pools.refresh(pool).catch(() => undefined);
     }
     if (!(await pools.getAutostart(pool))) await pools.setAutostart(pool, true);
     return pool;

@@ -1,10 +1,33 @@
 /** The <devices> of a machine's domain. */
-import { type Disk, isManaged, type PlacedInterface } from '@softmetal/contracts';
+import { isManaged, type PlacedInterface } from '@softmetal/contracts';
 import type { XmlObject } from '@softmetal/libvirt';
 import { type Assignment, bootInterfaceOf, networkOf } from '../placement/assignments';
 import { networkName } from './network';
+import type { MachineVolumes, WantedDisk } from './storage';
 
-export function devices(assignment: Assignment, name: string, diskPaths: string[]): XmlObject {
+/**
+ * PCIe slots, with NICs and disks in alternate ones. Left to libvirt, an added NIC would move the
+ * disks, and the guest's boot entries and device names go by their addresses.
+ */
+const SLOTS = { usb: 1, rng: 2, scsi: 3, firstNic: 4, firstDisk: 5 };
+
+const slot = (bus: number): XmlObject => ({
+  '@type': 'pci',
+  '@domain': 0,
+  '@bus': bus,
+  '@slot': 0,
+  '@function': 0,
+});
+
+export interface Vnc {
+  listen: string;
+  password: string | undefined;
+}
+
+export function devices(
+  assignment: Assignment,
+  { name, volumes, vnc }: { name: string; volumes: MachineVolumes; vnc: Vnc },
+): XmlObject {
   const { machine, shape } = assignment;
   const bootOrder = (kind: 'disk' | 'network'): XmlObject | undefined => {
     const position = shape.boot.indexOf(kind);
@@ -12,48 +35,72 @@ export function devices(assignment: Assignment, name: string, diskPaths: string[
   };
   const bootInterface = bootInterfaceOf(assignment);
   return {
-    disk: shape.disks.map((disk, index) => ({
-      ...diskElement(disk, index, diskPaths[index]),
-      serial: `${machine.uuid.slice(0, 8)}-${index}`,
-      boot: index === 0 ? bootOrder('disk') : undefined,
-    })),
+    disk: [
+      ...volumes.disks.map((disk, index) => ({
+        ...diskElement(disk, index),
+        serial: `${machine.uuid.slice(0, 8)}-${index}`,
+        boot: index === 0 ? bootOrder('disk') : undefined,
+        address: disk.bus === 'virtio' ? slot(SLOTS.firstDisk + 2 * index) : undefined,
+      })),
+      volumes.cloudInit && seedElement(volumes.cloudInit.path),
+    ],
     controller: [
-      { '@type': 'usb', '@model': 'qemu-xhci' },
+      { '@type': 'usb', '@model': 'qemu-xhci', address: slot(SLOTS.usb) },
       shape.disks.some(({ bus }) => bus === 'scsi')
-        ? { '@type': 'scsi', '@model': 'virtio-scsi' }
+        ? { '@type': 'scsi', '@model': 'virtio-scsi', address: slot(SLOTS.scsi) }
         : undefined,
     ],
-    interface: machine.interfaces.flatMap((nic) =>
-      interfaceElements(assignment, nic).map((element, leg) => ({
-        ...element,
-        boot: nic === bootInterface && leg === 0 ? bootOrder('network') : undefined,
-      })),
-    ),
+    interface: machine.interfaces
+      .flatMap((nic) =>
+        interfaceElements(assignment, nic).map((element, leg) => ({
+          ...element,
+          boot: nic === bootInterface && leg === 0 ? bootOrder('network') : undefined,
+        })),
+      )
+      .map((element, index) => ({ ...element, address: slot(SLOTS.firstNic + 2 * index) })),
     serial: {
       '@type': 'pty',
       // Not in qemu/, which libvirt makes only after it has opened this file.
       log: { '@file': `/var/log/libvirt/${name}-serial.log`, '@append': 'on' },
     },
-    // With no password, only the host's own users may reach it.
     graphics: shape.vnc
-      ? { '@type': 'vnc', '@autoport': 'yes', '@listen': '127.0.0.1' }
+      ? { '@type': 'vnc', '@autoport': 'yes', '@listen': vnc.listen, '@passwd': vnc.password }
+      : undefined,
+    tpm: shape.tpm
+      ? { '@model': 'tpm-crb', backend: { '@type': 'emulator', '@version': '2.0' } }
       : undefined,
     // Boot loaders and installers expect a display, even when nobody looks at it.
     video: { model: { '@type': 'vga' } },
-    rng: { '@model': 'virtio', backend: { '@model': 'random', '#': '/dev/urandom' } },
+    rng: {
+      '@model': 'virtio',
+      backend: { '@model': 'random', '#': '/dev/urandom' },
+      address: slot(SLOTS.rng),
+    },
     // A server's memory does not shrink.
     memballoon: { '@model': 'none' },
   };
 }
 
-function diskElement({ bus }: Disk, index: number, path: string | undefined): XmlObject {
+function diskElement({ bus, path, sparse }: WantedDisk, index: number): XmlObject {
   const letter = String.fromCharCode('a'.charCodeAt(0) + index);
   return {
     '@type': 'file',
     '@device': 'disk',
-    driver: { '@name': 'qemu', '@type': 'qcow2', '@discard': 'unmap' },
+    driver: { '@name': 'qemu', '@type': 'qcow2', '@discard': sparse ? 'unmap' : 'ignore' },
     source: { '@file': path },
     target: { '@dev': `${bus === 'virtio' ? 'vd' : 'sd'}${letter}`, '@bus': bus },
+  };
+}
+
+/** Not a CD, since the drive is the BMC's. */
+function seedElement(path: string): XmlObject {
+  return {
+    '@type': 'file',
+    '@device': 'disk',
+    driver: { '@name': 'qemu', '@type': 'raw' },
+    source: { '@file': path },
+    target: { '@dev': 'vdz', '@bus': 'virtio' },
+    readonly: {},
   };
 }
 

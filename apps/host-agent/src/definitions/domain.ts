@@ -1,20 +1,23 @@
 /** libvirt's domain XML (formatdomain.html) for a machine. */
 import { cpusOf, domainName, formatCpuList, mebibytes } from '@softmetal/contracts';
+import type { ClusterKey } from '@softmetal/credentials';
 import { buildXml, machineMarkElement, type XmlObject } from '@softmetal/libvirt';
 import { HUGEPAGE_KIB } from '../inventory/hardware';
 import type { Assignment } from '../placement/assignments';
 import { devices } from './devices';
 import { digest } from './digest';
+import type { MachineVolumes } from './storage';
 
 /** What a definition takes from the host that it is for. */
 export interface Platform {
-  cluster: string;
+  key: ClusterKey;
   domainType: 'kvm' | 'qemu';
   numa: boolean;
+  vncAddress: string;
 }
 
 export interface WantedDomain {
-  /** Equal revisions mean equal definitions, so that libvirt need not be asked. */
+  /** Equal revisions mean equal definitions. */
   revision: string;
   xml(): string;
 }
@@ -22,37 +25,45 @@ export interface WantedDomain {
 export function domainDefinition(
   assignment: Assignment,
   platform: Platform,
-  { diskPaths, commissioned }: { diskPaths: string[]; commissioned: boolean },
+  { volumes, commissioned }: { volumes: MachineVolumes; commissioned: boolean },
 ): WantedDomain {
-  const { fleet, machine } = assignment;
+  const { fleet, machine, shape } = assignment;
   const name = domainName({ namespace: fleet.namespace, name: machine.name });
-  const body = {
+  const devicesWith = (password: string | undefined): XmlObject =>
+    devices(assignment, { name, volumes, vnc: { listen: platform.vncAddress, password } });
+  const hardware = {
     '@type': platform.domainType,
     name,
     uuid: machine.uuid,
     ...memory(assignment, platform),
     ...processors(assignment, platform),
-    ...firmware(assignment),
+    ...firmware(assignment, volumes),
     clock: { '@offset': 'utc' },
     // A suspended guest would be neither On nor Off.
     pm: { 'suspend-to-mem': { '@enabled': 'no' }, 'suspend-to-disk': { '@enabled': 'no' } },
-    devices: devices(assignment, name, diskPaths),
+    // Without the password, which a digest that anyone may read would give away.
+    devices: devicesWith(undefined),
   };
+  // Where a shared machine floats is no part of its hardware: that changes under a running guest.
+  const cpuset = machine.cpus ? undefined : formatCpuList(cpusOf(fleet, machine));
+  const vcpu = { '@placement': 'static', '@cpuset': cpuset, '#': shape.vcpus };
   const mark = {
     format: 1,
-    cluster: platform.cluster,
+    cluster: platform.key.id,
     namespace: fleet.namespace,
     fleet: fleet.name,
     name: machine.name,
+    hardware: digest(hardware),
     commissioned,
-    bmc: { port: machine.bmcPort, ...fleet.credentials },
+    bmc: { port: machine.bmcPort, address: machine.bmcAddress, ...fleet.credentials },
   } as const;
-  const revision = digest([body, mark]);
-  return {
-    revision,
-    xml: () =>
-      buildXml({ domain: { ...body, metadata: machineMarkElement({ ...mark, revision }) } }),
+  const revision = digest([mark, vcpu]);
+  const xml = (): string => {
+    const metadata = machineMarkElement({ ...mark, revision });
+    const secretDevices = devicesWith(platform.key.vncPassword(machine.uuid));
+    return buildXml({ domain: { ...hardware, vcpu, metadata, devices: secretDevices } });
   };
+  return { revision, xml };
 }
 
 function memory({ machine, shape }: Assignment, { numa }: Platform): XmlObject {
@@ -64,14 +75,12 @@ function memory({ machine, shape }: Assignment, { numa }: Platform): XmlObject {
   };
 }
 
-function processors({ fleet, machine, shape }: Assignment, platform: Platform): XmlObject {
-  const cpuset = formatCpuList(cpusOf(fleet, machine));
+function processors({ machine, shape }: Assignment, platform: Platform): XmlObject {
   const threads = machine.threadsPerCore ?? 1;
   return {
-    vcpu: { '@placement': 'static', '@cpuset': cpuset, '#': shape.vcpus },
     cputune: machine.cpus && {
       vcpupin: machine.cpus.map((cpu, vcpu) => ({ '@vcpu': vcpu, '@cpuset': cpu })),
-      emulatorpin: { '@cpuset': cpuset },
+      emulatorpin: { '@cpuset': formatCpuList(machine.cpus) },
     },
     cpu: {
       // QEMU's default model lacks x86-64-v2, without which current distributions do not boot.
@@ -81,30 +90,33 @@ function processors({ fleet, machine, shape }: Assignment, platform: Platform): 
   };
 }
 
-function firmware({ machine, shape }: Assignment): XmlObject {
+function firmware({ machine, shape }: Assignment, { ignition }: MachineVolumes): XmlObject {
   const system = { manufacturer: 'softmetal', product: 'Virtual Server', serial: machine.uuid };
   // Left to itself, libvirt picks a Secure Boot build, which refuses iPXE and most installers.
+  const enabled = shape.secureBoot ? 'yes' : 'no';
   const uefi = {
     '@firmware': 'efi',
     firmware: {
       feature: ['enrolled-keys', 'secure-boot'].map((name) => ({
         '@name': name,
-        '@enabled': 'no',
+        '@enabled': enabled,
       })),
     },
   };
+  const entry = Object.entries(system).map(([name, text]) => ({ '@name': name, '#': text }));
   return {
-    sysinfo: {
-      '@type': 'smbios',
-      system: {
-        entry: Object.entries(system).map(([name, text]) => ({ '@name': name, '#': text })),
+    sysinfo: [
+      { '@type': 'smbios', system: { entry } },
+      ignition && {
+        '@type': 'fwcfg',
+        entry: { '@name': 'opt/com.coreos/config', '@file': ignition.path },
       },
-    },
+    ],
     os: {
       ...(shape.firmware === 'uefi' ? uefi : { bios: { '@useserial': 'yes' } }),
       type: { '@arch': 'x86_64', '@machine': 'q35', '#': 'hvm' },
       smbios: { '@mode': 'sysinfo' },
     },
-    features: { acpi: {}, apic: {} },
+    features: { acpi: {}, apic: {}, smm: shape.secureBoot ? { '@state': 'on' } : undefined },
   };
 }

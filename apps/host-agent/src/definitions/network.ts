@@ -56,15 +56,19 @@ export function networkDefinition(
 }
 
 function leasesOf(fleet: PlacedFleet, network: PlacedNetwork): DhcpHost[] {
-  return fleet.machines
+  // A guest that has yet to restart still has the interfaces that it held.
+  const nics = fleet.machines
+    .flatMap((machine) => [machine, ...(machine.held ?? [])])
     .flatMap(({ interfaces }) => interfaces)
-    .filter((nic) => nic.network === network.name)
-    .flatMap(({ mac, ip }): DhcpHost[] => {
+    .filter((nic) => nic.network === network.name);
+  return [...new Map(nics.map((nic) => [nic.mac, nic])).values()].flatMap(
+    ({ mac, ip }): DhcpHost[] => {
       if (ip === undefined) return [];
       // A DUID-LL (RFC 8415, 11.4) is the one kind of DHCPv6 identity that follows from a MAC.
       const client = ip.includes(':') ? { id: `00:03:00:01:${mac}` } : { mac };
       return [{ ...client, ip, leaseMinutes: LEASE_MINUTES }];
-    });
+    },
+  );
 }
 
 function body(network: PlacedNetwork, leases: DhcpHost[]): XmlObject {
@@ -76,7 +80,7 @@ function body(network: PlacedNetwork, leases: DhcpHost[]): XmlObject {
   const dhcp = {
     range: dhcpBlock && { '@start': dhcpBlock.start, '@end': dhcpBlock.end },
     host: leases.map(dhcpHostElement),
-    bootp: family === 4 && bootFile !== undefined ? { '@file': bootFile } : undefined,
+    bootp: bootFile === undefined ? undefined : { '@file': bootFile },
   };
   const options = servesDhcp(network) ? dhcpOptions(network, network.address, family) : [];
   return {
@@ -102,18 +106,15 @@ function body(network: PlacedNetwork, leases: DhcpHost[]): XmlObject {
 
 /** What libvirt's own elements cannot tell a DHCP client, in the syntax of dnsmasq(8). */
 function dhcpOptions(network: PlacedNetwork, address: string, family: 4 | 6): string[] {
-  const { bootFile, mode, gateway = address } = network;
+  const { mode, gateway = address } = network;
   const dns = (network.dns ?? []).filter((server) => server.includes(':') === (family === 6));
   const option = (name: string, values: string[]): string[] =>
     values.length > 0 ? [[name, ...values].join(',')] : [];
   if (family === 6) {
-    return [
-      ...option(
-        'option6:dns-server',
-        dns.map((server) => `[${server}]`),
-      ),
-      ...option('option6:bootfile-url', bootFile === undefined ? [] : [bootFile]),
-    ];
+    return option(
+      'option6:dns-server',
+      dns.map((server) => `[${server}]`),
+    );
   }
   const routes = (network.routes ?? []).map(({ to, via = address }) => `${to},${via}`);
   // A client that is given routes ignores the router option (RFC 3442), so repeat that here.

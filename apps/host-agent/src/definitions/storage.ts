@@ -1,16 +1,33 @@
 import { posix } from 'node:path';
 import { v5 as uuidFromName } from 'uuid';
-import { domainName, mebibytes, MiB } from '@softmetal/contracts';
+import { type Disk, domainName, mebibytes, MiB } from '@softmetal/contracts';
 import { buildXml, type PoolRef } from '@softmetal/libvirt';
 import type { Assignment } from '../placement/assignments';
 import { digest } from './digest';
 
-export interface WantedVolume {
+export interface VolumePlace {
   folder: string;
   name: string;
   path: string;
+}
+
+export interface WantedDisk extends VolumePlace, Pick<Disk, 'bus' | 'sparse' | 'image'> {
   capacityBytes: number;
-  sparse: boolean;
+}
+
+export interface MachineVolumes {
+  /** The start of the name of each, and of no other machine's. */
+  prefix: string;
+  disks: WantedDisk[];
+  ignition: VolumePlace | undefined;
+  cloudInit: VolumePlace | undefined;
+}
+
+/** What a disk is cloned from. */
+export interface Base {
+  path: string;
+  format: 'qcow2' | 'raw';
+  capacityBytes: number;
 }
 
 /** A pool has no <metadata>, so its mark is its UUID, which follows from its folder. */
@@ -28,22 +45,42 @@ export function poolXml(folder: string): string {
 }
 
 /** Names hold part of the UUID, so that a machine never finds the disk of an earlier namesake. */
-export function volumesOf({ fleet, machine, shape }: Assignment, poolDir: string): WantedVolume[] {
+export function volumesOf({ fleet, machine, shape }: Assignment, poolDir: string): MachineVolumes {
   const domain = domainName({ namespace: fleet.namespace, name: machine.name });
-  return shape.disks.map(({ size, sparse, folder = poolDir }, index) => {
-    const name = `${domain}-${machine.uuid.slice(0, 8)}-${index}.qcow2`;
-    const path = posix.join(folder, name);
-    return { folder, name, path, capacityBytes: mebibytes(size) * MiB, sparse };
+  const prefix = `${domain}_${machine.uuid.slice(0, 8)}_`;
+  const place = (suffix: string, folder = poolDir): VolumePlace => ({
+    folder,
+    name: prefix + suffix,
+    path: posix.join(folder, prefix + suffix),
   });
+  return {
+    prefix,
+    disks: shape.disks.map(({ size, folder, ...disk }, index) => ({
+      ...disk,
+      ...place(`${index}.qcow2`, folder),
+      capacityBytes: mebibytes(size) * MiB,
+    })),
+    ignition: shape.ignition === undefined ? undefined : place('ignition.json'),
+    cloudInit: shape.cloudInit && place('cidata.iso'),
+  };
 }
 
-export function volumeXml({ name, capacityBytes, sparse }: WantedVolume): string {
+export function diskXml(
+  { name, capacityBytes, sparse }: WantedDisk,
+  base: Base | undefined,
+): string {
   return buildXml({
     volume: {
       name,
       capacity: capacityBytes,
       allocation: sparse ? 0 : capacityBytes,
       target: { format: { '@type': 'qcow2' }, compat: '1.1' },
+      backingStore: base && { path: base.path, format: { '@type': base.format } },
     },
   });
+}
+
+export function fileXml(name: string, sizeBytes: number): string {
+  const target = { format: { '@type': 'raw' } };
+  return buildXml({ volume: { name, capacity: sizeBytes, allocation: 0, target } });
 }

@@ -52,7 +52,9 @@ export function othersUse(domains: DomainFacts[], cells: Cell[]): OthersUse {
     cpus: [...new Set(pinned.flatMap((domain) => domain.pinnedCpus))].sort((a, b) => a - b),
     cells: uses.filter((use) => use.memoryMiB > 0 || use.hugepages),
     vfs: domains.flatMap((domain) => domain.pciDevices).sort(),
-    macs: domains.flatMap((domain) => domain.interfaces.flatMap(({ mac }) => mac ?? [])).sort(),
+    macs: [
+      ...new Set(domains.flatMap(({ interfaces }) => interfaces.flatMap(({ mac }) => mac ?? []))),
+    ].sort(),
     domains: domains.map((domain) => domain.name).sort(),
   };
 }

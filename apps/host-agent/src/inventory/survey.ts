@@ -1,10 +1,9 @@
 import type { Check } from '@softmetal/contracts';
-import type { Libvirt } from '@softmetal/libvirt';
 import { contain, Fault } from '../converge/fault';
 import type { Storage } from '../converge/storage';
 import type { Settings } from '../settings';
 import { type Hardware, readHardware } from './hardware';
-import { type Hypervisor, probeHypervisor } from './hypervisor';
+import type { Hypervisor } from './hypervisor';
 
 /** What seldom changes about a host, and whether it is fit to take machines. */
 export interface Survey extends Hypervisor {
@@ -13,11 +12,10 @@ export interface Survey extends Hypervisor {
 }
 
 export async function surveyHost(
-  libvirt: Libvirt,
+  hypervisor: Hypervisor,
   storage: Storage,
-  { accel, poolDir, sysfsRoot }: Pick<Settings, 'accel' | 'poolDir' | 'sysfsRoot'>,
+  { poolDir, sysfsRoot }: Pick<Settings, 'poolDir' | 'sysfsRoot'>,
 ): Promise<Survey> {
-  const hypervisor = await probeHypervisor(libvirt, accel);
   const hardware = readHardware(sysfsRoot);
   const room = await contain(storage.roomGiB(poolDir));
   return {
@@ -28,7 +26,7 @@ export async function surveyHost(
   };
 }
 
-function poolCheck(folder: string, roomGiB: number | Fault): Check {
+export function poolCheck(folder: string, roomGiB: number | Fault): Check {
   const name = 'pool';
   const remedy = 'make room there, or choose another folder with --pool-dir';
   if (roomGiB instanceof Fault) {
@@ -38,7 +36,7 @@ function poolCheck(folder: string, roomGiB: number | Fault): Check {
   return roomGiB > 0 ? { name, result: 'ok', detail } : { name, result: 'warning', detail, remedy };
 }
 
-function iommuCheck({ vfs, vfsWithoutIommu }: Hardware): Check[] {
+export function iommuCheck({ vfs, vfsWithoutIommu }: Hardware): Check[] {
   const name = 'iommu';
   if (vfsWithoutIommu > 0) {
     const detail = `${vfsWithoutIommu} VFs are in no IOMMU group, so no machine can have them`;

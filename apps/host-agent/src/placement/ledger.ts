@@ -1,51 +1,75 @@
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { format } from '@softmetal/contracts';
 import { readRecord, writeRecord } from '@softmetal/process';
 
-const Entry = z.object({
-  /** How many of its disks have been handed to a domain, and so may hold data. */
-  disks: z.int(),
+const MachineEntry = z.object({
+  /** The size of each disk that has been handed to a domain, and so may hold data. */
+  diskBytes: z.array(z.int()),
   commissioned: z.boolean(),
+  /** A digest of the definition as libvirt printed it back. Another means an edit by hand. */
+  printed: z.string(),
 });
-export type LedgerEntry = z.infer<typeof Entry>;
+export type MachineEntry = z.infer<typeof MachineEntry>;
 
-const LedgerFile = z.object({ format, machines: z.record(z.string(), Entry) });
+const PlacedAddress = z.object({ bridge: z.string(), address: z.string() });
+export type PlacedAddress = z.infer<typeof PlacedAddress>;
+
+const LedgerFile = z.object({
+  format,
+  machines: z.record(z.string(), MachineEntry),
+  networks: z.record(z.string(), z.string()),
+  addresses: z.record(z.string(), PlacedAddress),
+});
+type LedgerFile = z.infer<typeof LedgerFile>;
 
 /**
- * What has been done for each machine that must never be done again. The domain says the same,
- * but can be undefined by hand; either of the two is enough.
+ * What the agent has done. For a machine's disks and self-test, which must never be done again,
+ * the domain says the same; it can be undefined by hand, and either of the two is enough.
  */
 export class Ledger {
-  private dirty = false;
+  /** By UUID. */
+  readonly machines: Map<string, MachineEntry>;
+  /** The `printed` digest of each network, by name. */
+  readonly networks: Map<string, string>;
+  /** BMCs' addresses, by their machine's UUID. */
+  readonly addresses: Map<string, PlacedAddress>;
+
+  private readonly inTurn = pLimit(1);
+  private saved: string;
 
   private constructor(
     private readonly path: string,
-    private readonly entries: Map<string, LedgerEntry>,
-  ) {}
+    stored: LedgerFile | undefined,
+  ) {
+    this.machines = new Map(Object.entries(stored?.machines ?? {}));
+    this.networks = new Map(Object.entries(stored?.networks ?? {}));
+    this.addresses = new Map(Object.entries(stored?.addresses ?? {}));
+    this.saved = JSON.stringify(this.toRecord());
+  }
 
   static async open(folder: string): Promise<Ledger> {
     const path = join(folder, 'ledger.json');
-    const stored = await readRecord(path, LedgerFile);
-    return new Ledger(path, new Map(Object.entries(stored?.machines ?? {})));
+    return new Ledger(path, await readRecord(path, LedgerFile));
   }
 
-  get(uuid: string): LedgerEntry | undefined {
-    return this.entries.get(uuid);
+  /** Writes only if something has changed. */
+  save(): Promise<void> {
+    return this.inTurn(async () => {
+      const record = this.toRecord();
+      const text = JSON.stringify(record);
+      if (text !== this.saved) await writeRecord(this.path, record);
+      this.saved = text;
+    });
   }
 
-  set(uuid: string, entry: LedgerEntry): void {
-    this.dirty ||= JSON.stringify(entry) !== JSON.stringify(this.entries.get(uuid));
-    this.entries.set(uuid, entry);
-  }
-
-  delete(uuid: string): void {
-    if (this.entries.delete(uuid)) this.dirty = true;
-  }
-
-  async save(): Promise<void> {
-    if (!this.dirty) return;
-    await writeRecord(this.path, { format: 1, machines: Object.fromEntries(this.entries) });
-    this.dirty = false;
+  private toRecord(): LedgerFile {
+    return {
+      format: 1,
+      machines: Object.fromEntries(this.machines),
+      networks: Object.fromEntries(this.networks),
+      addresses: Object.fromEntries(this.addresses),
+    };
   }
 }

@@ -5,13 +5,15 @@ import {
   type Placement,
   type Report,
 } from '@softmetal/contracts';
+import type { DomainFacts } from '@softmetal/libvirt';
 import type { MachineStatus } from '../converge/pass';
 import { othersUse, withoutReserve } from '../inventory/capacity';
 import type { Domain } from '../inventory/domains';
-import type { Link } from '../inventory/links';
 import type { Survey } from '../inventory/survey';
 import { assignmentsOf } from '../placement/assignments';
 import type { Settings } from '../settings';
+import { bmcAddressesOf } from '../wiring/bmc-addresses';
+import type { Links } from '../wiring/iproute';
 
 export function describeHost(
   settings: Settings,
@@ -21,7 +23,7 @@ export function describeHost(
 ): Host {
   // A machine of ours that the placement lacks is never removed, so it counts like anyone's domain.
   const placed = new Set(assignmentsOf(placement).map(({ machine }) => machine.uuid));
-  const others = domains.filter(({ ref }) => !placed.has(ref.uuid)).map(({ facts }) => facts);
+  const others = domains.filter(({ ref }) => !placed.has(ref.uuid)).map(greatestUse);
   return {
     name: settings.hostName,
     labels: settings.labels,
@@ -33,19 +35,35 @@ export function describeHost(
   };
 }
 
+/** A guest may run with one thing, and be defined to start with another. */
+function greatestUse({ definition, running = definition }: Domain): DomainFacts {
+  const both = <T>(pick: (facts: DomainFacts) => T[]): T[] => [
+    ...new Set([...pick(definition), ...pick(running)]),
+  ];
+  return {
+    ...definition,
+    memoryMiB: Math.max(definition.memoryMiB, running.memoryMiB),
+    pinnedCpus: both(({ pinnedCpus }) => pinnedCpus),
+    pciDevices: both(({ pciDevices }) => pciDevices),
+    interfaces: both(({ interfaces }) => interfaces),
+  };
+}
+
 /** The VM bridge is the one that a fleet names or, failing that, the first with an address. */
 export function describeBridges(
   placement: Placement,
-  links: Map<string, Link>,
+  links: Links,
 ): Pick<Report, 'bridges' | 'bridgeIp'> {
   const fleets = placement.fleets.filter(({ machines }) =>
     machines.some(({ tombstone }) => tombstone === undefined),
   );
+  const ofBmcs = new Set([...bmcAddressesOf(placement).values()].map(({ address }) => address));
   const addressed = [
     ...fleets.flatMap(({ vmBridge }) => vmBridge ?? []),
     ...fleets.flatMap(({ networks }) => networks.flatMap(({ bridge }) => bridge ?? [])),
   ].flatMap((name) => {
-    const address = links.get(name)?.ipv4;
+    const own = links.get(name)?.addresses.find((each) => !each.includes(':') && !ofBmcs.has(each));
+    const address = own?.split('/')[0];
     return address === undefined ? [] : [[name, address] as const];
   });
   return { bridges: Object.fromEntries(addressed), bridgeIp: addressed[0]?.[1] };
@@ -57,13 +75,16 @@ export function describeMachines(
 ): Pick<Report, 'generation' | 'machines'> {
   return {
     generation: placement.generation,
-    machines: assignmentsOf(placement).map(({ fleet, machine: { uuid, name, bmcPort } }) => ({
-      uuid,
-      name,
-      namespace: fleet.namespace,
-      bmcPort,
-      ...statusOf(uuid),
-    })),
+    machines: assignmentsOf(placement).map(
+      ({ fleet, machine: { uuid, name, bmcPort, bmcAddress } }) => ({
+        uuid,
+        name,
+        namespace: fleet.namespace,
+        bmcPort,
+        bmcAddress,
+        ...statusOf(uuid),
+      }),
+    ),
   };
 }
 

@@ -1,18 +1,18 @@
 import { Injectable, Logger } from '@nestjs/common';
-import type { StateStore } from '@softmetal/bus';
 import {
   type ApiReply,
   displayName,
-  type Fleet,
   type FleetRecord,
   type FleetRef,
   keyOf,
   RequestError,
 } from '@softmetal/contracts';
 import { ClusterKey } from '@softmetal/credentials';
-import { formatProblem, readManifestValue } from '@softmetal/manifests';
+import { formatProblem, type LoadedFleet, readManifestValue } from '@softmetal/manifests';
 import { refuseChange } from '@softmetal/planner';
 import { Scheduler } from '../schedule/scheduler';
+import { planInputOf, type Snapshot } from '../schedule/snapshot';
+import { preview } from './preview';
 import { recordFor } from './record';
 
 type Applied = ApiReply<'fleet.apply'>['fleets'][number];
@@ -31,11 +31,8 @@ export class Fleets {
     const { fleets, warnings } = readManifestValue(manifest, 'manifest');
     // Outlives a retry, which finds the fleets that the first try stored unchanged.
     const results = new Map<string, Applied>();
-    await this.scheduler.transact(async (store) => {
-      const records = this.admit(
-        fleets.map(({ fleet }) => fleet),
-        store,
-      );
+    await this.scheduler.transact(async (store, snapshot) => {
+      const records = this.admit(fleets, snapshot);
       for (const record of records) {
         const { namespace, name } = record.fleet.metadata;
         const key = keyOf({ namespace, name });
@@ -50,6 +47,11 @@ export class Fleets {
       }
     });
     return { fleets: [...results.values()], warnings: warnings.map(formatProblem) };
+  }
+
+  preview(manifest: unknown): Promise<ApiReply<'fleet.preview'>> {
+    const { fleets } = readManifestValue(manifest, 'manifest');
+    return this.scheduler.read((snapshot) => preview(snapshot, this.admit(fleets, snapshot)));
   }
 
   delete(ref: FleetRef): Promise<FleetRef> {
@@ -67,11 +69,10 @@ export class Fleets {
   }
 
   /** Checks each fleet against the stored ones, and against those before it in the manifest. */
-  private admit(fleets: Fleet[], store: StateStore): FleetRecord[] {
-    const all = new Map(store.fleets);
-    const placements = [...store.placements.values()];
-    const hosts = this.scheduler.knownHosts();
-    return fleets.map((fleet) => {
+  private admit(loaded: LoadedFleet[], snapshot: Snapshot): FleetRecord[] {
+    const all = new Map(snapshot.fleets);
+    const { placements, hosts } = planInputOf(snapshot);
+    return loaded.map(({ fleet }) => {
       const current = all.get(keyOf(fleet.metadata));
       const record = recordFor(fleet, current, this.key);
       if (record === current) return record;

@@ -10,10 +10,13 @@ import {
   keyOf,
   type PlacedFleet,
   RequestError,
+  type Shape,
+  shapeOf,
   subjects,
 } from '@softmetal/contracts';
-import { authorityCertificate, ClusterKey, type Login } from '@softmetal/credentials';
-import { Scheduler, type Snapshot } from '../schedule/scheduler';
+import { authorityCertificate, ClusterKey } from '@softmetal/credentials';
+import { Scheduler } from '../schedule/scheduler';
+import type { Snapshot } from '../schedule/snapshot';
 import { machinesOn } from '../views/machines';
 
 const POWER_TIMEOUT_MS = 55_000;
@@ -26,9 +29,10 @@ export class Machines {
     private readonly key: ClusterKey,
   ) {}
 
-  async credentials(ref: FleetRef): Promise<Login> {
-    const { uuid, fleet } = await this.scheduler.read((snapshot) => find(snapshot, ref));
-    return this.key.loginFor(uuid, fleet.credentials);
+  async credentials(ref: FleetRef): Promise<ApiReply<'machine.credentials'>> {
+    const { uuid, fleet, shape } = await this.scheduler.read((snapshot) => find(snapshot, ref));
+    const vncPassword = shape.vnc ? this.key.vncPassword(uuid) : undefined;
+    return { ...this.key.loginFor(uuid, fleet.credentials), vncPassword };
   }
 
   async console(ref: FleetRef): Promise<ApiReply<'machine.console'>> {
@@ -68,11 +72,11 @@ export class Machines {
 function find(
   snapshot: Snapshot,
   ref: FleetRef,
-): { host: string; fleet: PlacedFleet; uuid: string } {
+): { host: string; fleet: PlacedFleet; uuid: string; shape: Shape } {
   for (const { host, fleets } of snapshot.placements.values()) {
     for (const fleet of fleets.filter(({ namespace }) => namespace === ref.namespace)) {
       const machine = fleet.machines.find(({ name, uuid }) => [name, uuid].includes(ref.name));
-      if (machine) return { host, fleet, uuid: machine.uuid };
+      if (machine) return { host, fleet, uuid: machine.uuid, shape: shapeOf(fleet, machine) };
     }
   }
   const waiting = snapshot.unplaced.find((machine) => keyOf(machine) === keyOf(ref));

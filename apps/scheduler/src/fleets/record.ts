@@ -1,5 +1,6 @@
-import type { Fleet, FleetRecord } from '@softmetal/contracts';
+import { type Fleet, type FleetRecord, RequestError } from '@softmetal/contracts';
 import type { ClusterKey } from '@softmetal/credentials';
+import { messageOf } from '@softmetal/process';
 
 /** Stored records have been through JSON, which keeps neither undefined nor an order of keys. */
 function canonical(value: unknown): string {
@@ -24,9 +25,27 @@ export function recordFor(
     fleet: { ...fleet, spec: { ...fleet.spec, bmc } },
     credentials: {
       username: login?.username ?? 'admin',
-      sealedPassword: login?.password === undefined ? undefined : key.seal(login.password),
+      sealedPassword: sealedPasswordOf(fleet, key),
     },
   };
   if (current && canonical(record) === canonical(current)) return current;
   return { ...record, generation: record.generation + 1 };
+}
+
+function sealedPasswordOf({ metadata, spec }: Fleet, key: ClusterKey): string | undefined {
+  const { password, sealedPassword } = spec.bmc.credentials ?? {};
+  if (password !== undefined) return key.seal(password);
+  try {
+    return sealedPassword === undefined ? undefined : key.seal(key.unseal(sealedPassword));
+  } catch (error) {
+    const path = ['spec', 'bmc', 'credentials', 'sealedPassword'];
+    throw RequestError.refusing(metadata, [
+      { path, message: `${messageOf(error)}; give password` },
+    ]);
+  }
+}
+
+/** The fleet as it could be applied again, with no change to its login. */
+export function manifestOf({ fleet, credentials }: FleetRecord): Fleet {
+  return { ...fleet, spec: { ...fleet.spec, bmc: { ...fleet.spec.bmc, credentials } } };
 }

@@ -1,14 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { StateStore } from '@softmetal/bus';
-import { keyOf, type Placement, type Unplaced } from '@softmetal/contracts';
-import {
-  addedViolations,
-  checkInvariants,
-  checkTransition,
-  plan,
-  release,
-} from '@softmetal/planner';
-import { goneMachines, type KnownHost } from './hosts';
+import { type Host, keyOf, type Placement } from '@softmetal/contracts';
+import { addedViolations, checkInvariants, checkTransition, plan } from '@softmetal/planner';
+import { type KnownHost, released } from './hosts';
+import { planInputOf, type Shortfall } from './snapshot';
 
 /**
  * Brings the stored placements in line with the fleets. Each write holds the invariants by itself,
@@ -17,20 +12,18 @@ import { goneMachines, type KnownHost } from './hosts';
 export async function schedule(
   store: StateStore,
   known: ReadonlyMap<string, KnownHost>,
-): Promise<Unplaced[]> {
-  // 1. Take back what the agents have removed.
+): Promise<Shortfall> {
+  // 1. Take back what the agents have removed, and what restarted machines held.
   for (const placement of store.placements.values()) {
     const report = known.get(placement.host)?.report;
-    const released = report && release(placement, goneMachines(placement, report));
-    if (released) await store.putPlacement(released);
+    const freed = report && released(placement, report);
+    if (freed) await store.putPlacement(freed);
   }
 
   // 2. Plan, and have the checker look at the result.
-  const hosts = [...known.values()].map(({ host }) => host);
-  const fleets = [...store.fleets.values()];
-  const placements = [...store.placements.values()];
-  const planned = plan({ fleets, hosts, placements, newUuid: () => randomUUID() });
-  if (planned.placements.length > 0) verify(store.placements, planned.placements, known);
+  const input = planInputOf({ fleets: store.fleets, placements: store.placements, hosts: known });
+  const planned = plan({ ...input, newUuid: () => randomUUID() });
+  if (planned.placements.length > 0) verify(store.placements, planned.placements, [...input.hosts]);
 
   // 3. Commit, one host at a time.
   for (const placement of planned.placements) await store.putPlacement(placement);
@@ -43,16 +36,11 @@ export async function schedule(
     if (record.state !== 'deleting' || present.has(key)) continue;
     await store.putFleet({ ...record, state: 'deleted' });
   }
-  return planned.unplaced;
+  return { unplaced: planned.unplaced, unchanged: planned.unchanged };
 }
 
 /** A host can change under its machines, so only what the plan itself adds counts against it. */
-function verify(
-  before: ReadonlyMap<string, Placement>,
-  changed: Placement[],
-  known: ReadonlyMap<string, KnownHost>,
-): void {
-  const hosts = [...known.values()].map(({ host }) => host);
+function verify(before: ReadonlyMap<string, Placement>, changed: Placement[], hosts: Host[]): void {
   const after = new Map([...before, ...changed.map((next) => [next.host, next] as const)]);
   const violations = [
     ...addedViolations(

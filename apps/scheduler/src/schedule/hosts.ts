@@ -1,16 +1,30 @@
-import { type Host, type Placement, type Report, SILENT_AFTER_MS } from '@softmetal/contracts';
+import {
+  type Host,
+  type HostPolicy,
+  type Placement,
+  type Report,
+  SILENT_AFTER_MS,
+} from '@softmetal/contracts';
+import { release } from '@softmetal/planner';
 
 /** A host's report, and what the scheduler makes of it. */
 export interface KnownHost {
   report: Report;
   silent: boolean;
-  /** The report's host, with `unavailable` filled in. */
+  /** The report's host, with `cordoned` and `unavailable` filled in. */
   host: Host;
+}
+
+interface Context {
+  silent: boolean;
+  cluster: string;
+  placement?: Placement;
+  policy?: HostPolicy;
 }
 
 export function assessHost(
   report: Report,
-  { silent, cluster, placement }: { silent: boolean; cluster: string; placement?: Placement },
+  { silent, cluster, placement, policy }: Context,
 ): KnownHost {
   const failed = report.checks.find(({ result }) => result === 'failed');
   const stored = placement?.generation ?? 0;
@@ -22,7 +36,7 @@ export function assessHost(
     report.generation > stored &&
       `it has placement ${report.generation}, and the store only ${stored}: the store has lost data`,
   ].filter((reason) => typeof reason === 'string');
-  return { report, silent, host: { ...report.host, unavailable } };
+  return { report, silent, host: { ...report.host, cordoned: policy?.cordoned, unavailable } };
 }
 
 /** Invariant 4: only a report that has seen a machine's tombstone can say that it is gone. */
@@ -36,4 +50,13 @@ export function goneMachines(placement: Placement, report: Report): Set<string> 
       )
       .map(({ uuid }) => uuid),
   );
+}
+
+/** The placement without what the report shows to be unused, or undefined if that is nothing. */
+export function released(placement: Placement, report: Report): Placement | undefined {
+  const settled = report.machines
+    .filter(({ pending }) => pending === false)
+    .map(({ uuid }) => uuid);
+  const gone = goneMachines(placement, report);
+  return release(placement, gone, { generation: report.generation, uuids: new Set(settled) });
 }

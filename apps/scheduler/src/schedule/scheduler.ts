@@ -1,25 +1,12 @@
 import { Injectable, Logger, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Bus, ConflictError, ReportReader, StateStore } from '@softmetal/bus';
-import {
-  type FleetRecord,
-  HEARTBEAT_INTERVAL_MS,
-  type Host,
-  type Placement,
-  type Unplaced,
-} from '@softmetal/contracts';
+import { HEARTBEAT_INTERVAL_MS, type Placement } from '@softmetal/contracts';
 import { ClusterKey } from '@softmetal/credentials';
 import { Loop, messageOf } from '@softmetal/process';
 import { schedule } from './commit';
-import { assessHost, goneMachines, type KnownHost } from './hosts';
-
-/** All that the scheduler knows. Read it at once: the maps change with the next write. */
-export interface Snapshot {
-  fleets: ReadonlyMap<string, FleetRecord>;
-  placements: ReadonlyMap<string, Placement>;
-  hosts: ReadonlyMap<string, KnownHost>;
-  unplaced: readonly Unplaced[];
-}
+import { assessHost, type KnownHost, released } from './hosts';
+import type { Shortfall, Snapshot } from './snapshot';
 
 /** Decides and writes, one task at a time, always on a fold that has just been refreshed. */
 @Injectable()
@@ -31,7 +18,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly loop: Loop;
 
   private hosts = new Map<string, KnownHost>();
-  private unplaced: Unplaced[] = [];
+  private shortfall: Shortfall = { unplaced: [], unchanged: [] };
   /** The version of the fold that the last plan left. Undefined when a host has changed since. */
   private plannedVersion: number | undefined;
 
@@ -61,24 +48,29 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 
   /** Sees every write that was acknowledged before it, also another replica's, and its plan. */
   read<T>(view: (snapshot: Snapshot) => T): Promise<T> {
-    return this.transact(async () => {
+    return this.inTurn(async () => {
       await this.planIfStale();
-      const { fleets, placements } = this.store;
-      return view({ fleets, placements, hosts: this.hosts, unplaced: this.unplaced });
+      return view(this.snapshot());
     });
   }
 
-  knownHosts(): Host[] {
-    return [...this.hosts.values()].map(({ host }) => host);
+  /** Plans nothing first, so that a fleet which cannot be planned can still be changed. */
+  transact<T>(work: (store: StateStore, snapshot: Snapshot) => Promise<T>): Promise<T> {
+    return this.inTurn(() => work(this.store, this.snapshot()));
+  }
+
+  private snapshot(): Snapshot {
+    const { fleets, placements } = this.store;
+    return { fleets, placements, hosts: this.hosts, ...this.shortfall };
   }
 
   /** Runs `work` again each time that another replica has written first. */
-  transact<T>(work: (store: StateStore) => Promise<T>): Promise<T> {
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.exclusive(async () => {
       for (;;) {
         try {
-          await this.store.refresh();
-          return await work(this.store);
+          await this.refresh();
+          return await work();
         } catch (error) {
           // A conflict means that another replica made progress, so this cannot spin.
           if (!(error instanceof ConflictError)) throw error;
@@ -89,7 +81,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 
   private async pass(): Promise<void> {
     try {
-      await this.transact(() => this.planIfStale());
+      await this.inTurn(() => this.planIfStale());
     } catch (error) {
       // NATS may have come back without its streams.
       await this.bus.ensureStreams();
@@ -98,21 +90,21 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   }
 
   private async planIfStale(): Promise<void> {
-    await this.refreshHosts();
     if (this.plannedVersion === this.store.version) return;
-    this.unplaced = await schedule(this.store, this.hosts);
+    this.shortfall = await schedule(this.store, this.hosts);
     this.plannedVersion = this.store.version;
   }
 
-  private async refreshHosts(): Promise<void> {
+  private async refresh(): Promise<void> {
+    // In this order, no report is newer than the placement that it is compared with.
     await this.reader.refresh();
-    // A report can answer a placement that another replica wrote since the last refresh.
     await this.store.refresh();
     const hosts = new Map<string, KnownHost>();
     for (const [name, report] of this.reader.reports) {
       const placement = this.store.placements.get(name);
       const silent = this.reader.isSilent(name);
-      const now = assessHost(report, { silent, cluster: this.key.id, placement });
+      const policy = this.store.policies.get(name);
+      const now = assessHost(report, { silent, cluster: this.key.id, placement, policy });
       if (needsPlan(this.hosts.get(name), now, placement)) this.plannedVersion = undefined;
       hosts.set(name, now);
     }
@@ -125,6 +117,6 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 function needsPlan(before: KnownHost | undefined, now: KnownHost, placement?: Placement): boolean {
   if (!before || before.host.unavailable !== now.host.unavailable) return true;
   if (before.report === now.report) return false;
-  if (placement && goneMachines(placement, now.report).size > 0) return true;
+  if (placement && released(placement, now.report)) return true;
   return JSON.stringify(before.host) !== JSON.stringify(now.host);
 }

@@ -6,8 +6,8 @@ import {
   type ListRequest,
   type MachineView,
 } from '@softmetal/contracts';
-import { selectsHost } from '@softmetal/planner';
-import type { Snapshot } from '../schedule/scheduler';
+import { manifestOf } from '../fleets/record';
+import type { Snapshot } from '../schedule/snapshot';
 import { machinesOn } from './machines';
 import { page } from './page';
 
@@ -23,7 +23,7 @@ function about(machines: { name: string; phase?: string; message?: string }[]): 
 }
 
 function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
-  const { metadata, spec } = record.fleet;
+  const { metadata } = record.fleet;
   const owns = (machine: { namespace: string; fleet: string }): boolean =>
     machine.namespace === metadata.namespace && machine.fleet === metadata.name;
   const placements = [...snapshot.placements.values()].filter(({ fleets }) =>
@@ -49,12 +49,9 @@ function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] 
     }
     if (within('Failed').length > 0) return { phase: 'Failed', message: about(within('Failed')) };
     if (unplaced.length > 0) return { phase: 'Waiting', message: about(unplaced) };
-    const hasHost = [...snapshot.hosts.values()].some(({ host }) =>
-      selectsHost(spec.hostSelector, host),
-    );
-    if (!hasHost && spec.machineSets.some(({ perHost }) => perHost)) {
-      return { phase: 'Waiting', message: 'no host matches its hostSelector' };
-    }
+    const [stuck] = snapshot.unchanged.filter(owns);
+    if (stuck)
+      return { phase: 'Waiting', message: `${stuck.name} cannot change yet: ${stuck.message}` };
     return { phase: 'Ready' };
   };
 
@@ -76,6 +73,6 @@ export function listFleets(snapshot: Snapshot, request: ListRequest): ApiReply<'
         metadata.namespace === (request.namespace ?? metadata.namespace) &&
         metadata.name === (request.fleet ?? metadata.name),
     )
-    .map((record) => ({ ...record.fleet, status: statusOf(record, snapshot) }));
+    .map((record) => ({ ...manifestOf(record), status: statusOf(record, snapshot) }));
   return page(views, ({ metadata }) => keyOf(metadata), request);
 }

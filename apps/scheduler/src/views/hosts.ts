@@ -1,18 +1,21 @@
 import type { ApiReply, HostView, PageRequest } from '@softmetal/contracts';
-import type { Snapshot } from '../schedule/scheduler';
+import type { KnownHost } from '../schedule/hosts';
+import type { Snapshot } from '../schedule/snapshot';
 import { page } from './page';
 
+export function hostView({ host, report, silent }: KnownHost, { placements }: Snapshot): HostView {
+  const fleets = placements.get(host.name)?.fleets ?? [];
+  return {
+    ...host,
+    phase: silent ? 'Silent' : host.unavailable === undefined ? 'Ready' : 'NotReady',
+    machines: fleets.reduce((count, { machines }) => count + machines.length, 0),
+    address: report.bmc.address,
+    bridgeIp: report.bridgeIp,
+    checks: report.checks,
+  };
+}
+
 export function listHosts(snapshot: Snapshot, request: PageRequest): ApiReply<'hosts.list'> {
-  const views = [...snapshot.hosts.values()].map(({ host, report, silent }): HostView => {
-    const fleets = snapshot.placements.get(host.name)?.fleets ?? [];
-    return {
-      ...host,
-      phase: silent ? 'Silent' : host.unavailable === undefined ? 'Ready' : 'NotReady',
-      machines: fleets.reduce((count, { machines }) => count + machines.length, 0),
-      address: report.bmc.address,
-      bridgeIp: report.bridgeIp,
-      checks: report.checks,
-    };
-  });
+  const views = [...snapshot.hosts.values()].map((known) => hostView(known, snapshot));
   return page(views, ({ name }) => name, request);
 }

@@ -10,10 +10,10 @@ import {
 } from '@softmetal/contracts';
 import { describeMachines } from '@softmetal/planner';
 import type { KnownHost } from '../schedule/hosts';
-import type { Snapshot } from '../schedule/scheduler';
+import type { Snapshot } from '../schedule/snapshot';
 import { page } from './page';
 
-type Status = Pick<MachineView, 'phase' | 'power' | 'reason' | 'message'>;
+type Status = Pick<MachineView, 'phase' | 'power' | 'pending' | 'reason' | 'message'>;
 
 function statusOf(removing: boolean, host?: KnownHost, seen?: MachineReport): Status {
   if (!host || host.silent) {
@@ -21,8 +21,14 @@ function statusOf(removing: boolean, host?: KnownHost, seen?: MachineReport): St
     return { phase: removing ? 'Removing' : 'Unknown', reason: 'HostSilent', message };
   }
   if (!seen) return { phase: removing ? 'Removing' : 'Placed', message: host.host.unavailable };
-  const { phase, power, reason, message } = seen;
-  return { phase: removing || phase === 'Removed' ? 'Removing' : phase, power, reason, message };
+  const { phase, power, pending, reason, message } = seen;
+  return {
+    phase: removing || phase === 'Removed' ? 'Removing' : phase,
+    power,
+    pending,
+    reason,
+    message,
+  };
 }
 
 export function machinesOn(placement: Placement, { hosts, fleets }: Snapshot): MachineView[] {

@@ -65,7 +65,7 @@ const pinVcpu = procedure(
 );
 const pinEmulator = procedure(
   'DomainPinEmulator',
-  286,
+  279,
   struct({ domain, cpus: cpuMap, flags: uint }),
   nothing,
 );

@@ -42,7 +42,8 @@ export const cpuMap = mapped(
     ),
   (cpus) => {
     const bytes = Buffer.alloc((Math.max(0, ...cpus) >> 3) + 1);
-    for (const cpu of cpus) bytes.writeUInt8(bytes.readUInt8(cpu >> 3) | (1 << (cpu % 8)), cpu >> 3);
+    for (const cpu of cpus)
+      bytes.writeUInt8(bytes.readUInt8(cpu >> 3) | (1 << (cpu % 8)), cpu >> 3);
     return bytes;
   },
 );

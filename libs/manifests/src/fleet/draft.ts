@@ -16,6 +16,7 @@ import { isList, isMapping, valueAt } from '../document';
 export interface Draft {
   metadata: Partial<Fleet['metadata']>;
   hostSelector: FleetSpec['hostSelector'];
+  bmcNetwork: string | undefined;
   networks: DraftNetwork[];
   machineSets: DraftSet[];
 }
@@ -46,6 +47,7 @@ export function draftOf(fleet: unknown): Draft {
   return {
     metadata: wellFormed(Fleet.shape.metadata, valueAt(fleet, ['metadata'])),
     hostSelector: FleetSpec.shape.hostSelector.safeParse(selector).data,
+    bmcNetwork: Network.shape.name.safeParse(valueAt(fleet, ['spec', 'bmc', 'network'])).data,
     networks: itemsAt(fleet, 'spec', 'networks')
       .slice(0, MAX_NETWORKS)
       .map((network) => wellFormed(Network, network)),

@@ -1,6 +1,7 @@
 import { mebibytes, MiB, parseQuantity, servesDhcp, subnetOf } from '@softmetal/contracts';
 import { duplicateNames, duplicates } from '../duplicates';
 import type { Issue, Path } from '../problem';
+import { checkFirstBoot } from './boot-rules';
 import type { Draft, DraftNetwork, DraftSet } from './draft';
 import { checkLabels } from './label-rules';
 
@@ -20,10 +21,17 @@ export function* checkMachineSets({ metadata, networks, machineSets }: Draft): G
         'cannot go with replicas; keep replicas for a total, or perHost for each host';
       yield { path: [...at, 'perHost'], message };
     }
+    if ('spreadBy' in set && 'perHost' in set) {
+      yield {
+        path: [...at, 'spreadBy'],
+        message: 'has no effect with perHost; remove one of them',
+      };
+    }
     yield* checkNameLength(metadata, set, at);
     yield* checkMemory(set, [...at, 'memory']);
     yield* checkInterfaces(set, networks, at);
     yield* checkBoot(set, networks, at);
+    yield* checkFirstBoot(set, at);
     yield* checkLabels(set.labels, [...at, 'labels']);
   }
 }

@@ -9,7 +9,7 @@ import {
 import { duplicateNames, duplicates } from '../duplicates';
 import type { Issue, Path } from '../problem';
 import { checkAddresses } from './address-rules';
-import type { DraftNetwork } from './draft';
+import type { Draft, DraftNetwork } from './draft';
 
 type Mode = Network['mode'];
 
@@ -44,6 +44,17 @@ export function* checkNetworks(networks: DraftNetwork[]): Generator<Issue> {
   }
 }
 
+export function* checkBmcNetwork({ bmcNetwork, networks }: Draft): Generator<Issue> {
+  if (bmcNetwork === undefined) return;
+  const path = ['spec', 'bmc', 'network'];
+  const network = networks.find(({ name }) => name === bmcNetwork);
+  if (!network) {
+    yield { path, message: `network "${bmcNetwork}" is not declared; add it to spec.networks` };
+  } else if (network.mode === 'sriov' || !('subnet' in network)) {
+    yield { path, message: `network "${bmcNetwork}" needs a subnet, and a mode other than sriov` };
+  }
+}
+
 const managed = ({ mode }: DraftNetwork) => mode !== undefined && isManaged({ mode });
 
 function* checkMode(network: DraftNetwork, at: Path): Generator<Issue> {
@@ -67,6 +78,11 @@ function* checkMode(network: DraftNetwork, at: Path): Generator<Issue> {
   }
   if (mode === 'sriov' && !('physicalFunctions' in network)) {
     yield required('physicalFunctions', 'list the NICs whose VFs the machines get');
+  }
+  if (mode === 'bridge' && 'vlan' in network && !('uplink' in network)) {
+    const message =
+      'needs uplink, the NIC that carries the tagged traffic; or put a VLAN interface in the bridge yourself';
+    yield { path: [...at, 'vlan'], message };
   }
   if (mode === 'bridge' && !('bridge' in network || 'uplink' in network)) {
     yield required('bridge', "name a bridge on the host, or give a host's NIC as uplink");

@@ -7,7 +7,7 @@ import { resolveCredentials } from './credentials';
 import { type Draft, draftOf } from './draft';
 import { checkLabels, checkSelector } from './label-rules';
 import { checkMachineSets } from './machine-set-rules';
-import { checkNetworks } from './network-rules';
+import { checkBmcNetwork, checkNetworks } from './network-rules';
 
 /** Other kinds are converted and then read here too, so every fleet meets the same rules. */
 export function readFleet(document: Document, context: Context): LoadedFleet | undefined {
@@ -24,5 +24,6 @@ function* checkRules(draft: Draft): Generator<Issue> {
   yield* checkLabels(draft.metadata.labels, ['metadata', 'labels']);
   yield* checkSelector(draft.hostSelector, ['spec', 'hostSelector']);
   yield* checkNetworks(draft.networks);
+  yield* checkBmcNetwork(draft);
   yield* checkMachineSets(draft);
 }

@@ -1,0 +1,49 @@
+import { Argument, Command } from 'commander';
+import type { Bus } from '@softmetal/bus';
+import { displayName, RequestError } from '@softmetal/contracts';
+import {
+  addClientFlags,
+  type ClientFlags,
+  listFleets,
+  listMachines,
+  only,
+  refOf,
+  withBus,
+} from '../client/client';
+import { fleetText, hostText, machineText } from '../output/descriptions';
+import { type OutputFlags, outputOption, printResult } from '../output/format';
+import { warnOfUnplaced } from '../output/unplaced';
+
+type Flags = ClientFlags & OutputFlags;
+
+const KINDS = {
+  async fleet(bus: Bus, name: string, flags: Flags): Promise<void> {
+    const ref = refOf(name, flags);
+    const [fleet] = await listFleets(bus, only(ref));
+    if (!fleet) throw new RequestError('NotFound', `there is no fleet ${displayName(ref)}`);
+    const { items: machines, unplaced } = await listMachines(bus, only(ref));
+    printResult({ fleet, machines, unplaced }, flags, () => fleetText(fleet, machines));
+    warnOfUnplaced(unplaced);
+  },
+
+  async machine(bus: Bus, name: string, flags: Flags): Promise<void> {
+    const description = await bus.call('machine.describe', refOf(name, flags));
+    printResult(description, flags, () => machineText(description));
+  },
+
+  async host(bus: Bus, name: string, flags: Flags): Promise<void> {
+    const description = await bus.call('host.describe', { name });
+    printResult(description, flags, () => hostText(description));
+  },
+};
+
+export const describe = addClientFlags(
+  new Command('describe')
+    .description("show a fleet, a machine (or why it does not fit), or a host's cells and cores")
+    .addArgument(new Argument('<kind>').choices(Object.keys(KINDS)))
+    .argument('<name>')
+    .option('-n, --namespace <namespace>', 'the namespace of the fleet or machine')
+    .addOption(outputOption()),
+).action((kind: keyof typeof KINDS, name: string, flags: Flags) =>
+  withBus(flags, (bus) => KINDS[kind](bus, name, flags)),
+);

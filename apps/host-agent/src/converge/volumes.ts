@@ -1,0 +1,103 @@
+import { Logger } from '@nestjs/common';
+import { formatMebibytes, MiB } from '@softmetal/contracts';
+import type { Libvirt, VolumeRef } from '@softmetal/libvirt';
+import {
+  diskXml,
+  type MachineVolumes,
+  type VolumePlace,
+  type WantedDisk,
+} from '../definitions/storage';
+import type { BaseImages } from '../images/base-images';
+import { noCloudImage } from '../images/seeds';
+import type { Domain } from '../inventory/domains';
+import type { Assignment } from '../placement/assignments';
+import type { MachineEntry } from '../placement/ledger';
+import { Fault } from './fault';
+import type { Storage } from './storage';
+
+const logger = new Logger('volumes');
+
+/** A machine's disks and first-boot files. */
+export class Volumes {
+  constructor(
+    private readonly libvirt: Libvirt,
+    private readonly storage: Storage,
+    private readonly images: BaseImages,
+  ) {}
+
+  async ensureDisks(
+    { disks }: MachineVolumes,
+    domain: Domain | undefined,
+    done: MachineEntry | undefined,
+  ): Promise<void> {
+    for (const [index, disk] of disks.entries()) {
+      const knownBytes = done?.diskBytes[index];
+      const attached = domain?.definition.disks.some(({ file }) => file?.endsWith(`/${disk.name}`));
+      if (knownBytes === undefined && !attached) {
+        await this.create(disk);
+        continue;
+      }
+      // It may hold data: if it has vanished, a blank one must not take its place.
+      const volume = await this.storage.find(disk.folder, disk.name);
+      if (!volume) {
+        const remedy = 'restore the file, or remove the machine and add it again';
+        throw new Fault('DiskMissing', `its disk ${disk.path} has vanished: ${remedy}`);
+      }
+      if (knownBytes !== disk.capacityBytes) await this.grow(disk, volume, domain);
+    }
+  }
+
+  /** With `rewrite`, one that exists is taken for the remains of a write that was cut short. */
+  async ensureSeeds(
+    { machine, shape }: Assignment,
+    volumes: MachineVolumes,
+    { rewrite }: { rewrite: boolean },
+  ): Promise<void> {
+    const ensure = async (
+      place: VolumePlace,
+      content: () => Promise<Buffer> | Buffer,
+    ): Promise<void> => {
+      if (!rewrite && (await this.storage.find(place.folder, place.name))) return;
+      await this.storage.write(place.folder, place.name, await content());
+    };
+    const { ignition = '', cloudInit = {} } = shape;
+    if (volumes.ignition) await ensure(volumes.ignition, () => Buffer.from(ignition));
+    if (volumes.cloudInit) await ensure(volumes.cloudInit, () => noCloudImage(cloudInit, machine));
+  }
+
+  private async create(disk: WantedDisk): Promise<void> {
+    const { volumes } = this.libvirt;
+    const existing = await this.storage.find(disk.folder, disk.name);
+    if (existing) {
+      // Less than any disk can be: qemu-img was cut short before it wrote the header.
+      if ((await volumes.getInfo(existing)).capacityBytes >= MiB)
+        return this.grow(disk, existing, undefined);
+      await volumes.delete(existing);
+    }
+    const base = disk.image && (await this.images.find(disk.image, this.storage));
+    if (base && base.capacityBytes > disk.capacityBytes) {
+      const needed = formatMebibytes(Math.ceil(base.capacityBytes / MiB));
+      const size = formatMebibytes(disk.capacityBytes / MiB);
+      throw new Fault(
+        'ImageUnusable',
+        `its image needs a disk of ${needed}, and the disk has ${size}`,
+      );
+    }
+    const pool = await this.storage.pool(disk.folder);
+    await volumes.createXml(pool, diskXml(disk, base), { preallocate: !disk.sparse });
+  }
+
+  /** Never shrinks, whatever the placement says. */
+  private async grow(
+    disk: WantedDisk,
+    volume: VolumeRef,
+    domain: Domain | undefined,
+  ): Promise<void> {
+    const { volumes, domains } = this.libvirt;
+    if ((await volumes.getInfo(volume)).capacityBytes >= disk.capacityBytes) return;
+    const isOpen = domain?.running?.disks.some(({ file }) => file === disk.path);
+    if (domain && isOpen) await domains.resizeDisk(domain.ref, disk.path, disk.capacityBytes);
+    else await volumes.resize(volume, disk.capacityBytes);
+    logger.log(`grew ${disk.name}`);
+  }
+}

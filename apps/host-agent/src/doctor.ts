@@ -1,0 +1,99 @@
+/** `softmetal doctor`: the agent's checks of its host, with nothing changed and no service needed. */
+import { existsSync } from 'node:fs';
+import { statfs } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { Command, Option } from 'commander';
+import { type Check, formatMebibytes, GiB, mebibytes } from '@softmetal/contracts';
+import { Libvirt } from '@softmetal/libvirt';
+import { flags, locateProgram, messageOf, runProgram } from '@softmetal/process';
+import { withoutReserve } from './inventory/capacity';
+import { type Hardware, readHardware } from './inventory/hardware';
+import { probeHypervisor } from './inventory/hypervisor';
+import { iommuCheck, poolCheck } from './inventory/survey';
+import { unreachableCheck } from './report/compose';
+import { hostFlags, type Settings } from './settings';
+
+const PROGRAMS = [
+  { name: 'qemu-img', from: 'qemu-utils', use: 'disks', result: 'failed' },
+  { name: 'ip', from: 'iproute2', use: 'networks', result: 'failed' },
+  { name: 'dnsmasq', from: 'dnsmasq-base', use: 'networks', result: 'failed' },
+  { name: 'nats-server', from: 'nats-server', use: '"softmetal up"', result: 'warning' },
+  { name: 'xorriso', from: 'xorriso', use: 'cloudInit', result: 'warning' },
+  { name: 'swtpm_setup', from: 'swtpm-tools', use: 'tpm', result: 'warning' },
+] as const;
+
+async function libvirtChecks({ libvirtUri, accel }: Settings): Promise<Check[]> {
+  const libvirt = new Libvirt(libvirtUri);
+  try {
+    await new Promise<void>((resolve, reject) =>
+      libvirt.once('connected', resolve).once('disconnected', reject),
+    );
+    return (await probeHypervisor(libvirt, accel)).checks;
+  } catch (error) {
+    return [unreachableCheck(messageOf(error))];
+  } finally {
+    libvirt.close();
+  }
+}
+
+/** The pool may not exist yet, so this asks the file system that it would be on. */
+async function freeGiB(folder: string): Promise<number> {
+  if (!existsSync(folder)) return freeGiB(dirname(folder));
+  const { bavail, bsize } = await statfs(folder);
+  return Math.floor((bavail * bsize) / GiB);
+}
+
+function cellChecks({ cells }: Hardware, { reservedMemory }: Settings): Check[] {
+  return withoutReserve(cells, mebibytes(reservedMemory)).map(
+    ({ id, cores, memoryMiB, hugepages = {} }) => {
+      const name = `cell ${id}`;
+      const pages = Object.entries(hugepages).map(([size, count]) => `, ${count} pages of ${size}`);
+      const detail = `${cores.length} cores, ${cores.flat().length} threads, ${formatMebibytes(memoryMiB)} for machines${pages.join('')}`;
+      if (cores.length > 0 && (memoryMiB > 0 || pages.length > 0))
+        return { name, result: 'ok', detail };
+      const remedy =
+        'nothing is placed in a cell without CPUs or memory; --reserved-memory sets what the host keeps';
+      return { name, result: 'warning', detail, remedy };
+    },
+  );
+}
+
+function programChecks(): Check[] {
+  return PROGRAMS.map(({ name, from, use, result }) => {
+    const path = locateProgram(name);
+    if (path !== undefined) return { name, result: 'ok', detail: path };
+    return {
+      name,
+      result,
+      detail: `not installed, and needed for ${use}`,
+      remedy: `install ${from}`,
+    };
+  });
+}
+
+const doctor = new Command('softmetal doctor')
+  .description('Checks that this host can run machines, and says how to mend what is missing.')
+  .addOption(flags.libvirtUri())
+  .addOption(flags.accel())
+  .addOption(flags.stateDir().hideHelp())
+  .addOption(new Option('-o, --output <format>').choices(['json']));
+for (const option of hostFlags()) doctor.addOption(option);
+
+doctor.action(async (settings: Settings & { output?: 'json' }) => {
+  const hardware = readHardware(settings.sysfsRoot);
+  const checks = [
+    ...(await libvirtChecks(settings)),
+    poolCheck(settings.poolDir, await freeGiB(settings.poolDir)),
+    ...cellChecks(hardware, settings),
+    ...iommuCheck(hardware),
+    ...programChecks(),
+  ];
+  const lines = checks.flatMap(({ name, result, detail, remedy }) => [
+    `${result.padEnd(9)}${name.padEnd(14)}${detail}`,
+    ...(remedy === undefined ? [] : [`${' '.repeat(23)}remedy: ${remedy}`]),
+  ]);
+  console.log(settings.output ? JSON.stringify({ checks }, undefined, 2) : lines.join('\n'));
+  if (checks.some(({ result }) => result === 'failed')) process.exitCode = 1;
+});
+
+await runProgram(doctor, process.argv.slice(3));

@@ -1,0 +1,130 @@
+import { createReadStream } from 'node:fs';
+import { rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { Logger } from '@nestjs/common';
+import { type Image, MiB } from '@softmetal/contracts';
+import { type Libvirt, parseXml, type VolumeRef } from '@softmetal/libvirt';
+import { messageOf } from '@softmetal/process';
+import { Fault, Postponed } from '../converge/fault';
+import { Storage } from '../converge/storage';
+import { digest } from '../definitions/digest';
+import type { Base } from '../definitions/storage';
+import { download } from './download';
+import { formatOf, HEADER_BYTES } from './format';
+
+interface Fetch {
+  url: string;
+  progress: string;
+  failure?: { message: string; retryAtMs: number };
+}
+
+const PROGRESS_PERIOD_MS = 2000;
+/** Failing again may cost a whole download, so the pause grows with the time that it took. */
+const MIN_RETRY_MS = 30_000;
+
+/** A URL's query may hold a token. */
+const shown = (url: string): string => url.replace(/\?.*/, '');
+
+/** The images that disks are cloned from. A download runs beside the passes, once for each checksum. */
+export class BaseImages {
+  private readonly logger = new Logger('images');
+  private readonly fetches = new Map<string, Fetch>();
+  private readonly stopping = new AbortController();
+
+  constructor(
+    private readonly libvirt: Libvirt,
+    private readonly folders: { downloads: string; pool: string },
+    private readonly wake: () => void,
+  ) {}
+
+  /** Throws Postponed while the image is on its way. */
+  async find({ url, sha256, volume, pool }: Image, storage: Storage): Promise<Base> {
+    if (url === undefined || sha256 === undefined) {
+      return this.describe(await this.existingVolume(volume ?? '', pool));
+    }
+    // The second volume is made last, so an upload that was cut short does not count.
+    const complete = await storage.find(this.folders.pool, `base-${sha256}.complete`);
+    const base = complete && (await storage.find(this.folders.pool, `base-${sha256}`));
+    if (base) return this.describe(base);
+
+    let fetch = this.fetches.get(sha256);
+    if (!fetch || (fetch.failure && (fetch.url !== url || Date.now() > fetch.failure.retryAtMs))) {
+      fetch = { url, progress: `downloading ${shown(url)}` };
+      this.fetches.set(sha256, fetch);
+      void this.fetch(sha256, fetch);
+    }
+    if (fetch.failure) throw new Fault('ImageUnusable', fetch.failure.message);
+    throw new Postponed('Downloading', fetch.progress);
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  private async fetch(sha256: string, fetch: Fetch): Promise<void> {
+    const { url } = fetch;
+    const path = join(this.folders.downloads, `${sha256}-${digest(url)}`);
+    const startedAtMs = Date.now();
+    const ticker = setInterval(this.wake, PROGRESS_PERIOD_MS);
+    const onProgress = (bytes: number, totalBytes: number | undefined): void => {
+      const of = totalBytes === undefined ? '' : ` of ${Math.ceil(totalBytes / MiB)}`;
+      fetch.progress = `downloading ${shown(url)}: ${Math.floor(bytes / MiB)}${of} MiB`;
+    };
+    try {
+      await download({ url, sha256, path, signal: this.stopping.signal, onProgress });
+      await this.store(path, `base-${sha256}`).finally(() => rm(path));
+      this.fetches.delete(sha256);
+      this.logger.log(`downloaded ${shown(url)}`);
+    } catch (error) {
+      const retryAtMs = Date.now() + Math.max(MIN_RETRY_MS, 10 * (Date.now() - startedAtMs));
+      fetch.failure = {
+        message: `cannot use the image ${shown(url)}: ${messageOf(error)}`,
+        retryAtMs,
+      };
+      this.logger.warn(fetch.failure.message);
+    }
+    clearInterval(ticker);
+    this.wake();
+  }
+
+  private async store(path: string, name: string): Promise<void> {
+    formatOf(await buffer(createReadStream(path, { end: HEADER_BYTES - 1 })));
+    const storage = new Storage(this.libvirt, { rescan: false });
+    const { size } = await stat(path);
+    await storage.write(this.folders.pool, name, {
+      sizeBytes: size,
+      open: () => createReadStream(path),
+    });
+    await storage.write(this.folders.pool, `${name}.complete`, Buffer.alloc(0));
+  }
+
+  private async existingVolume(name: string, poolName: string | undefined): Promise<VolumeRef> {
+    const { pools } = this.libvirt;
+    const found: VolumeRef[] = [];
+    for (const pool of await pools.listRunning()) {
+      if (pool.name !== (poolName ?? pool.name)) continue;
+      // Its owner may have copied the file in since libvirt last looked.
+      await pools.refresh(pool).catch(() => undefined);
+      found.push(
+        ...(await pools.listVolumes(pool)).filter((volume) =>
+          [volume.name, volume.key].includes(name),
+        ),
+      );
+    }
+    const [only, second] = found;
+    if (only && !second) return only;
+    const problem = second
+      ? `is in the pools ${found.map(({ pool }) => pool).join(' and ')}: name one with "pool"`
+      : `is in no running pool${poolName === undefined ? '' : ` called ${poolName}`}`;
+    throw new Fault('ImageUnusable', `the base volume ${name} ${problem}`);
+  }
+
+  private async describe(volume: VolumeRef): Promise<Base> {
+    const root = parseXml(await this.libvirt.volumes.getXml(volume));
+    const target = root.child('target');
+    const format = target?.child('format')?.attribute('type') === 'qcow2' ? 'qcow2' : 'raw';
+    const path = target?.child('path')?.text ?? volume.key;
+    return { path, format, capacityBytes: Number(root.child('capacity')?.text) };
+  }
+}

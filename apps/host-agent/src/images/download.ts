@@ -1,0 +1,89 @@
+import { createHash } from 'node:crypto';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { mkdir, rm, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Dispatcher, EnvHttpProxyAgent, interceptors, request } from 'undici';
+import { messageOf } from '@softmetal/process';
+
+export interface Download {
+  url: string;
+  sha256: string;
+  /** What is there already is taken for the start of the file. */
+  path: string;
+  signal: AbortSignal;
+  onProgress: (bytes: number, totalBytes: number | undefined) => void;
+}
+
+/** In a row, and with no byte gained. */
+const MAX_FAILURES = 5;
+const STALL_MS = 30_000;
+
+/** Asking again would get the same answer. */
+class Refused extends Error {}
+
+const sizeOf = async (path: string): Promise<number> =>
+  (await stat(path).catch(() => undefined))?.size ?? 0;
+
+/** Resolves once the file at `path` has the checksum. Honours http_proxy, https_proxy and no_proxy. */
+export async function download(job: Download): Promise<void> {
+  await mkdir(dirname(job.path), { recursive: true, mode: 0o700 });
+  const agent = new EnvHttpProxyAgent({ headersTimeout: STALL_MS, bodyTimeout: STALL_MS });
+  const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: 10 }));
+  try {
+    for (let failures = 0, furthest = await sizeOf(job.path); ;) {
+      try {
+        await fetchRest(job, dispatcher);
+        break;
+      } catch (error) {
+        const size = await sizeOf(job.path);
+        failures = size > furthest ? 0 : failures + 1;
+        furthest = Math.max(furthest, size);
+        if (error instanceof Refused) throw error;
+        if (failures === MAX_FAILURES) {
+          throw new Error(`${messageOf(error)}, ${MAX_FAILURES} times`, { cause: error });
+        }
+        await sleep(250 * 2 ** failures, undefined, { signal: job.signal });
+      }
+    }
+  } finally {
+    await agent.destroy();
+  }
+
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(job.path), hash, { signal: job.signal, end: false });
+  const found = hash.digest('hex');
+  if (found === job.sha256) return;
+  await rm(job.path);
+  throw new Error(`its SHA-256 is ${found}, not ${job.sha256}`);
+}
+
+async function fetchRest(
+  { url, path, signal, onProgress }: Download,
+  dispatcher: Dispatcher,
+): Promise<void> {
+  const have = await sizeOf(path);
+  const headers = have > 0 ? { range: `bytes=${have}-` } : {};
+  const { statusCode, body, ...response } = await request(url, { dispatcher, headers, signal });
+  if (statusCode !== 200 && statusCode !== 206) {
+    await body.dump();
+    // Nothing lies past what we have. The checksum will tell whether that is the whole file.
+    if (statusCode === 416 && have > 0) return;
+    const passing = statusCode >= 500 || statusCode === 408 || statusCode === 429;
+    throw new (passing ? Error : Refused)(`the server answered HTTP ${statusCode}`);
+  }
+
+  // A server that knows no ranges starts again from the top.
+  let bytes = statusCode === 206 ? have : 0;
+  const length = response.headers['content-length'];
+  const totalBytes = length === undefined ? undefined : bytes + Number(length);
+  const file = createWriteStream(path, { flags: bytes > 0 ? 'a' : 'w', mode: 0o600 });
+  const counted = async function* (chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    for await (const chunk of chunks) {
+      onProgress((bytes += chunk.length), totalBytes);
+      yield chunk;
+    }
+  };
+  await pipeline(body, counted, file);
+}

@@ -1,0 +1,51 @@
+import { readManifestValue } from '../read-manifests';
+
+const read = (set, spec = {}) =>
+  readManifestValue(
+    {
+      apiVersion: 'softmetal.dev/v1',
+      kind: 'Fleet',
+      metadata: { name: 'lab' },
+      spec: { machineSets: [{ name: 'node', vcpus: 1, memory: '1Gi', ...set }], ...spec },
+    },
+    'lab.yaml',
+  ).fleets[0].fleet;
+
+const sha256 = 'a'.repeat(64);
+const url = 'https://example.com/os.qcow2';
+const image = (fields, disk) => ({ disks: [{ size: '1Gi', image: fields, ...disk }] });
+
+test.each([
+  [image({}), {}, 'disks[0].image: give either'],
+  [image({ url, sha256, volume: 'v' }), {}, 'disks[0].image: give either'],
+  [image({ url }), {}, 'image.sha256: is required'],
+  [image({ url, sha256: 'abc' }), {}, 'image.sha256: must be 64'],
+  [image({ url: 'file:///os.qcow2', sha256 }), {}, 'image.url: must be an http'],
+  [image({ url: 'https://me:pw@example.com/', sha256 }), {}, 'image.url: must not hold a login'],
+  [image({ volume: 'v' }, { sparse: false }), {}, 'disks[0].sparse: '],
+  [{ secureBoot: true, firmware: 'bios' }, {}, 'secureBoot: needs firmware: uefi'],
+  [{ ignition: 'variant: fcos' }, {}, 'ignition: must be JSON'],
+  [{ cloudInit: 'x'.repeat(300_000) }, {}, 'cloudInit: is over 256 KiB'],
+  [{ cloudInit: { userdata: '' } }, {}, 'did you mean "userData"'],
+  [{ perHost: 1, spreadBy: 'rack' }, {}, 'spreadBy: has no effect'],
+  [{}, { bmc: { network: 'oob' } }, 'spec.bmc.network: network "oob" is not declared'],
+  [
+    {},
+    { bmc: { network: 'n' }, networks: [{ name: 'n', mode: 'bridge', bridge: 'br0' }] },
+    'needs a subnet',
+  ],
+  [{}, { networks: [{ name: 'n', mode: 'bridge', bridge: 'br0', vlan: 5 }] }, 'vlan: needs uplink'],
+])('refuses case %#', (set, spec, message) => {
+  expect(() => read(set, spec)).toThrow(message);
+});
+
+test('takes a checksum in capitals, and cloud-init as text', () => {
+  const [set] = read({
+    ...image({ url, sha256: sha256.toUpperCase() }),
+    cloudInit: '#cloud-config\n',
+  }).spec.machineSets;
+  expect(set).toMatchObject({
+    disks: [{ image: { sha256 } }],
+    cloudInit: { userData: '#cloud-config\n' },
+  });
+});

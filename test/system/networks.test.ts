@@ -1,0 +1,214 @@
+import { readFileSync } from 'node:fs';
+import { eventually } from '@softmetal/rig';
+import { fleet, smallSet } from './cli.fixture';
+import { redfish, startCluster } from './cluster.fixture';
+
+let cluster, host;
+const ip = async (words) => (await host.run('ip', words.split(' '))).stdout;
+const onWire = (...command) => host.run('ip', ['netns', 'exec', 'wire', ...command]);
+const on = (network, more) =>
+  smallSet({ interfaces: [{ name: 'eth0', network }], selfTest: 'none', ...more });
+
+/** What the host's own configuration gives its NIC at each boot. */
+async function configureNic() {
+  await ip('link set ens4 up');
+  await ip('address add 10.1.0.5/24 broadcast + dev ens4');
+  await ip('address add 10.1.0.6/24 broadcast + dev ens4');
+  await ip('address add fd00:1::5/64 nodad dev ens4');
+  await ip('route add default via 10.1.0.1 dev ens4 metric 100');
+  await ip('route add 10.7.0.0/16 via 10.1.0.1 dev ens4 table 7');
+}
+
+async function addressing(link) {
+  const addresses = JSON.parse(await ip(`-j address show dev ${link} scope global`)).flatMap(
+    ({ addr_info }) => addr_info,
+  );
+  const routes = JSON.parse(await ip(`-j route show table all dev ${link}`)).filter(
+    ({ gateway }) => gateway,
+  );
+  return { addresses: addresses.flatMap(({ local }) => local ?? []), routes };
+}
+
+let configured;
+beforeAll(async () => {
+  cluster = await startCluster();
+  host = await cluster.addHost('hv1');
+  // ens4 stands for a physical NIC, and the namespace "wire" for the switch and servers behind it.
+  await ip('netns add wire');
+  await ip('link add name ens4 type veth peer name port netns wire');
+  await ip('-n wire address add 10.1.0.1/24 dev port');
+  await ip('-n wire link set port up');
+  await configureNic();
+  configured = await addressing('ens4');
+  expect(configured).toMatchObject({ addresses: { length: 3 }, routes: { length: 2 } });
+});
+afterAll(() => cluster?.stop());
+afterEach(async () => {
+  await cluster.deleteFleets();
+  expect(await addressing('ens4')).toEqual(configured);
+  expect(await ip('link')).not.toMatch(/br_pxe|master/);
+});
+
+const wire = { name: 'wire', mode: 'bridge', bridge: 'br_pxe', uplink: 'ens4' };
+
+test('through an uplink, a guest reaches a DHCP server on the wire; the bridge returns after a reboot', async () => {
+  const dnsmasq = host.spawn('ip', [
+    ...[
+      'netns',
+      'exec',
+      'wire',
+      'dnsmasq',
+      '--no-daemon',
+      '--conf-file=/dev/null',
+      '--port=0',
+      '--no-ping',
+    ],
+    ...['--dhcp-range=10.1.0.100,10.1.0.110', '--leasefile-ro'],
+  ]);
+  await cluster.apply(
+    fleet('lab', {
+      networks: [wire],
+      machineSets: [on('wire', { power: 'on', boot: ['network'] })],
+    }),
+    '--wait',
+  );
+  const [{ name, interfaces }] = await cluster.machines();
+
+  expect(await addressing('br_pxe')).toEqual(configured);
+  expect(await addressing('ens4')).toEqual({ addresses: [], routes: [] });
+  expect((await cluster.get('hosts')).items[0].bridgeIp).toBe('10.1.0.5');
+  await dnsmasq.waitForOutput(new RegExp(`DHCPACK.*${interfaces[0].mac}`));
+  await dnsmasq.stop();
+
+  await cluster.run('power', name, 'off');
+  await host.agent.stop();
+  await ip('link delete br_pxe');
+  await configureNic();
+  await cluster.nats.restart(async () => {
+    host.agent = host.spawnAgent();
+    await eventually(async () => expect(await addressing('br_pxe')).toEqual(configured));
+  });
+  await eventually(() => cluster.run('power', name, 'status'));
+});
+
+test('if a step fails, the NIC gets back all that it had', async () => {
+  // A new bridge then takes the IPv4 addresses, and refuses the IPv6 one.
+  const disableIpv6 = (value) =>
+    host.run('sysctl', [`net.ipv6.conf.default.disable_ipv6=${value}`]);
+  await disableIpv6(1);
+  await expect(
+    cluster.apply(fleet('lab', { networks: [wire], machineSets: [on('wire')] }), '--wait'),
+  ).rejects.toThrow(/cannot put ens4 in br_pxe: .*fd00:1::5/);
+  await host.agent.stop();
+  expect(await addressing('ens4')).toEqual(configured);
+  expect(await ip('link')).not.toContain('br_pxe');
+  await disableIpv6(0);
+  await host.startAgent();
+});
+
+test("somebody else's bridge is not given an uplink", async () => {
+  await ip('link add name br_pxe type bridge');
+  await expect(
+    cluster.apply(fleet('lab', { networks: [wire], machineSets: [on('wire')] }), '--wait'),
+  ).rejects.toThrow(/that bridge is not ours/);
+  await cluster.deleteFleets();
+  await ip('link delete br_pxe');
+});
+
+test('with bmc.network, each BMC answers the wire at its own address, on 623 and 443', async () => {
+  const login = { username: 'admin', password: 'secret' };
+  const network = {
+    ...wire,
+    subnet: '10.1.0.0/24',
+    range: { start: '10.1.0.20', end: '10.1.0.29' },
+  };
+  const spec = (replicas) => ({
+    bmc: { network: 'wire', credentials: login },
+    networks: [network],
+    machineSets: [on('wire', { replicas, selfTest: 'power' })],
+  });
+  await cluster.apply(fleet('lab', spec(2)), '--wait');
+
+  const machines = await cluster.machines();
+  expect(
+    new Set(machines.flatMap(({ bmc, interfaces }) => [bmc.ipmi.host, interfaces[0].ip])).size,
+  ).toBe(4);
+  for (const machine of machines) {
+    const { host: address, port } = machine.bmc.ipmi;
+    expect([port, machine.bmc.redfish]).toEqual([
+      623,
+      `https://${address}/redfish/v1/Systems/${machine.uuid}`,
+    ]);
+    const status = await onWire(
+      'ipmitool',
+      '-I',
+      'lanplus',
+      '-H',
+      address,
+      '-U',
+      'admin',
+      '-P',
+      'secret',
+      'power',
+      'status',
+    );
+    expect(status.stdout).toBe('Chassis Power is off');
+    expect(await redfish(host, machine, login)).toMatchObject({ UUID: machine.uuid });
+  }
+
+  await cluster.apply(fleet('lab', spec(1)), '--wait');
+  expect((await addressing('br_pxe')).addresses).toContain(machines[0].bmc.ipmi.host);
+  expect((await addressing('br_pxe')).addresses).not.toContain(machines[1].bmc.ipmi.host);
+});
+
+test('routed with an uplink, IPv6, MTU, DNS, routes and a DHCP block', async () => {
+  const routed = {
+    ...{
+      name: 'routed',
+      mode: 'routed',
+      bridge: 'br_pxe',
+      uplink: 'ens4',
+      subnet: '10.3.0.0/22',
+      mtu: 1400,
+    },
+    range: { start: '10.3.0.10', end: '10.3.0.20' },
+    dhcpPool: { start: '10.3.1.0', end: '10.3.1.255', hostBits: 4 },
+    dns: ['10.3.0.53'],
+    routes: [{ to: '10.8.0.0/16' }],
+  };
+  const six = { name: 'six', subnet: 'fd00:6::/64', dns: ['fd00:6::53'] };
+  const interfaces = [
+    { name: 'eth0', network: 'routed' },
+    { name: 'eth1', network: 'six' },
+  ];
+  const lab = (replicas, change) =>
+    fleet('lab', {
+      networks: [{ ...routed, ...change }, six],
+      machineSets: [on('', { interfaces, replicas })],
+    });
+  const served = (network) =>
+    readFileSync(host.path(`/var/lib/libvirt/dnsmasq/default_lab_${network}.conf`), 'utf8');
+  await cluster.apply(lab(1), '--wait');
+
+  expect(served('routed')).toMatch(/dhcp-range=10\.3\.1\.0,10\.3\.1\.15/);
+  expect(served('routed')).toContain('option:dns-server,10.3.0.53');
+  expect(served('routed')).toContain('option:classless-static-route,10.8.0.0/16,10.3.0.20');
+  expect(served('six')).toContain('option6:dns-server,[fd00:6::53]');
+  expect(await ip('link show ens4')).toMatch(/mtu 1400 .*master br_pxe/);
+  expect((await addressing('br_pxe')).addresses).toEqual(
+    expect.arrayContaining(['10.3.0.20', '10.1.0.5']),
+  );
+
+  await cluster.run('power', 'lab-node-0', 'on');
+  await cluster.apply(lab(2, { dns: ['10.3.0.54'] }), '--wait');
+  expect(await host.virsh('net-dumpxml', 'default_lab_six')).toContain("ip='fd00:6::3'");
+  expect((await cluster.machines())[0]).toMatchObject({
+    power: 'On',
+    reason: 'NetworkChangePending',
+  });
+  await cluster.run('power', 'lab-node-0', 'off');
+  await eventually(() => expect(served('routed')).toContain('10.3.0.54'));
+  await eventually(async () =>
+    expect((await addressing('br_pxe')).routes).toEqual(configured.routes),
+  );
+});
