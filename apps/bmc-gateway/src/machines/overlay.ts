@@ -80,7 +80,10 @@ function useFirmware(
   const os = ensure(domain, 'os');
   for (const name of ['firmware', 'loader', 'nvram', 'bios']) os.child(name)?.remove();
   os.setAttribute('firmware', mode === 'uefi' ? 'efi' : undefined);
-  if (mode === 'bios') return showBiosOnSerial(domain);
+  if (mode === 'bios') {
+    showBiosOnSerial(domain);
+    return;
+  }
 
   // libvirt finds the distribution's build that has these features, and its template of variables.
   const enabled = secureBoot ? 'yes' : 'no';

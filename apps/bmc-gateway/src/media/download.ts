@@ -22,11 +22,10 @@ export interface DownloadLimits {
 export function guardedLookup(resolve: typeof lookup = lookup): LookupFunction {
   return (name, options, done) =>
     resolve(name, { ...options, all: true }, (error, found) => {
-      if (error) return done(error, []);
-      if (found.some(({ address }) => isLinkLocal(address))) {
-        return done(new MediaError('refused', `${name} resolves to a link-local address`), []);
-      }
-      if (options.all) done(null, found);
+      if (error) done(error, []);
+      else if (found.some(({ address }) => isLinkLocal(address))) {
+        done(new MediaError('refused', `${name} resolves to a link-local address`), []);
+      } else if (options.all) done(null, found);
       else done(null, found[0]?.address ?? '', found[0]?.family);
     });
 }

@@ -39,7 +39,7 @@ export class LibvirtStream extends Duplex {
 
   override _writev(chunks: { chunk: Buffer }[], done: Callback): void {
     const bytes = Buffer.concat(chunks.map(({ chunk }) => chunk));
-    if (bytes.length === 0) return done();
+    if (bytes.length === 0) done();
     for (let start = 0; start < bytes.length; start += MAX_PACKET_BYTES) {
       const end = start + MAX_PACKET_BYTES;
       const last = end >= bytes.length;
