@@ -211,6 +211,14 @@ describe('in place of virtualbmc', () => {
     await ended(background);
     expect(await vbmc('list', '-f', 'json')).toBe('[]');
   });
+
+  test("the defaults are vbmc's, and its address takes IPv4 too", async () => {
+    await vbmc('add', 'one', `--port=${ipmiPorts.one}`);
+    await vbmc('start', 'one');
+    expect(await vbmc('list', '-f', 'value')).toBe(`one running :: ${ipmiPorts.one}`);
+    expect(await ipmitool('one', 'power status', 'password')).toBe('Chassis Power is off');
+    await vbmc('delete', 'one');
+  });
 });
 
 test("no definition has changed, and no file is a fleet gateway's", async () => {

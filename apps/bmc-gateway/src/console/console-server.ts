@@ -45,11 +45,13 @@ export function consoleServer(find: (socket: Socket, uuid: string) => Bmc | unde
   server.on('upgrade', ({ url = '', headers, socket }: IncomingMessage, _socket, head: Buffer) => {
     socket.on('error', () => socket.destroy());
     if (headers.upgrade !== CONSOLE_PROTOCOL || !url.startsWith(CONSOLE_PATH)) {
-      return refuse(socket, 400, 'this is not a request for a console');
+      refuse(socket, 400, 'this is not a request for a console');
+      return;
     }
     const bmc = find(socket, url.slice(CONSOLE_PATH.length));
     if (!bmc?.acceptsOperatorToken(String(headers['x-auth-token']))) {
-      return refuse(socket, 401, 'no machine here takes this token');
+      refuse(socket, 401, 'no machine here takes this token');
+      return;
     }
     socket.unshift(head);
     attach(bmc, socket);

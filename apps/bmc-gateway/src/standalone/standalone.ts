@@ -1,12 +1,12 @@
 import { type INestApplicationContext, Logger } from '@nestjs/common';
 import ipaddr from 'ipaddr.js';
 import pLimit from 'p-limit';
+import { type OwnCertificateFlags, readOwnCertificate } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/process';
 import { ask, listenForRequests, type OnRequest, StandaloneFolder } from '@softmetal/vbmc';
 import { Discovery } from '../machines/discovery';
 import { Registry } from '../machines/registry';
 import type { Mode } from '../mode';
-import { readOwnCertificate } from '../ports/certificates';
 import { listenTcp } from '../ports/listeners';
 import { Ports } from '../ports/ports';
 import { EVERY_MACHINE } from '../redfish/access/policy';
@@ -14,12 +14,10 @@ import type { StandaloneFlags } from './flags';
 import { Htpasswd } from './htpasswd';
 import { type Gateway, StartedBmcs } from './started-bmcs';
 
-interface Options extends StandaloneFlags {
+interface Options extends StandaloneFlags, OwnCertificateFlags {
   stateDir: string;
   libvirtUri: string;
   bind: string;
-  sslCertificate?: string;
-  sslKey?: string;
 }
 
 type RedfishSide = Pick<Mode, 'ports' | 'hostPolicy'>;

@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 
 /** Ctrl-]. */
 const ESCAPE = 0x1d;
+const LINGER_MS = 2000;
 
 /**
  * Joins a serial port to standard input and output, until the escape key or until nobody reads.
@@ -20,7 +21,8 @@ export async function relay(serial: Duplex): Promise<void> {
         const escape = typed.indexOf(ESCAPE);
         if (escape >= 0) {
           stdin.removeAllListeners('data');
-          serial.write(typed.subarray(0, escape), () => resolve());
+          serial.write(typed.subarray(0, escape));
+          resolve();
         } else if (!serial.write(typed)) stdin.pause();
       });
     });
@@ -29,5 +31,6 @@ export async function relay(serial: Duplex): Promise<void> {
     stdin.destroy();
     // Closing with bytes unread would reset the connection, and could lose the last keys.
     serial.unpipe(stdout).resume().end();
+    setTimeout(() => serial.destroy(), LINGER_MS).unref();
   }
 }
