@@ -165,5 +165,6 @@ test('killed after each step of a delete, it leaves nothing', async () => {
     [],
     [],
   ]);
-  expect(await names(host, 'pool-list')).toHaveLength(1);
+  // The default pool, and the gateway's.
+  expect(await names(host, 'pool-list')).toEqual([expect.any(String), 'softmetal-boot']);
 });

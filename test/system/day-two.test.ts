@@ -67,14 +67,15 @@ const domid = () => host.virsh('domid', NAME);
 const diskPath = async () =>
   (await machineFiles(host)).find((path) => /lab-node-0.*0\.qcow2/.test(path));
 
-/** The CPUs that the kernel lets each of a guest's threads run on. */
+/** The CPUs that the kernel allows QEMU's main thread and its vCPUs. Its others need cgroups. */
 function affinities(name) {
   const pid = readFileSync(host.path(`/run/libvirt/qemu/${name}.pid`), 'utf8').trim();
   const tasks = host.path(`/proc/${pid}/task`);
-  const lists = readdirSync(tasks).map(
-    (task) => /Cpus_allowed_list:\s*(\S+)/.exec(readFileSync(`${tasks}/${task}/status`, 'utf8'))[1],
-  );
-  return [...new Set(lists)];
+  const statuses = readdirSync(tasks)
+    .map((task) => [task, readFileSync(`${tasks}/${task}/status`, 'utf8')])
+    .filter(([task, status]) => task === pid || /^Name:.*TCG/.test(status));
+  expect(statuses).toHaveLength(2);
+  return [...new Set(statuses.map(([, status]) => /Cpus_allowed_list:\s*(\S+)/.exec(status)[1]))];
 }
 
 test("others' domains are counted", async () => {
@@ -191,6 +192,12 @@ test('a disk grows while its machine is off; a change that would lose data is re
     const result = await cluster.attempt('apply', '-f', cluster.write('fleet.yaml', lab(change)));
     expect(result).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(message) });
   }
+});
+
+test('first-boot data that is added later does not reach a machine in use', async () => {
+  const definition = await host.virsh('dumpxml', NAME);
+  await cluster.apply(lab({ ...current, cloudInit: '#cloud-config' }), '--wait');
+  expect(await host.virsh('dumpxml', NAME)).toBe(definition);
 });
 
 test('what get fleets prints can be applied, and changes nothing', async () => {

@@ -68,6 +68,19 @@ test('up --detach runs each service as its own process, with NATS behind a passw
   expect(statSync(env.SOFTMETAL_STATE_DIR).mode & 0o077).toBe(0);
 });
 
+test('a service is live without NATS, but not ready', async () => {
+  const args = ['scheduler', '--nats-url', 'nats://127.0.0.1:1', '--ops-port', '9100'];
+  const scheduler = host.spawn(softmetal, args, { env });
+  const get = async (path) =>
+    (await host.run('curl', ['-sSw', '%{http_code}', `http://127.0.0.1:9100${path}`])).stdout;
+  await eventually(async () => expect(await get('/livez')).toBe('ok\n200'));
+  expect(await get('/readyz')).toBe('starting\n503');
+  expect(await get('/metrics')).toMatch(
+    /^process_resident_memory_bytes \d+[^]*^softmetal_ready 0/m,
+  );
+  await scheduler.stop();
+});
+
 test('a second up joins the first, unless its flags differ', async () => {
   expect((await cli.attempt('up')).stderr).toContain('already running');
   expect(await cli.attempt('up', '--bind', host.address)).toMatchObject({

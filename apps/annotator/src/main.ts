@@ -16,11 +16,12 @@ const program = new Command('annotator')
   .addOption(flags.natsUrl())
   .addOption(flag('--kubeconfig <file>', "default: kubectl's, or the Pod's service account"));
 
-await runService(program, async () => {
+await runService(program, async (readyUnless) => {
   const settings = program.opts<{ stateDir: string; natsUrl?: string; kubeconfig?: string }>();
   const nodes = Nodes.connect(settings.kubeconfig);
   const url = await findNatsUrl(settings);
   const bus = await Bus.connect({ url, source: '/softmetal/annotator', waitForServer: true });
+  readyUnless(bus.outage);
   const providers = [
     { provide: Nodes, useValue: nodes },
     { provide: Bus, useValue: bus },

@@ -12,13 +12,19 @@ import { program, type Settings } from './settings';
 @Module({ controllers: [AgentController], providers: [Reporter] })
 class AgentModule {}
 
-await runService(program, async () => {
+await runService(program, async (readyUnless) => {
   const settings = program.opts<Settings>();
   const host = settings.hostName;
   const url = await findNatsUrl(settings);
   // The agent starts first: after a reboot, the host recovers whether or not NATS is there.
   const agent = await Agent.start(settings, await readClusterKey(clusterKeyPath(settings)));
   const bus = await Bus.connect({ url, source: `/softmetal/hosts/${host}`, waitForServer: true });
+  readyUnless(bus.outage);
+  readyUnless(() =>
+    agent.report
+      ? agent.report.checks.find(({ result }) => result === 'failed')?.detail
+      : 'looking at the host',
+  );
   const module = { module: AgentModule, providers: [{ provide: Agent, useValue: agent }] };
   return startMicroservice(module, bus, {
     host,

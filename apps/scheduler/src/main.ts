@@ -24,11 +24,12 @@ const program = new Command('scheduler')
   .addOption(flags.natsUrl())
   .addOption(flags.clusterKeyFile());
 
-await runService(program, async () => {
+await runService(program, async (readyUnless) => {
   const settings = program.opts<{ stateDir: string; natsUrl?: string; clusterKeyFile?: string }>();
   const key = await readClusterKey(clusterKeyPath(settings));
   const url = await findNatsUrl(settings);
   const bus = await Bus.connect({ url, source: '/softmetal/scheduler', waitForServer: true });
+  readyUnless(bus.outage);
   const module = { module: SchedulerModule, providers: [{ provide: ClusterKey, useValue: key }] };
   return startMicroservice(module, bus, {
     inbox: commandInbox,

@@ -36,6 +36,8 @@ const REQUEST_TIMEOUT_MS = 60_000;
 export class Bus {
   private readonly reconnectListeners = new Set<() => void>();
 
+  private connected = true;
+
   private constructor(
     readonly connection: NatsConnection,
     readonly manager: JetStreamManager,
@@ -66,6 +68,9 @@ export class Bus {
     this.reconnectListeners.add(listener);
     return () => this.reconnectListeners.delete(listener);
   }
+
+  readonly outage = (): string | undefined =>
+    this.connected ? undefined : 'NATS cannot be reached';
 
   ensureStreams(): Promise<void> {
     return ensureStreams(this.manager);
@@ -121,7 +126,10 @@ export class Bus {
 
   private async watchStatus(): Promise<void> {
     for await (const { type } of this.connection.status()) {
-      if (type === Events.Reconnect) for (const listener of this.reconnectListeners) listener();
+      if (type === Events.Disconnect) this.connected = false;
+      if (type !== Events.Reconnect) continue;
+      this.connected = true;
+      for (const listener of this.reconnectListeners) listener();
     }
   }
 }

@@ -46,9 +46,11 @@ export class Machines {
       domain?.definition.mark?.commissioned,
     ].includes(true);
 
-    const volumes = volumesOf(assignment, poolDir);
-    await this.parts.volumes.ensureDisks(volumes, domain, done);
-    await this.parts.volumes.ensureSeeds(assignment, volumes, { rewrite: !domain && !done });
+    const planned = volumesOf(assignment, poolDir);
+    await this.parts.volumes.ensureDisks(planned, domain, done);
+    const volumes = await this.parts.volumes.ensureSeeds(assignment, planned, {
+      isNew: !domain && !done,
+    });
 
     const wanted = domainDefinition(assignment, platform, { volumes, commissioned });
     let printed = found?.mark?.revision === wanted.revision ? found.digest : undefined;

@@ -47,22 +47,30 @@ export class Volumes {
     }
   }
 
-  /** With `rewrite`, one that exists is taken for the remains of a write that was cut short. */
+  /**
+   * Returns `volumes` with the first-boot files that the machine has. Only a new machine gets any:
+   * one in use would take a file that appeared later for the order to set itself up again.
+   */
   async ensureSeeds(
     { machine, shape }: Assignment,
     volumes: MachineVolumes,
-    { rewrite }: { rewrite: boolean },
-  ): Promise<void> {
+    { isNew }: { isNew: boolean },
+  ): Promise<MachineVolumes> {
     const ensure = async (
-      place: VolumePlace,
+      place: VolumePlace | undefined,
       content: () => Promise<Buffer> | Buffer,
-    ): Promise<void> => {
-      if (!rewrite && (await this.storage.find(place.folder, place.name))) return;
-      await this.storage.write(place.folder, place.name, await content());
+    ): Promise<VolumePlace | undefined> => {
+      if (!place) return undefined;
+      // Whatever is there already may be the remains of a write that was cut short.
+      if (isNew) await this.storage.write(place.folder, place.name, await content());
+      return (await this.storage.find(place.folder, place.name)) && place;
     };
     const { ignition = '', cloudInit = {} } = shape;
-    if (volumes.ignition) await ensure(volumes.ignition, () => Buffer.from(ignition));
-    if (volumes.cloudInit) await ensure(volumes.cloudInit, () => noCloudImage(cloudInit, machine));
+    return {
+      ...volumes,
+      ignition: await ensure(volumes.ignition, () => Buffer.from(ignition)),
+      cloudInit: await ensure(volumes.cloudInit, () => noCloudImage(cloudInit, machine)),
+    };
   }
 
   private async create(disk: WantedDisk): Promise<void> {

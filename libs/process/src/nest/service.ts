@@ -1,8 +1,16 @@
 import { type INestApplicationContext, Logger } from '@nestjs/common';
 import type { Command } from 'commander';
-import { flags } from '../flags';
+import { scalars } from '@softmetal/contracts';
+import { flag, flags, parsedBy } from '../flags';
 import { runProgram } from '../program';
 import { jsonLogger } from './logger';
+import { type Probes, serveOperations } from './operations';
+
+interface CommonFlags {
+  logLevel: string;
+  opsPort?: number;
+  opsBind: string;
+}
 
 /** How long a stop may take before the process ends regardless. The next start repairs the rest. */
 const STOP_TIMEOUT_MS = 10_000;
@@ -13,18 +21,29 @@ const STOP_TIMEOUT_MS = 10_000;
  */
 export async function runService(
   program: Command,
-  start: () => Promise<INestApplicationContext>,
+  start: (readyUnless: (condition: Probes['notReady']) => void) => Promise<INestApplicationContext>,
 ): Promise<void> {
   const name = program.name();
   program
     .name(`softmetal ${name}`)
     .addOption(flags.logLevel())
-    .action(async ({ logLevel }: { logLevel: string }) => {
+    .addOption(
+      flag('--ops-port <port>', 'serve /livez, /readyz and /metrics on this port').argParser(
+        parsedBy(scalars.port),
+      ),
+    )
+    .addOption(flag('--ops-bind <address>', 'the address for --ops-port').default('127.0.0.1'))
+    .action(async ({ logLevel, opsPort, opsBind }: CommonFlags) => {
       Logger.overrideLogger(jsonLogger(name, logLevel));
       const logger = new Logger(name);
-      const app = await start();
+      const probes: Probes = { notReady: () => 'starting' };
+      if (opsPort !== undefined) await serveOperations(opsBind, opsPort, probes);
+      const conditions: Probes['notReady'][] = [];
+      const app = await start((condition) => conditions.push(condition));
+      probes.notReady = () => conditions.map((condition) => condition()).find(Boolean);
       const stop = (): void => {
         logger.log('stopping');
+        probes.notReady = () => 'stopping';
         setTimeout(() => process.exit(1), STOP_TIMEOUT_MS);
         void app.close().then(() => process.exit(0));
       };

@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+
+export interface Probes {
+  /** Why the service cannot do its work now, or undefined if it can. */
+  notReady: () => string | undefined;
+}
+
+/**
+ * Serves /livez, /readyz and /metrics. Liveness shows only that the process answers: a restart
+ * mends no outage of NATS or libvirt, and would take the BMCs down with it.
+ */
+export async function serveOperations(host: string, port: number, probes: Probes): Promise<void> {
+  const { collectDefaultMetrics, Gauge, register } = await import('prom-client');
+  collectDefaultMetrics();
+  new Gauge({
+    name: 'softmetal_ready',
+    help: 'Whether the service can do its work.',
+    collect() {
+      this.set(Number(probes.notReady() === undefined));
+    },
+  });
+
+  const server = createServer((request, response) => {
+    const send = (status: number, text: string, type = 'text/plain'): void => {
+      response.writeHead(status, { 'content-type': type }).end(text);
+    };
+    const problem = probes.notReady();
+    if (request.url === '/livez') send(200, 'ok\n');
+    else if (request.url === '/readyz')
+      send(problem === undefined ? 200 : 503, `${problem ?? 'ok'}\n`);
+    else if (request.url !== '/metrics') send(404, 'try /livez, /readyz or /metrics\n');
+    else {
+      register.metrics().then(
+        (text) => send(200, text, register.contentType),
+        () => send(500, 'the metrics could not be collected\n'),
+      );
+    }
+  });
+  await once(server.listen(port, host), 'listening');
+}
