@@ -61,7 +61,6 @@ async function serve(options: Options, mode: Mode): Promise<INestApplication> {
   });
   const adapter = redfishAdapter();
   // Without Nest's parsers, only JSON is taken: a form would pass for an object.
-  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its plain options as a class.
   const app = await NestFactory.create(gateway, adapter, {
     bodyParser: false,
     abortOnError: false,

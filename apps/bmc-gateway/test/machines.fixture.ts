@@ -30,6 +30,7 @@ export async function defineMachine(host, key, wanted) {
     fleet: 'lab',
     name,
     revision: '1',
+    hardware: wanted.hardware,
     bmc,
     commissioned: true,
   };

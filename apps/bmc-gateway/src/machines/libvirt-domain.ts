@@ -9,6 +9,7 @@ import {
   type Libvirt,
   LibvirtError,
   parseXml,
+  readMachineMark,
   type XmlElement,
 } from '@softmetal/libvirt';
 import {
@@ -28,6 +29,8 @@ import { orUnavailable } from './unavailable';
 const KEY_CODES = { Esc: 1, F2: 60 };
 
 type Domains = Libvirt['domains'];
+
+const hardwareOf = (definition: string) => readMachineMark(definition)?.hardware;
 
 const fileOf = (drive: XmlElement | undefined) => drive?.child('source')?.attribute('file');
 
@@ -52,9 +55,15 @@ export class LibvirtDomain implements DomainControl {
       const nvram = firmware?.mode === 'uefi' ? await this.files.nvramPath(firmware) : undefined;
       await domains.createXml(overlay(definition, settings, nvram), { paused: true });
       // Undefined since we read it, the domain would live on as a guest that nobody owns.
-      if (await domains.isPersistent(this.ref)) return;
+      if (!(await domains.isPersistent(this.ref))) {
+        await this.destroy();
+        throw this.removed();
+      }
+      // Resized since we read it, the guest would run on CPUs that the agent has seen come free.
+      const now = await domains.getXml(this.ref, { inactive: true, secure: true });
+      if (now === definition || hardwareOf(now) === hardwareOf(definition)) return;
       await this.destroy();
-      throw this.removed();
+      await this.startPaused(settings);
     });
   }
 

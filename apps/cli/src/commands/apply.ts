@@ -31,7 +31,8 @@ export const apply = addClientFlags(
     if (flags.dryRun) {
       const preview = await send(bus, 'fleet.preview', fleets);
       print(previewText(preview));
-      return failIfUnplaced(preview.unplaced);
+      failIfUnplaced(preview.unplaced);
+      return;
     }
     const applied = await submit(bus, fleets, flags);
     for (const fleet of applied) print(`fleet ${displayName(fleet)} ${fleet.result}`);

@@ -1,16 +1,13 @@
 /** The host's links, addresses and routes, through iproute2. Names always follow a keyword. */
-import { execa, ExecaError } from 'execa';
+import { execa } from 'execa';
 import { z } from 'zod';
-import { searchPath } from '@softmetal/process';
+import { messageOf, searchPath } from '@softmetal/process';
 
 export async function ip(...args: (string | number)[]): Promise<string> {
   const env = { PATH: searchPath() };
-  try {
-    return (await execa('ip', args.map(String), { env, timeout: 10_000 })).stdout;
-  } catch (cause) {
-    if (!(cause instanceof ExecaError) || !cause.stderr) throw cause;
-    throw new Error(`"ip ${args.join(' ')}" failed: ${String(cause.stderr)}`, { cause });
-  }
+  const result = await execa('ip', args.map(String), { env, timeout: 10_000, reject: false });
+  if (!result.failed) return result.stdout;
+  throw new Error(`"ip ${args.join(' ')}" failed: ${result.stderr || messageOf(result)}`);
 }
 
 const IpLink = z.object({
