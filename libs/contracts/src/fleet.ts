@@ -3,6 +3,7 @@
  * Rules that span fields are in libs/manifests.
  */
 import { z } from 'zod';
+import { BareMetalHosts, NetworkDataTemplateRef, RootDeviceHints } from './bare-metal-hosts';
 import {
   absolutePath,
   cpuList,
@@ -26,6 +27,9 @@ import {
 export const FLEET_API_VERSION = 'softmetal.dev/v1';
 export const DEFAULT_NAMESPACE = 'default';
 export const MAX_NETWORKS = 64;
+
+/** The annotation that names the kind which a Fleet was converted from. */
+export const SOURCE_ANNOTATION = 'softmetal.dev/source';
 
 export const LabelSelector = z.strictObject({
   matchLabels: labels.optional(),
@@ -171,6 +175,8 @@ export const MachineSet = z.strictObject({
   spreadBy: text.optional().describe('Spreads replicas evenly over a host label, or over "host".'),
   ...Shape.shape,
   labels: labels.default({}),
+  rootDeviceHints: RootDeviceHints.optional(),
+  networkDataTemplate: NetworkDataTemplateRef.optional(),
 });
 export type MachineSet = z.infer<typeof MachineSet>;
 
@@ -221,6 +227,7 @@ export const FleetSpec = z.strictObject({
     .optional()
     .describe("The interface whose address goes on the Node. Default: the first network's bridge."),
   bmc: Bmc.prefault({}),
+  bareMetalHosts: BareMetalHosts.optional(),
   networks: z.array(Network).max(MAX_NETWORKS).default([]),
   machineSets: z.array(MachineSet).max(1000),
 });

@@ -1,5 +1,6 @@
 export * from './addresses';
 export * from './api';
+export * from './bare-metal-hosts';
 export * from './cloud-event';
 export * from './console';
 export * from './cpu-list';

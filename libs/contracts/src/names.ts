@@ -15,6 +15,11 @@ export function domainName({ namespace, name }: FleetRef): string {
   return namespace === DEFAULT_NAMESPACE ? name : `${namespace}_${name}`;
 }
 
+/** What a guest reads as the serial number of a machine's disk. virtio takes 20 bytes at most. */
+export function diskSerial(machineUuid: string, diskIndex: number): string {
+  return `${machineUuid.slice(0, 8)}-${diskIndex}`;
+}
+
 const collator = new Intl.Collator('en', { numeric: true });
 
 /** Puts worker-2 before worker-10. Only equal names compare as equal. */

@@ -1,8 +1,9 @@
 /** What lists and `plan` print. Users' scripts read these: add fields, never change one. */
 import { z } from 'zod';
 import { urlHost } from './addresses';
-import { Fleet } from './fleet';
+import { AddressRange, Fleet } from './fleet';
 import { Host } from './host';
+import { Owner } from './placement';
 import { Check, Power } from './report';
 
 export const PlannedMachine = z.object({
@@ -68,6 +69,7 @@ export const FleetView = Fleet.extend({
     phase: z.enum(['Progressing', 'Ready', 'Waiting', 'Failed', 'Deleting']),
     message: z.string().optional(),
     generation: z.int(),
+    owner: Owner.optional(),
     desired: z.int(),
     placed: z.int(),
     ready: z.int(),
@@ -75,11 +77,24 @@ export const FleetView = Fleet.extend({
 });
 export type FleetView = z.infer<typeof FleetView>;
 
+/** One of a fleet's networks, as a host has it. */
+export const HostNetwork = z.object({
+  namespace: z.string(),
+  fleet: z.string(),
+  name: z.string(),
+  bridge: z.string().optional(),
+  /** The host's own address on the bridge. */
+  address: z.string().optional(),
+  dhcpBlock: AddressRange.optional(),
+});
+export type HostNetwork = z.infer<typeof HostNetwork>;
+
 export const HostView = Host.extend({
   phase: z.enum(['Ready', 'NotReady', 'Silent']),
   machines: z.int(),
   address: z.string(),
   bridgeIp: z.string().optional(),
+  networks: z.array(HostNetwork).optional(),
   checks: z.array(Check),
 });
 export type HostView = z.infer<typeof HostView>;

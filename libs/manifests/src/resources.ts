@@ -1,9 +1,9 @@
-import { DEFAULT_NAMESPACE, type Fleet, type FleetRef } from '@softmetal/contracts';
+import { DEFAULT_NAMESPACE, type FleetRef } from '@softmetal/contracts';
+import type { FleetSource } from '@softmetal/metal3';
 import { type Document, isList, isMapping, valueAt, within } from './document';
 import { type Findings, formatPosition, type Location, type Path } from './problem';
 
-export interface LoadedFleet {
-  fleet: Fleet;
+export interface LoadedFleet extends FleetSource {
   /** Where a part of `fleet` came from in the user's files. */
   locate: (path: Path) => Location;
 }

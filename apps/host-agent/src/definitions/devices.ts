@@ -1,5 +1,5 @@
 /** The <devices> of a machine's domain. */
-import { isManaged, type PlacedInterface } from '@softmetal/contracts';
+import { diskSerial, isManaged, type PlacedInterface } from '@softmetal/contracts';
 import type { XmlObject } from '@softmetal/libvirt';
 import { type Assignment, bootInterfaceOf, networkOf } from '../placement/assignments';
 import { networkName } from './network';
@@ -38,7 +38,7 @@ export function devices(
     disk: [
       ...volumes.disks.map((disk, index) => ({
         ...diskElement(disk, index),
-        serial: `${machine.uuid.slice(0, 8)}-${index}`,
+        serial: diskSerial(machine.uuid, index),
         boot: index === 0 ? bootOrder('disk') : undefined,
         address: disk.bus === 'virtio' ? slot(SLOTS.firstDisk + 2 * index) : undefined,
       })),

@@ -11,6 +11,16 @@ export function hostView({ host, report, silent }: KnownHost, { placements }: Sn
     machines: fleets.reduce((count, { machines }) => count + machines.length, 0),
     address: report.bmc.address,
     bridgeIp: report.bridgeIp,
+    networks: fleets.flatMap(({ namespace, name: fleet, networks }) =>
+      networks.map(({ name, bridge, address, dhcpBlock }) => ({
+        namespace,
+        fleet,
+        name,
+        bridge,
+        address: address ?? (bridge === undefined ? undefined : report.bridges[bridge]),
+        dhcpBlock,
+      })),
+    ),
     checks: report.checks,
   };
 }

@@ -3,6 +3,7 @@ import type { Document } from '../document';
 import type { Issue } from '../problem';
 import type { Context, LoadedFleet } from '../resources';
 import { validate } from '../schema/validate';
+import { checkBareMetalHosts, readTemplates } from './bare-metal-hosts';
 import { resolveCredentials } from './credentials';
 import { type Draft, draftOf } from './draft';
 import { checkLabels, checkSelector } from './label-rules';
@@ -12,12 +13,17 @@ import { checkBmcNetwork, checkNetworks } from './network-rules';
 /** Other kinds are converted and then read here too, so every fleet meets the same rules. */
 export function readFleet(document: Document, context: Context): LoadedFleet | undefined {
   const { data: fleet, known } = validate(Fleet, document, context.findings);
-  for (const { path, message } of checkRules(draftOf(known))) {
+  const issues = [...checkRules(draftOf(known)), ...(fleet ? checkBareMetalHosts(fleet) : [])];
+  for (const { path, message } of issues) {
     context.findings.error(document.locate(path), message);
   }
   if (!fleet) return undefined;
   const bmc = resolveCredentials(fleet, document, context);
-  return { fleet: { ...fleet, spec: { ...fleet.spec, bmc } }, locate: document.locate };
+  return {
+    fleet: { ...fleet, spec: { ...fleet.spec, bmc } },
+    templates: readTemplates(fleet, document, context),
+    locate: document.locate,
+  };
 }
 
 function* checkRules(draft: Draft): Generator<Issue> {

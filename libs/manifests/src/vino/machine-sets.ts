@@ -1,6 +1,5 @@
-import { type Disk, keyOf } from '@softmetal/contracts';
+import type { Disk } from '@softmetal/contracts';
 import type { Path } from '../problem';
-import { findResource, secretEntry } from '../resources';
 import type { Conversion } from './conversion';
 import { flavorOf } from './flavors';
 import type { DiskDrive, Flavor, VinoInterface, VinoNode } from './vino';
@@ -19,6 +18,7 @@ export function convertNode(
   trace(['interfaces'], ['networkInterfaces']);
   trace(['disks'], ['diskDrives']);
   trace(['bootInterface'], ['bootInterfaceName']);
+  trace(['rootDeviceHints'], ['rootDeviceName']);
   trace(['labels'], ['labels', 'vmFlavor']);
   for (const key of Object.keys(node.bmhLabels ?? {})) trace(['labels', key], ['bmhLabels', key]);
   if (node.libvirtTemplate?.name) {
@@ -28,7 +28,6 @@ export function convertNode(
   if (node.count === undefined) {
     conversion.warn([...at, 'count'], `is not given, so there are no ${node.name} machines`);
   }
-  checkNetworkDataTemplate(node, [...at, 'networkDataTemplate'], conversion);
 
   const flavor = flavorOf(node, at, conversion);
   const vmFlavor = node.labels?.vmFlavor;
@@ -48,6 +47,8 @@ export function convertNode(
     bootInterface: node.bootInterfaceName,
     vnc: node.enableVNC,
     labels: { ...(typeof vmFlavor === 'string' ? { vmFlavor } : vmFlavor), ...node.bmhLabels },
+    rootDeviceHints: node.rootDeviceName && { deviceName: node.rootDeviceName },
+    networkDataTemplate: conversion.resolve(node.networkDataTemplate),
   };
 }
 
@@ -64,12 +65,4 @@ function convertDisks(
   if (!Array.isArray(drives)) return [convert(drives, at)];
   if (drives.length === 0) return [convert({}, at)];
   return drives.map((drive, index) => convert(drive, [...at, index]));
-}
-
-function checkNetworkDataTemplate(node: VinoNode, path: Path, conversion: Conversion): void {
-  const reference = conversion.resolve(node.networkDataTemplate);
-  if (!reference) return;
-  const secret = findResource(conversion.context, 'Secret', reference);
-  if (secret) secretEntry(secret, 'template', conversion.context.findings);
-  else conversion.warn(path, `Secret ${keyOf(reference)} is not in the files given`);
 }

@@ -1,6 +1,5 @@
-import { FLEET_API_VERSION, keyOf } from '@softmetal/contracts';
+import { FLEET_API_VERSION, keyOf, SOURCE_ANNOTATION } from '@softmetal/contracts';
 import { type Document, isMapping } from '../document';
-import { checkLabelKey } from '../fleet/label-rules';
 import { readFleet } from '../fleet/read-fleet';
 import { type Context, findResource, type LoadedFleet } from '../resources';
 import { validate } from '../schema/validate';
@@ -9,18 +8,12 @@ import { convertNode } from './machine-sets';
 import { convertNetworks } from './networks';
 import { Vino } from './vino';
 
-/** The annotation that names the kind which a Fleet was converted from. */
-export const SOURCE_ANNOTATION = 'softmetal.dev/source';
-
 export function readVino(document: Document, context: Context): LoadedFleet | undefined {
   const vino = validate(Vino, document, context.findings, 'warn').data;
   if (!vino) return undefined;
   const conversion = new Conversion(vino, document, context);
   const { metadata, spec } = vino;
 
-  for (const [index, key] of spec.nodeLabelKeysToCopy.entries()) {
-    conversion.errors(checkLabelKey(key, ['spec', 'nodeLabelKeysToCopy', index]));
-  }
   if (!isBlank(spec.daemonSetOptions)) {
     const message = "has no effect; the chart's image.repository and image.tag set the images";
     conversion.warn(['spec', 'daemonSetOptions'], message);
@@ -29,6 +22,8 @@ export function readVino(document: Document, context: Context): LoadedFleet | un
   conversion.trace(['spec', 'hostSelector'], ['spec', 'nodeSelector']);
   conversion.trace(['spec', 'cpuExclude'], ['spec', 'configuration', 'cpuExclude']);
   conversion.trace(['spec', 'machineSets'], ['spec', 'nodes']);
+  conversion.trace(['spec', 'bareMetalHosts'], ['spec']);
+  const { nodeLabelKeysToCopy } = spec;
   const { networks, networkOf } = convertNetworks(conversion);
   const fleet = {
     apiVersion: FLEET_API_VERSION,
@@ -42,11 +37,13 @@ export function readVino(document: Document, context: Context): LoadedFleet | un
       cpuExclude: spec.configuration.cpuExclude,
       vmBridge: spec.vmBridge,
       bmc: convertLogin(conversion),
+      bareMetalHosts: nodeLabelKeysToCopy.length > 0 ? { nodeLabelKeysToCopy } : undefined,
       networks,
       machineSets: spec.nodes.map((node, index) => convertNode(node, index, networkOf, conversion)),
     },
   };
-  return readFleet({ value: fleet, locate: (path) => conversion.locate(path) }, context);
+  const loaded = readFleet({ value: fleet, locate: (path) => conversion.locate(path) }, context);
+  return loaded && { ...loaded, vino: { nodes: spec.nodes, networks: spec.networks } };
 }
 
 /** Go writes an unset daemonSetOptions as { namespacedName: {} }. */

@@ -2,7 +2,8 @@ import { mebibytes, type HugepageSize, type MachineSet, type Shape } from '@soft
 import { sum } from '../collections';
 
 export function shapeOfSet(set: MachineSet): Shape {
-  const { name, replicas, perHost, spreadBy, labels, ...shape } = set;
+  const { name, replicas, perHost, spreadBy, labels, ...rest } = set;
+  const { rootDeviceHints, networkDataTemplate, ...shape } = rest;
   return shape;
 }
 

@@ -1,0 +1,37 @@
+/** The parts of a Fleet that describe its BareMetalHosts. None of them changes a machine. */
+import { z } from 'zod';
+import { absolutePath, dnsLabel, dnsName, flag, integer, text } from './scalars';
+
+export const BmcScheme = z.enum(['ipmi', 'redfish', 'redfish-virtualmedia', 'redfish-uefihttp']);
+export type BmcScheme = z.infer<typeof BmcScheme>;
+
+export const BareMetalHosts = z
+  .strictObject({
+    enabled: flag.optional().describe('Whether each machine gets a BareMetalHost. Default: true.'),
+    bmcScheme: BmcScheme.optional().describe("Metal3's driver. Default: the annotator's."),
+    nodeLabelKeysToCopy: z
+      .array(text)
+      .optional()
+      .describe("Labels to copy from a machine's host to its BareMetalHost."),
+  })
+  .describe("The machines' BareMetalHosts, for Metal3.");
+export type BareMetalHosts = z.infer<typeof BareMetalHosts>;
+
+/** Metal3's own, but for the WWNs, which no disk of ours has. */
+export const RootDeviceHints = z
+  .strictObject({
+    deviceName: absolutePath.describe('Such as /dev/vda, or a link in /dev/disk/by-path.'),
+    hctl: text.describe('A SCSI address, such as 0:0:0:0.'),
+    minSizeGigabytes: integer(0, 1_000_000),
+    model: text,
+    vendor: text,
+    serialNumber: text,
+    rotational: flag,
+  })
+  .partial()
+  .describe('The disk that Metal3 writes the image to. Default: the first, by its serial number.');
+export type RootDeviceHints = z.infer<typeof RootDeviceHints>;
+
+export const NetworkDataTemplateRef = z
+  .strictObject({ name: dnsName, namespace: dnsLabel.optional() })
+  .describe("A Secret whose key template is a Go template for the BareMetalHost's network data.");

@@ -1,0 +1,11 @@
+export { schemeObstacle } from './bmc';
+export { bareMetalHostName, fleetLabels, LABELS } from './names';
+export {
+  type BareMetalHost,
+  type Rendered,
+  renderBareMetalHosts,
+  type RenderInput,
+  type Secret,
+  wantsBareMetalHosts,
+} from './render';
+export { type FleetSource, templateSecretOf } from './source';

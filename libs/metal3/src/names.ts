@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import { type Fleet, type MachineView, SOURCE_ANNOTATION } from '@softmetal/contracts';
+import { type FleetSource, RenderError, type Subject } from './source';
+
+/** On every object that we write. A value of over 63 characters is shortened. */
+export const LABELS = {
+  fleet: 'softmetal.dev/fleet',
+  /** The machine's UUID. */
+  machine: 'softmetal.dev/machine',
+  set: 'softmetal.dev/set',
+  host: 'softmetal.dev/host',
+} as const;
+
+export const SECRET_SUFFIXES = { credentials: '-credentials', networkData: '-network-data' };
+
+const MAX_NAME = 253 - SECRET_SUFFIXES.networkData.length;
+/** Metal3 names a host `<namespace>~<name>` in Ironic. */
+const MAX_IRONIC_NAME = 255;
+const MAX_LABEL_VALUE = 63;
+const LABEL_VALUE = /^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$/;
+
+/** Texts that differ only past the cut stay different. */
+function shorten(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const suffix = `-${createHash('sha256').update(text).digest('hex').slice(0, 10)}`;
+  return text.slice(0, limit - suffix.length).replace(/[-_.]+$/, '') + suffix;
+}
+
+const isVino = ({ metadata }: Fleet) => metadata.annotations?.[SOURCE_ANNOTATION] === 'Vino';
+
+export function bareMetalHostName(
+  { fleet }: FleetSource,
+  machine: Pick<MachineView, 'name'>,
+): string {
+  const { namespace } = fleet.metadata;
+  const name = isVino(fleet) ? `${namespace}-${machine.name}` : machine.name;
+  return shorten(name, Math.min(MAX_NAME, MAX_IRONIC_NAME - `${namespace}~`.length));
+}
+
+/** Selects one fleet's objects within its namespace. */
+export function fleetLabels(fleetName: string): Record<string, string> {
+  return { [LABELS.fleet]: shorten(fleetName, MAX_LABEL_VALUE) };
+}
+
+export function ownLabels({ fleet, machine }: Subject): Record<string, string> {
+  const { name, namespace } = fleet.metadata;
+  return {
+    ...fleetLabels(name),
+    [LABELS.machine]: machine.uuid,
+    [LABELS.set]: machine.set,
+    [LABELS.host]: shorten(machine.host, MAX_LABEL_VALUE),
+    ...(isVino(fleet) && {
+      'vino.airshipit.org/cr-name': shorten(name, MAX_LABEL_VALUE),
+      'vino.airshipit.org/cr-namespace': namespace,
+    }),
+  };
+}
+
+/** A host outside Kubernetes may have labels that Kubernetes would not take. */
+export function copiedLabels({ fleet, host }: Subject): Record<string, string> {
+  const keys = fleet.spec.bareMetalHosts?.nodeLabelKeysToCopy ?? [];
+  const copies = Object.entries(host.labels)
+    .filter(([key]) => keys.includes(key))
+    .map(([key, value]) => {
+      if (LABEL_VALUE.test(value)) return [key, shorten(value, MAX_LABEL_VALUE)] as const;
+      throw new RenderError(
+        `${host.name} has the label ${key}=${JSON.stringify(value)}, which is no label value in Kubernetes; change it, or take it out of nodeLabelKeysToCopy`,
+      );
+    });
+  return Object.fromEntries(copies);
+}

@@ -1,0 +1,18 @@
+import { formatIp, type HostNetwork, type Subnet } from '@softmetal/contracts';
+import type { Subject } from '../source';
+
+export function netmaskOf({ family, first, last }: Subnet): string {
+  return formatIp({ family, value: BigInt.asUintN(family === 4 ? 32 : 128, ~(last - first)) });
+}
+
+export function onHost({ fleet, host }: Subject, network: string): HostNetwork | undefined {
+  const { namespace, name } = fleet.metadata;
+  return host.networks?.find(
+    (each) => each.namespace === namespace && each.fleet === name && each.name === network,
+  );
+}
+
+/** The host's address on the network's own bridge or, failing that, on the VM bridge. */
+export function bridgeAddressOf(subject: Subject, network: string): string | undefined {
+  return onHost(subject, network)?.address ?? subject.host.bridgeIp;
+}

@@ -1,0 +1,118 @@
+/** network_data.json, as Ironic's network-data-schema.json defines it and cloud-init reads it. */
+import {
+  formatIp,
+  ipOf,
+  type IpFamily,
+  isManaged,
+  type MachineView,
+  type Network,
+  type Route,
+  servesDhcp,
+  subnetContains,
+  subnetOf,
+} from '@softmetal/contracts';
+import { RenderError, type Subject } from '../source';
+import { bridgeAddressOf, netmaskOf } from './addresses';
+
+type Port = MachineView['interfaces'][number] & { spec: Network };
+
+const ANYWHERE = { 4: '0.0.0.0/0', 6: '::/0' } as const;
+
+/** The one mode that asks nothing of the switches. Without miimon, no failure is noticed. */
+const DEFAULT_BOND = { mode: 'active-backup', miimon: '100' };
+
+export function openStackNetworkData(subject: Subject) {
+  const ports = subject.machine.interfaces.map((nic): Port => {
+    const spec = subject.fleet.spec.networks.find(({ name }) => name === nic.network);
+    if (!spec) throw new RenderError(`the fleet has no network ${nic.network}`);
+    return { ...nic, spec };
+  });
+  const servers = new Set(ports.flatMap((port) => dnsServersOf(port, subject)));
+  return {
+    links: ports.flatMap(linksOf),
+    networks: ports.flatMap((port) => networksOf(port, ports, subject)),
+    services: [...servers].map(dnsService),
+  };
+}
+
+/** No link is of type vlan: the host adds and strips a network's tag, so a guest must not. */
+function linksOf({ name: id, mac, spec: { mtu, bond, physicalFunctions = [] } }: Port): object[] {
+  const link = { ethernet_mac_address: mac, mtu };
+  if (!bond) return [{ id, type: 'phy', ...link }];
+  const legs = physicalFunctions.map((_, leg) => `${id}:${leg}`);
+  const options = Object.entries({ ...DEFAULT_BOND, ...(bond === true ? {} : bond) }).map(
+    ([key, value]) => [`bond_${key}`, /^\d+$/.test(value) ? Number(value) : value] as const,
+  );
+  return [
+    ...legs.map((leg) => ({ id: leg, type: 'phy', ...link })),
+    { id, type: 'bond', ...link, ...Object.fromEntries(options), bond_links: legs },
+  ];
+}
+
+/**
+ * Our DHCPv4 server gives a machine its address, routes and DNS servers. DHCPv6 gives no routes,
+ * and knows a machine only by a kind of DUID that few clients send, so IPv6 is static.
+ */
+const isLeased = ({ spec, ip }: Port) => servesDhcp(spec) && !ip?.includes(':');
+
+function networksOf(port: Port, ports: Port[], subject: Subject): object[] {
+  const { name, ip, spec } = port;
+  const identity = { id: name, link: name, network_id: spec.name };
+  if (isLeased(port)) return [{ ...identity, type: 'ipv4_dhcp' }];
+
+  const routes = [...(spec.routes ?? []), ...defaultRouteOf(port, ports)].map((route) =>
+    routeOf(route, spec, subject),
+  );
+  if (ip === undefined || spec.subnet === undefined) {
+    // A bridge whose addresses are not ours leads to someone else's DHCP server.
+    const asks = spec.mode === 'bridge' && spec.dhcp !== false;
+    return asks ? [{ ...identity, type: 'ipv4_dhcp', routes }] : [];
+  }
+  const subnet = subnetOf(spec.subnet);
+  const address = { type: `ipv${subnet.family}`, ip_address: ip, netmask: netmaskOf(subnet) };
+  const services = dnsServersOf(port, subject).map(dnsService);
+  return [{ ...identity, ...address, routes, services }];
+}
+
+const familyOf = ({ ip }: Port): IpFamily | undefined =>
+  ip === undefined ? undefined : ipOf(ip).family;
+
+const isForwarded = (network: Network) => isManaged(network) && network.mode !== 'isolated';
+const leadsOut = ({ spec }: Port) => spec.gateway !== undefined || isForwarded(spec);
+
+/** One for each family: a route that the fleet lists, or else the first network that leads out. */
+function defaultRouteOf(port: Port, ports: Port[]): Route[] {
+  const family = familyOf(port);
+  if (family === undefined) return [];
+  const to = ANYWHERE[family];
+  if (ports.some(({ spec }) => spec.routes?.some((route) => route.to === to))) return [];
+  const first = ports.find((each) => familyOf(each) === family && leadsOut(each));
+  return first === port ? [{ to, via: port.spec.gateway }] : [];
+}
+
+function routeOf({ to, via }: Route, network: Network, subject: Subject) {
+  const target = subnetOf(to);
+  return {
+    network: formatIp({ family: target.family, value: target.first }),
+    netmask: netmaskOf(target),
+    gateway: via ?? hostAddressOn(network, subject, to),
+  };
+}
+
+function hostAddressOn({ name, subnet }: Network, subject: Subject, to: string): string {
+  const address = bridgeAddressOf(subject, name);
+  if (address && (!subnet || subnetContains(subnetOf(subnet), ipOf(address)))) return address;
+  throw new RenderError(
+    `the route to ${to} goes by the host, but ${subject.host.name} has no address on the network ${name}; give its bridge one, or give the route a next hop`,
+  );
+}
+
+/** Where the host forwards, it also resolves names. */
+function dnsServersOf(port: Port, subject: Subject): string[] {
+  const { dns, name } = port.spec;
+  if (dns) return dns;
+  const address = isForwarded(port.spec) && !isLeased(port) && bridgeAddressOf(subject, name);
+  return address ? [address] : [];
+}
+
+const dnsService = (address: string) => ({ type: 'dns', address });

@@ -1,0 +1,136 @@
+import {
+  type BmcScheme,
+  diskSerial,
+  type HostView,
+  type MachineView,
+  type RootDeviceHints,
+} from '@softmetal/contracts';
+import { bmcAccess, type BootMode, bootModeOf, schemeObstacle } from './bmc';
+import { bareMetalHostName, copiedLabels, ownLabels, SECRET_SUFFIXES } from './names';
+import { networkDataOf } from './network-data/network-data';
+import { bootMacOf, type FleetSource, RenderError, type Subject } from './source';
+
+interface Metadata {
+  name: string;
+  namespace: string;
+  labels: Record<string, string>;
+}
+
+/** The fields that are ours. `online`, `image`, `userData` and `consumerRef` are its consumer's. */
+export interface BareMetalHost {
+  apiVersion: 'metal3.io/v1alpha1';
+  kind: 'BareMetalHost';
+  metadata: Metadata;
+  spec: {
+    bmc: { address: string; credentialsName: string; disableCertificateVerification?: boolean };
+    bootMACAddress?: string;
+    bootMode: BootMode;
+    rootDeviceHints?: RootDeviceHints;
+    networkData: { name: string; namespace: string };
+  };
+}
+
+export interface Secret {
+  apiVersion: 'v1';
+  kind: 'Secret';
+  metadata: Metadata;
+  type: 'Opaque';
+  /** In base64, as the API server gives it back. */
+  data: Record<string, string>;
+}
+
+interface Objects {
+  bareMetalHost: BareMetalHost;
+  secrets: [credentials: Secret, networkData: Secret];
+  /** The CRD requires `spec.online`. Write this when creating the BareMetalHost, and never after. */
+  online: boolean;
+}
+
+export type Rendered = { uuid: string } & (Objects | { error: string });
+
+export interface RenderInput {
+  loaded: FleetSource;
+  /** Machines of this fleet. */
+  machines: readonly MachineView[];
+  hosts: readonly HostView[];
+  /** By the machine's UUID. */
+  logins: ReadonlyMap<string, { username: string; password: string }>;
+  /** For a fleet that names none. */
+  scheme: BmcScheme;
+}
+
+export function wantsBareMetalHosts({ fleet }: FleetSource): boolean {
+  return fleet.spec.bareMetalHosts?.enabled ?? true;
+}
+
+/** One result for each machine, in order, or none at all if the fleet wants no BareMetalHosts. */
+export function renderBareMetalHosts(input: RenderInput): Rendered[] {
+  const { loaded, machines } = input;
+  if (!wantsBareMetalHosts(loaded)) return [];
+  const hosts = new Map(input.hosts.map((host) => [host.name, host]));
+  const sets = new Map(loaded.fleet.spec.machineSets.map((set) => [set.name, set]));
+  return machines.map((machine) => {
+    const { uuid } = machine;
+    try {
+      const set = sets.get(machine.set) ?? refuse(`the fleet has no set ${machine.set}`);
+      const host = hosts.get(machine.host) ?? refuse(`its host ${machine.host} has not reported`);
+      return { uuid, ...objectsOf({ ...loaded, set, machine, host }, input) };
+    } catch (error) {
+      if (!(error instanceof RenderError)) throw error;
+      return { uuid, error: `${machine.name}: ${error.message}` };
+    }
+  });
+}
+
+function refuse(cause: string): never {
+  throw new RenderError(cause);
+}
+
+function objectsOf(subject: Subject, input: RenderInput): Objects {
+  const { fleet, set, machine } = subject;
+  const scheme = fleet.spec.bareMetalHosts?.bmcScheme ?? input.scheme;
+  const obstacle = schemeObstacle(scheme, set);
+  if (obstacle) refuse(obstacle);
+  const endpoints = machine.bmc ?? refuse('its BMC has no address yet');
+  const { username, password } = input.logins.get(machine.uuid) ?? refuse('its login is not known');
+
+  const name = bareMetalHostName(subject, machine);
+  const { namespace } = fleet.metadata;
+  const secret = (suffix: string, entries: Record<string, string>) =>
+    secretOf({ name: name + suffix, namespace, labels: ownLabels(subject) }, entries);
+  const credentials = secret(SECRET_SUFFIXES.credentials, { username, password });
+  const network = secret(SECRET_SUFFIXES.networkData, { networkData: networkDataOf(subject) });
+
+  const labels = { ...copiedLabels(subject), ...set.labels, ...ownLabels(subject) };
+  const bootMACAddress = bootMacOf(subject);
+  const rootDeviceHints = rootDeviceHintsOf(subject);
+  return {
+    bareMetalHost: {
+      apiVersion: 'metal3.io/v1alpha1',
+      kind: 'BareMetalHost',
+      metadata: { name, namespace, labels },
+      spec: {
+        bmc: { ...bmcAccess(scheme, endpoints), credentialsName: credentials.metadata.name },
+        ...(bootMACAddress && { bootMACAddress }),
+        bootMode: bootModeOf(set, scheme),
+        ...(rootDeviceHints && { rootDeviceHints }),
+        networkData: { name: network.metadata.name, namespace },
+      },
+    },
+    secrets: [credentials, network],
+    online: set.power === 'on',
+  };
+}
+
+/** A device's name depends on its bus and on the order of probing. Its serial number does not. */
+function rootDeviceHintsOf({ set, machine }: Subject): RootDeviceHints | undefined {
+  if (Object.keys(set.rootDeviceHints ?? {}).length > 0) return set.rootDeviceHints;
+  return set.disks.length > 0 ? { serialNumber: diskSerial(machine.uuid, 0) } : undefined;
+}
+
+function secretOf(metadata: Metadata, entries: Record<string, string>): Secret {
+  const data = Object.fromEntries(
+    Object.entries(entries).map(([key, text]) => [key, Buffer.from(text).toString('base64')]),
+  );
+  return { apiVersion: 'v1', kind: 'Secret', metadata, type: 'Opaque', data };
+}

@@ -1,0 +1,77 @@
+import type { Fleet, FleetRef, HostView, MachineSet, MachineView } from '@softmetal/contracts';
+
+/** A fleet, with what its files held beside it. */
+export interface FleetSource {
+  fleet: Fleet;
+  /** The text of each set's networkDataTemplate, by the set's name. */
+  templates?: ReadonlyMap<string, string>;
+  /** What templates see of the Vino that the fleet was converted from. */
+  vino?: { nodes: VinoNode[]; networks: VinoNetwork[] };
+}
+
+export interface VinoInterface {
+  name: string;
+  network: string;
+  type?: string;
+  mtu?: number;
+  options?: Record<string, string | string[]>;
+}
+
+export interface VinoDisk {
+  name?: string;
+  type?: string;
+  path?: string;
+  options?: { sizeGb?: number; sparse?: boolean };
+}
+
+export interface VinoNode {
+  name: string;
+  count?: number;
+  labels?: { vmFlavor?: string | Record<string, string> };
+  bmhLabels?: Record<string, string>;
+  libvirtTemplate?: Partial<FleetRef>;
+  networkInterfaces: VinoInterface[];
+  diskDrives: VinoDisk | VinoDisk[];
+  networkDataTemplate?: Partial<FleetRef>;
+  rootDeviceName?: string;
+  bootInterfaceName?: string;
+  enableVNC?: boolean;
+}
+
+export interface VinoNetwork {
+  name: string;
+  subnet?: string;
+  type?: string;
+  allocationStart?: string;
+  allocationStop?: string;
+  staticAllocationStart?: string;
+  staticAllocationStop?: string;
+  dhcpAllocationStart?: string;
+  dhcpAllocationStop?: string;
+  instanceSubnetBitStep?: number;
+  dns_servers?: string[];
+  routes?: { network: string; netmask?: string; gateway?: string }[];
+  macPrefix?: string;
+  physicalInterface?: string;
+  libvirtTemplate?: string;
+  bridgeName?: string;
+}
+
+/** One machine, with all that its objects are made from. */
+export interface Subject extends FleetSource {
+  set: MachineSet;
+  machine: MachineView;
+  host: HostView;
+}
+
+/** Why one machine can have no BareMetalHost as things stand. */
+export class RenderError extends Error {}
+
+export function templateSecretOf(fleet: Fleet, set: MachineSet): FleetRef | undefined {
+  const reference = set.networkDataTemplate;
+  return reference && { ...reference, namespace: reference.namespace ?? fleet.metadata.namespace };
+}
+
+export function bootMacOf({ set, machine: { interfaces } }: Subject): string | undefined {
+  return (interfaces.find(({ name }) => name === set.bootInterface) ?? interfaces[0])?.mac;
+}
