@@ -220,12 +220,33 @@ test('drift is repaired: an edit, an undefine under a running guest, a stopped n
   await eventually(isRestored);
   await host.virsh('undefine', NAME, '--keep-nvram');
   await eventually(isRestored);
+  await host.virsh('net-undefine', 'default_lab_pxe');
+  await eventually(async () =>
+    expect(await host.virsh('net-info', 'default_lab_pxe')).toMatch(/Persistent: +yes/),
+  );
   await host.virsh('net-destroy', 'default_lab_pxe');
   await eventually(async () =>
     expect((await host.run('ip', ['link', 'show', 'master', 'br-pxe'])).stdout).toContain('vnet'),
   );
   expect(await domid()).toBe(id);
   await eventually(() => cluster.run('power', NAME, 'off'));
+  await host.virsh('domrename', NAME, 'renamed');
+  await eventually(isRestored);
+});
+
+test('an external snapshot is reported, and not undone', async () => {
+  const base = await diskPath();
+  await host.virsh('snapshot-create-as', NAME, 'snap', '--disk-only', '--no-metadata');
+  await eventually(async () => expect(await machine()).toMatchObject({ reason: 'DiskReplaced' }));
+  const xml = await host.virsh('dumpxml', NAME);
+  expect(xml).toMatch(/<source file='[^']*\.snap'/);
+
+  const merged = xml.replace(
+    /<source file='[^']*\.snap'\/>\s*(<backingStore[^]*<\/backingStore>)?/,
+    `<source file='${base}'/>`,
+  );
+  await host.virsh('define', cluster.write('merged.xml', merged));
+  await eventually(async () => expect(await machine()).toMatchObject({ phase: 'Ready' }));
 });
 
 test('a disk that has vanished is reported, and not replaced', async () => {

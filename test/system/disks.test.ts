@@ -129,6 +129,41 @@ test("somebody's volume can be the base, and is not written to", async () => {
   expect(sha256(readFileSync(join(host.dir, 'pool/base.img')))).toBe(sha256(base));
 });
 
+test("a volume with a backing file, in another format, or a machine's own disk is no base", async () => {
+  const pool = join(host.dir, 'pool');
+  await execa('qemu-img', ['create', '-f', 'vmdk', join(pool, 'os.vmdk'), '1M']);
+  writeFileSync(join(pool, 'layer.qcow2'), files['/layer.qcow2']);
+  await cluster.apply(lab({}), '--wait');
+  const own = (await machineFiles(host)).find((file) => file.includes('lab-node-0'));
+
+  // Each try corrects the disk that the one before could not make, and keeps the first.
+  for (const [volume, message] of [
+    ['layer.qcow2', 'names a backing file'],
+    ['os.vmdk', 'is vmdk'],
+    [own, "is a machine's disk"],
+  ]) {
+    await expect(
+      cluster.apply(
+        lab({ disks: [{ size: '64Mi' }, { size: '64Mi', image: { volume } }] }),
+        '--wait',
+      ),
+    ).rejects.toThrow(message);
+  }
+  await cluster.apply(lab({}), '--wait');
+  expect(await machineFiles(host)).toContain(own);
+});
+
+test('a machine keeps its disks, and takes them along, when --pool-dir changes', async () => {
+  await cluster.apply(lab({}), '--wait');
+  await host.agent.stop();
+  await host.startAgent('--pool-dir', join(host.dir, 'elsewhere'));
+  await cluster.apply(lab({ replicas: 2 }), '--wait');
+  await cluster.deleteFleets();
+  expect((await machineFiles(host)).filter((file) => file.includes('lab-node'))).toEqual([]);
+  await host.agent.stop();
+  await host.startAgent();
+});
+
 test('buses, preallocation, a folder, Ignition, cloud-init, VNC and a TPM reach a running guest', async () => {
   const folder = join(host.dir, 'fast & <new>');
   const ignition = '{"ignition":{"version":"3.4.0"},"note":"<&>"}';

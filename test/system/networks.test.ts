@@ -212,3 +212,54 @@ test('routed with an uplink, IPv6, MTU, DNS, routes and a DHCP block', async () 
     expect((await addressing('br_pxe')).routes).toEqual(configured.routes),
   );
 });
+
+test("the host's own addresses are given to no machine and no BMC", async () => {
+  const network = { ...wire, subnet: '10.1.0.0/24', range: { start: '10.1.0.4', end: '10.1.0.7' } };
+  await cluster
+    .apply(
+      fleet('lab', {
+        bmc: { network: 'wire' },
+        networks: [network],
+        machineSets: [on('wire', { replicas: 2 })],
+      }),
+      '--wait',
+    )
+    .catch(() => undefined);
+  const { items, unplaced } = await cluster.get('machines');
+  expect(items.flatMap(({ interfaces, bmc }) => [interfaces[0].ip, bmc.ipmi.host])).toEqual([
+    '10.1.0.4',
+    '10.1.0.7',
+  ]);
+  expect(unplaced).toMatchObject([{ reason: 'NoFreeAddress' }]);
+});
+
+test("a subnet within the host's own is not started", async () => {
+  const lab = fleet('lab', {
+    networks: [{ name: 'n', subnet: '10.1.0.0/25' }],
+    machineSets: [on('n')],
+  });
+  await expect(cluster.apply(lab, '--wait')).rejects.toThrow(
+    '10.1.0.0/25 overlaps 10.1.0.5/24 of ens4',
+  );
+});
+
+test('a network that cannot start again leaves the host its addresses', async () => {
+  const lab = (dns) =>
+    fleet('lab', {
+      networks: [{ ...wire, mode: 'routed', subnet: '10.3.0.0/24', dns }],
+      machineSets: [on('wire')],
+    });
+  await cluster.apply(lab(['10.3.0.53']), '--wait');
+  await ip('address add 10.3.0.200/32 dev lo');
+  await expect(cluster.apply(lab(['10.3.0.54']), '--wait')).rejects.toThrow('overlaps');
+  expect(await addressing('ens4')).toEqual(configured);
+  await ip('address delete 10.3.0.200/32 dev lo');
+});
+
+test('what was added to the bridge goes to the NIC with the rest', async () => {
+  await cluster.apply(fleet('lab', { networks: [wire], machineSets: [on('wire')] }), '--wait');
+  await ip('address add 10.5.0.77/24 dev br_pxe');
+  await cluster.deleteFleets();
+  expect((await addressing('ens4')).addresses).toContain('10.5.0.77');
+  await ip('address delete 10.5.0.77/24 dev ens4');
+});

@@ -63,6 +63,7 @@ test.each([
   [['plan', '--hosts', hosts], "required option '-f"],
   [['power', 'lab-node-0', 'sideways'], 'Allowed choices are on, off, cycle, status'],
   [['host-agent', '--accel', 'fast'], 'Allowed choices are auto, kvm, tcg'],
+  [['up', '--state-dir', hosts], 'must be a folder'],
   [['scheduler'], 'cannot read the cluster key'],
 ])('%j exits 2 with no stack trace', async (args, message) => {
   const { exitCode, stdout, stderr } = await cli.attempt(...args);

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually, softmetal, startHost } from '@softmetal/rig';
 import { commandLine, fleet, smallSet } from './cli.fixture';
@@ -129,6 +129,16 @@ test('when up is killed, its children end too', async () => {
   await cli.run('up', '--detach');
   await host.run('kill', ['-KILL', (await processes()).up]);
   await eventually(async () => expect(await processes()).toEqual({}));
+});
+
+test('down --purge keeps the state of machines that the store has lost', async () => {
+  const store = join(env.SOFTMETAL_STATE_DIR, 'nats');
+  renameSync(store, `${store}.aside`);
+  expect(await cli.attempt('down', '--purge')).toMatchObject({ exitCode: 1 });
+  expect(existsSync(join(env.SOFTMETAL_STATE_DIR, 'cluster.key'))).toBe(true);
+  await cli.run('down');
+  rmSync(store, { recursive: true });
+  renameSync(`${store}.aside`, store);
 });
 
 test('down --purge removes the machines, and only our own files', async () => {

@@ -141,11 +141,11 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     const statuses = await converge(placement, parts);
     await ledger.save();
 
-    const domains = await cache.read();
+    const [domains, links] = [await cache.read(), await readLinks()];
     return {
-      host: describeHost(settings, survey, [...domains.values()], placement),
+      host: describeHost(settings, survey, [...domains.values()], placement, links),
       checks: survey.checks,
-      ...describeBridges(placement, await readLinks()),
+      ...describeBridges(placement, links),
       ...describeMachines(placement, (uuid) =>
         withGuest(statuses.get(uuid) ?? { phase: 'Unknown' }, domains.get(uuid)),
       ),
@@ -171,11 +171,12 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   private async withoutLibvirt(placement: Placement, message: string): Promise<Findings> {
     const { settings } = this;
     const known = { hardware: readHardware(settings.sysfsRoot), diskGiB: 0, firmware: [] };
+    const links = await readLinks();
     const status = { phase: 'Unknown', reason: 'LibvirtUnavailable', message } as const;
     return {
-      host: this.report?.host ?? describeHost(settings, known, [], placement),
+      host: this.report?.host ?? describeHost(settings, known, [], placement, links),
       checks: [unreachableCheck(message)],
-      ...describeBridges(placement, await readLinks()),
+      ...describeBridges(placement, links),
       ...describeMachines(placement, () => status),
     };
   }

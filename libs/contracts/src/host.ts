@@ -1,6 +1,15 @@
 import { z } from 'zod';
 import { HugepageSize } from './fleet';
-import { dnsName, flag, integer, labels, linkName, macAddress, pciAddress } from './scalars';
+import {
+  dnsName,
+  flag,
+  integer,
+  ipAddress,
+  labels,
+  linkName,
+  macAddress,
+  pciAddress,
+} from './scalars';
 
 const cpu = integer(0, 8191);
 const cellId = integer(0, 1023);
@@ -30,6 +39,7 @@ export const OthersUse = z.object({
     .default([]),
   vfs: z.array(pciAddress).default([]),
   macs: z.array(macAddress).default([]),
+  ips: z.array(ipAddress).optional().describe("The host's own addresses."),
   domains: z.array(z.string()).default([]),
 });
 export type OthersUse = z.infer<typeof OthersUse>;

@@ -11,6 +11,13 @@ export const SealedCredentials = z.object({
 });
 export type SealedCredentials = z.infer<typeof SealedCredentials>;
 
+/** The kind of the Kubernetes resource that a fleet belongs to. It has the fleet's name. */
+export const Owner = z.enum(['Fleet', 'Vino']);
+export type Owner = z.infer<typeof Owner>;
+
+/** Set to "true", it lets a resource take over a fleet that has no owner. */
+export const ADOPT_ANNOTATION = 'softmetal.dev/adopt';
+
 export const FleetRecord = z.object({
   format,
   generation: z.int(),
@@ -19,11 +26,24 @@ export const FleetRecord = z.object({
   /** Without spec.bmc.credentials, which would hold a password in the clear. */
   fleet: Fleet,
   credentials: SealedCredentials,
+  /** Absent for a fleet from the CLI or a command. */
+  owner: Owner.optional(),
 });
 export type FleetRecord = z.infer<typeof FleetRecord>;
 
-/** What the operator has said of a host. */
-export const HostPolicy = z.object({ format, host: z.string(), cordoned: z.boolean() });
+export const NodeFacts = z.object({
+  labels: z.record(z.string(), z.string()),
+  unschedulable: z.boolean(),
+});
+export type NodeFacts = z.infer<typeof NodeFacts>;
+
+/** What the operator has said of a host and, apart from that, what its Node says. */
+export const HostPolicy = z.object({
+  format,
+  host: z.string(),
+  cordoned: z.boolean(),
+  node: NodeFacts.optional(),
+});
 export type HostPolicy = z.infer<typeof HostPolicy>;
 
 export const PlacedNetwork = Network.extend({
@@ -65,6 +85,8 @@ export const PlacedMachine = z.object({
   ...Claims.shape,
   /** What it had before each change, and may still run with. `generation` made the change. */
   held: z.array(Claims.extend({ generation: z.int() })).optional(),
+  /** Present while the agent cannot make one of its disks: that one, and those after it, hold no data. */
+  disksMade: z.int().optional(),
   bmcPort: z.int(),
   /** On the fleet's `bmcNetwork`. The BMC then listens there, and not on `bmcPort`. */
   bmcAddress: z.string().optional(),

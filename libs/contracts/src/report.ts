@@ -28,6 +28,8 @@ export const MachineReport = z.object({
    * the claims that it holds from before: absent, the agent could not tell.
    */
   pending: z.boolean().optional(),
+  /** Present if the next disk after that many could not be made. */
+  disksMade: z.int().optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
 });

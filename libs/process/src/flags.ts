@@ -1,3 +1,4 @@
+import { existsSync, statSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
@@ -21,6 +22,12 @@ export function parsedBy<T>(schema: z.ZodType<T>): (value: string) => T {
   };
 }
 
+function folder(path: string): string {
+  const isFile = existsSync(path) && !statSync(path).isDirectory();
+  if (isFile) throw new InvalidArgumentError('It is a file, and must be a folder.');
+  return resolve(path);
+}
+
 function listenAddress(value: string): string {
   if (!isIP(value)) throw new InvalidArgumentError('Give an IP address, such as 0.0.0.0.');
   return value;
@@ -34,7 +41,7 @@ export function hostOrAddress(value: string): string {
 export const flags = {
   stateDir: () =>
     flag('--state-dir <dir>', 'where softmetal keeps its files')
-      .argParser((path) => resolve(path))
+      .argParser(folder)
       .default(defaultStateDir()),
   natsUrl: () =>
     flag('--nats-url <url>', "NATS servers, separated by commas (default: the state folder's)"),

@@ -1,27 +1,19 @@
-import { rm } from 'node:fs/promises';
+import { rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { displayName } from '@softmetal/contracts';
-import { flags } from '@softmetal/process';
+import { displayName, Placement } from '@softmetal/contracts';
+import { flags, readRecord } from '@softmetal/process';
 import { listFleets, listMachines, withBus } from '../client/client';
 import { confirmRemoval, yesOption } from '../client/confirm';
 import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
-import { print, progress } from '../output/terminal';
+import { count, print, progress } from '../output/terminal';
+import { SERVICES } from '../services';
 import { isRunning, requestStop } from '../up/control';
 import { startDetached } from '../up/detach';
 import { savedSettings } from '../up/settings';
 
 /** What `up` and its services write. The state folder may hold other things, which are the user's. */
-const OWN_FILES = [
-  'agent',
-  'bmc',
-  'logs',
-  'nats',
-  'nats.conf',
-  'nats.url',
-  'cluster.key',
-  'up.json',
-];
+const OWN_FILES = ['agent', 'bmc', 'nats', 'nats.conf', 'nats.url', 'cluster.key', 'up.json'];
 
 interface Flags {
   stateDir: string;
@@ -65,6 +57,26 @@ async function purge({ stateDir, timeout, yes }: Flags): Promise<void> {
     }
   });
   await requestStop(stateDir);
+  await refuseOrphans(stateDir);
+  await removeLogs(join(stateDir, 'logs'));
   for (const name of OWN_FILES) await rm(join(stateDir, name), { recursive: true, force: true });
   print('softmetal stopped, and its machines and state are removed');
+}
+
+/** A store that has lost its fleets deletes none. Without key and state, nothing ever could. */
+async function refuseOrphans(stateDir: string): Promise<void> {
+  const placement = await readRecord(join(stateDir, 'agent/placement.json'), Placement);
+  const left = placement?.fleets.flatMap(({ machines }) =>
+    machines.filter((m) => m.tombstone === undefined),
+  );
+  if (!left?.length) return;
+  throw new Error(
+    `this host still has ${count(left.length, 'machine')} that the store does not know, so its state was kept`,
+  );
+}
+
+async function removeLogs(folder: string): Promise<void> {
+  for (const name of ['nats-server', ...Object.keys(SERVICES)])
+    await rm(join(folder, `${name}.log`), { force: true });
+  await rmdir(folder).catch(() => undefined);
 }

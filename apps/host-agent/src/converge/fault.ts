@@ -5,6 +5,9 @@ import { messageOf } from '@softmetal/process';
 export class Fault extends Error {
   override readonly name: string = 'Fault';
 
+  /** Set if the disk after that many could not be made. */
+  disksMade: number | undefined;
+
   constructor(
     readonly reason: string,
     message: string,

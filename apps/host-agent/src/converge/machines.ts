@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { formatCpuList } from '@softmetal/contracts';
+import { domainName, formatCpuList } from '@softmetal/contracts';
 import { type DomainRef, ErrorCode, isLibvirtError, type Libvirt } from '@softmetal/libvirt';
 import { domainDefinition, type Platform } from '../definitions/domain';
 import { volumesOf } from '../definitions/storage';
@@ -7,6 +7,7 @@ import type { Domain, DomainCache } from '../inventory/domains';
 import type { Assignment } from '../placement/assignments';
 import type { Ledger } from '../placement/ledger';
 import { removeBmcAddress } from '../wiring/bmc-addresses';
+import { Fault } from './fault';
 import type { Storage } from './storage';
 import type { Volumes } from './volumes';
 
@@ -36,9 +37,11 @@ export class Machines {
     domain: Domain | undefined,
     { tested }: { tested: boolean },
   ): Promise<{ commissioned: boolean }> {
-    const { libvirt, cache, ledger, platform, poolDir } = this.parts;
+    const { libvirt, cache, ledger, platform } = this.parts;
     const { uuid, name } = assignment.machine;
     const done = ledger.machines.get(uuid);
+    const { poolDir } = done ?? this.parts;
+    if (domain) await this.restoreName(assignment, domain);
     const found = domain?.persistent ? domain.definition : undefined;
     const commissioned = [
       tested,
@@ -61,7 +64,7 @@ export class Machines {
       logger.log(`${domain ? 'updated' : 'defined'} ${name}`);
     }
     const diskBytes = volumes.disks.map(({ capacityBytes }) => capacityBytes);
-    ledger.machines.set(uuid, { diskBytes, commissioned, printed });
+    ledger.machines.set(uuid, { diskBytes, poolDir, commissioned, printed });
     return { commissioned };
   }
 
@@ -79,8 +82,9 @@ export class Machines {
   }
 
   async remove(assignment: Assignment): Promise<void> {
-    const { libvirt, ledger, storage, poolDir } = this.parts;
+    const { libvirt, ledger, storage } = this.parts;
     const { uuid, name } = assignment.machine;
+    const { poolDir } = ledger.machines.get(uuid) ?? this.parts;
     // The gateway may start the guest again between any two steps, until it is undefined.
     for (let domain; (domain = await libvirt.domains.lookupByUuid(uuid));) {
       await this.removeDomain(domain).catch(unless(ErrorCode.noDomain));
@@ -92,6 +96,16 @@ export class Machines {
     }
     await removeBmcAddress(uuid, ledger);
     ledger.machines.delete(uuid);
+  }
+
+  private async restoreName(
+    { fleet, machine }: Assignment,
+    { ref, running }: Domain,
+  ): Promise<void> {
+    const name = domainName({ namespace: fleet.namespace, name: machine.name });
+    if (ref.name === name) return;
+    if (running) throw new Fault('Renamed', `its domain is now called ${ref.name}: power it off`);
+    await this.parts.libvirt.domains.rename(ref, name);
   }
 
   private async removeDomain(domain: DomainRef): Promise<void> {

@@ -1,4 +1,10 @@
-import { isManaged, type PlacedFleet, type PlacedNetwork } from '@softmetal/contracts';
+import {
+  isManaged,
+  type PlacedFleet,
+  type PlacedNetwork,
+  subnetOf,
+  subnetsOverlap,
+} from '@softmetal/contracts';
 import {
   type DhcpHost,
   type Libvirt,
@@ -35,7 +41,7 @@ export class Networks {
   ): Promise<NetworkState> {
     const { mode, bridge = '', uplink: nic, vlan, mtu } = network;
     const state = isManaged(network)
-      ? await this.ensureManaged(networkDefinition(fleet, network, this.cluster), domains)
+      ? await this.ensureManaged(networkDefinition(fleet, network, this.cluster), network, domains)
       : { restartPending: false };
     if (nic !== undefined) {
       await this.uplinks.ensure({ bridge, nic, vlan, mtu, makesBridge: mode === 'bridge' });
@@ -64,12 +70,17 @@ export class Networks {
     );
     for (const network of doomed) {
       if (await networks.isActive(network)) await networks.destroy(network);
-      await networks.undefine(network);
+      // One that was undefined by hand has gone with its stop.
+      if (await networks.lookupByName(network.name)) await networks.undefine(network);
       this.ledger.networks.delete(network.name);
     }
   }
 
-  private async ensureManaged(wanted: WantedNetwork, domains: Domain[]): Promise<NetworkState> {
+  private async ensureManaged(
+    wanted: WantedNetwork,
+    spec: PlacedNetwork,
+    domains: Domain[],
+  ): Promise<NetworkState> {
     const { networks } = this.libvirt;
     const network = await this.define(wanted);
     if (!(await networks.getAutostart(network))) await networks.setAutostart(network, true);
@@ -84,8 +95,11 @@ export class Networks {
         await this.syncLeases(network, leasesIn(live), wanted.leases);
         return { restartPending: outdated };
       }
-      await networks.destroy(network);
     }
+    // The host keeps its addresses, on its NIC, however long the bridge stays away.
+    await this.uplinks.removeUnused((bridge) => bridge !== spec.bridge);
+    if (await networks.isActive(network)) await networks.destroy(network);
+    refuseShadowing(spec, await readLinks());
     await networks.create(network);
     return { restartPending: false };
   }
@@ -99,7 +113,7 @@ export class Networks {
     if (existing) {
       const xml = await networks.getXml(existing, { inactive: true });
       const recorded = this.ledger.networks.get(wanted.name);
-      if (printed(xml) === recorded) return existing;
+      if (printed(xml) === recorded && (await networks.isPersistent(existing))) return existing;
       if (readNetworkMark(xml)?.cluster !== this.cluster) {
         throw new Fault('NameTaken', `a network called ${wanted.name} exists, and is not ours`);
       }
@@ -127,6 +141,20 @@ export class Networks {
     for (const lease of wanted.filter(missingFrom(live))) {
       await this.libvirt.networks.updateDhcpHost(network, 'add', lease, { live: true });
     }
+  }
+}
+
+/** libvirt notices only a route to the very same subnet. A smaller one would cut the host off. */
+function refuseShadowing({ name, subnet }: PlacedNetwork, links: Links): void {
+  if (subnet === undefined) return;
+  for (const [link, { addresses }] of links) {
+    const taken = addresses.find((address) => subnetsOverlap(subnetOf(address), subnetOf(subnet)));
+    if (taken === undefined) continue;
+    const remedy = 'choose another subnet, or join that one with mode: bridge';
+    throw new Fault(
+      'SubnetInUse',
+      `network ${name}: ${subnet} overlaps ${taken} of ${link}: ${remedy}`,
+    );
   }
 }
 

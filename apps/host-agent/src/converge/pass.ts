@@ -15,7 +15,7 @@ import type { Storage } from './storage';
 
 export type MachineStatus = Pick<
   MachineReport,
-  'phase' | 'power' | 'pending' | 'reason' | 'message'
+  'phase' | 'power' | 'pending' | 'disksMade' | 'reason' | 'message'
 >;
 
 export interface PassParts {
@@ -90,7 +90,8 @@ export async function converge(
     const needs = networksOf(assignment).map(([name]) => networkStates.get(name));
     for (const need of needs) if (need instanceof Fault) throw need;
     const address = bmcAddresses.get(uuid);
-    if (address) await ensureBmcAddress(uuid, address, { ledger, links });
+    if (address)
+      await ensureBmcAddress(uuid, address, { ledger, links, defined: domains.has(uuid) });
     const status = await commission(assignment, domains.get(uuid), parts);
     const fault = faults.get(uuid);
     if (fault) throw fault;
@@ -172,8 +173,11 @@ async function commission(
   return { phase: 'Testing' };
 }
 
-function because({ reason, message }: Fault, phase: MachineStatus['phase']): MachineStatus {
-  return { phase, reason, message };
+function because(
+  { reason, message, disksMade }: Fault,
+  phase: MachineStatus['phase'],
+): MachineStatus {
+  return { phase, reason, message, disksMade };
 }
 
 /** Waits for every item even if one throws, so that no work outlives its pass. */

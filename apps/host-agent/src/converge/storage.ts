@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { GiB } from '@softmetal/contracts';
 import type { Libvirt, PoolRef, VolumeRef } from '@softmetal/libvirt';
-import { fileXml, poolOf, poolXml } from '../definitions/storage';
+import { fileXml, isMachineDisk, poolOf, poolXml } from '../definitions/storage';
 import { Fault } from './fault';
 
 export type Content = Buffer | { sizeBytes: number; open: () => Readable };
@@ -9,6 +9,8 @@ export type Content = Buffer | { sizeBytes: number; open: () => Readable };
 /** Pools and volumes, for the length of one pass: each pool is checked once. */
 export class Storage {
   private readonly pools = new Map<string, Promise<PoolRef>>();
+
+  private readonly listings = new Map<string, Promise<Map<string, VolumeRef>>>();
 
   /** With `rescan`, files that came or went behind libvirt's back are noticed. */
   constructor(
@@ -28,7 +30,7 @@ export class Storage {
     const pool = await this.pool(folder);
     let bytes = (await this.libvirt.pools.getInfo(pool)).availableBytes;
     const disks = (await this.libvirt.pools.listVolumes(pool)).filter(({ name }) =>
-      name.endsWith('.qcow2'),
+      isMachineDisk(name),
     );
     for (const disk of disks) bytes += (await this.libvirt.volumes.getInfo(disk)).allocationBytes;
     return Math.floor(bytes / GiB);
@@ -36,6 +38,17 @@ export class Storage {
 
   async find(folder: string, name: string): Promise<VolumeRef | undefined> {
     return this.libvirt.volumes.lookupByName(await this.pool(folder), name);
+  }
+
+  /** For volumes that are older than this pass: one call finds those of all machines. */
+  async findListed(folder: string, name: string): Promise<VolumeRef | undefined> {
+    const listing =
+      this.listings.get(folder) ??
+      this.pool(folder)
+        .then((pool) => this.libvirt.pools.listVolumes(pool))
+        .then((volumes) => new Map(volumes.map((volume) => [volume.name, volume])));
+    this.listings.set(folder, listing);
+    return (await listing).get(name);
   }
 
   /** Makes a volume with this content, in place of any with its name. libvirt does the writing. */
@@ -74,7 +87,8 @@ export class Storage {
   private async ensurePool(folder: string): Promise<PoolRef> {
     const { pools } = this.libvirt;
     const wanted = poolOf(folder);
-    const pool = (await pools.lookupByName(wanted.name)) ?? (await pools.define(poolXml(folder)));
+    const existing = await pools.lookupByName(wanted.name);
+    const pool = existing ?? (await pools.define(poolXml(folder)));
     if (pool.uuid !== wanted.uuid) {
       throw new Fault('NameTaken', `a storage pool called ${pool.name} exists, and is not ours`);
     }
@@ -83,7 +97,8 @@ export class Storage {
         await pools.build(pool);
         await pools.create(pool);
       } catch (error) {
-        await pools.undefine(pool);
+        // One that ran before may hold disks, which must not pass for removed.
+        if (!existing || !(await pools.getAutostart(pool))) await pools.undefine(pool);
         throw error;
       }
     } else if (this.options.rescan) {

@@ -12,7 +12,7 @@ import { noCloudImage } from '../images/seeds';
 import type { Domain } from '../inventory/domains';
 import type { Assignment } from '../placement/assignments';
 import type { MachineEntry } from '../placement/ledger';
-import { Fault } from './fault';
+import { contain, Fault, Postponed } from './fault';
 import type { Storage } from './storage';
 
 const logger = new Logger('volumes');
@@ -34,11 +34,22 @@ export class Volumes {
       const knownBytes = done?.diskBytes[index];
       const attached = domain?.definition.disks.some(({ file }) => file?.endsWith(`/${disk.name}`));
       if (knownBytes === undefined && !attached) {
-        await this.create(disk);
-        continue;
+        const fault = await contain(this.create(disk));
+        if (!fault) continue;
+        // A download that is under way will make it unasked.
+        if (!(fault instanceof Postponed)) fault.disksMade = index;
+        throw fault;
+      }
+      const inItsPlace = domain?.definition.disks.find(
+        ({ target }) => target === disk.target,
+      )?.file;
+      if (!attached && inItsPlace !== undefined) {
+        // An external snapshot does this. Pointing back at ours would drop all written since.
+        const remedy = 'merge it back with "virsh blockcommit --active --pivot", or undo the edit';
+        throw new Fault('DiskReplaced', `its disk ${disk.target} is now ${inItsPlace}: ${remedy}`);
       }
       // It may hold data: if it has vanished, a blank one must not take its place.
-      const volume = await this.storage.find(disk.folder, disk.name);
+      const volume = await this.storage.findListed(disk.folder, disk.name);
       if (!volume) {
         const remedy = 'restore the file, or remove the machine and add it again';
         throw new Fault('DiskMissing', `its disk ${disk.path} has vanished: ${remedy}`);

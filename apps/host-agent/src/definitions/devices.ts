@@ -37,7 +37,7 @@ export function devices(
   return {
     disk: [
       ...volumes.disks.map((disk, index) => ({
-        ...diskElement(disk, index),
+        ...diskElement(disk),
         serial: diskSerial(machine.uuid, index),
         boot: index === 0 ? bootOrder('disk') : undefined,
         address: disk.bus === 'virtio' ? slot(SLOTS.firstDisk + 2 * index) : undefined,
@@ -81,14 +81,13 @@ export function devices(
   };
 }
 
-function diskElement({ bus, path, sparse }: WantedDisk, index: number): XmlObject {
-  const letter = String.fromCharCode('a'.charCodeAt(0) + index);
+function diskElement({ bus, path, sparse, target }: WantedDisk): XmlObject {
   return {
     '@type': 'file',
     '@device': 'disk',
     driver: { '@name': 'qemu', '@type': 'qcow2', '@discard': sparse ? 'unmap' : 'ignore' },
     source: { '@file': path },
-    target: { '@dev': `${bus === 'virtio' ? 'vd' : 'sd'}${letter}`, '@bus': bus },
+    target: { '@dev': target, '@bus': bus },
   };
 }
 

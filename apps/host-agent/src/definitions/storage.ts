@@ -12,6 +12,8 @@ export interface VolumePlace {
 }
 
 export interface WantedDisk extends VolumePlace, Pick<Disk, 'bus' | 'sparse' | 'image'> {
+  /** Such as vda. */
+  target: string;
   capacityBytes: number;
 }
 
@@ -58,12 +60,16 @@ export function volumesOf({ fleet, machine, shape }: Assignment, poolDir: string
     disks: shape.disks.map(({ size, folder, ...disk }, index) => ({
       ...disk,
       ...place(`${index}.qcow2`, folder),
+      target:
+        (disk.bus === 'virtio' ? 'vd' : 'sd') + String.fromCharCode('a'.charCodeAt(0) + index),
       capacityBytes: mebibytes(size) * MiB,
     })),
     ignition: shape.ignition === undefined ? undefined : place('ignition.json'),
     cloudInit: shape.cloudInit && place('cidata.iso'),
   };
 }
+
+export const isMachineDisk = (name: string): boolean => /_[0-9a-f]{8}_\d+\.qcow2$/.test(name);
 
 export function diskXml(
   { name, capacityBytes, sparse }: WantedDisk,

@@ -9,7 +9,7 @@ import { messageOf } from '@softmetal/process';
 import { Fault, Postponed } from '../converge/fault';
 import { Storage } from '../converge/storage';
 import { digest } from '../definitions/digest';
-import type { Base } from '../definitions/storage';
+import { type Base, isMachineDisk } from '../definitions/storage';
 import { download } from './download';
 import { formatOf, HEADER_BYTES } from './format';
 
@@ -113,6 +113,10 @@ export class BaseImages {
       );
     }
     const [only, second] = found;
+    if (only && isMachineDisk(only.name)) {
+      const cause = "is a machine's disk, which changes, and goes with that machine: copy it first";
+      throw new Fault('ImageUnusable', `the base volume ${name} ${cause}`);
+    }
     if (only && !second) return only;
     const problem = second
       ? `is in the pools ${found.map(({ pool }) => pool).join(' and ')}: name one with "pool"`
@@ -123,7 +127,14 @@ export class BaseImages {
   private async describe(volume: VolumeRef): Promise<Base> {
     const root = parseXml(await this.libvirt.volumes.getXml(volume));
     const target = root.child('target');
-    const format = target?.child('format')?.attribute('type') === 'qcow2' ? 'qcow2' : 'raw';
+    const found = target?.child('format')?.attribute('type') ?? 'raw';
+    const backed = root.child('backingStore')?.child('path') !== undefined;
+    if (backed || !['qcow2', 'raw', 'iso'].includes(found)) {
+      const cause = backed ? 'names a backing file' : `is ${found}`;
+      const remedy = 'flatten it with "qemu-img convert -O qcow2"';
+      throw new Fault('ImageUnusable', `the base volume ${volume.name} ${cause}: ${remedy}`);
+    }
+    const format = found === 'qcow2' ? 'qcow2' : 'raw';
     const path = target?.child('path')?.text ?? volume.key;
     return { path, format, capacityBytes: Number(root.child('capacity')?.text) };
   }

@@ -7,6 +7,8 @@ import { readRecord, writeRecord } from '@softmetal/process';
 const MachineEntry = z.object({
   /** The size of each disk that has been handed to a domain, and so may hold data. */
   diskBytes: z.array(z.int()),
+  /** --pool-dir as it was for this machine. */
+  poolDir: z.string(),
   commissioned: z.boolean(),
   /** A digest of the definition as libvirt printed it back. Another means an edit by hand. */
   printed: z.string(),

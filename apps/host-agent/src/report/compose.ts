@@ -20,6 +20,7 @@ export function describeHost(
   { hardware, diskGiB, firmware }: Pick<Survey, 'hardware' | 'diskGiB' | 'firmware'>,
   domains: Domain[],
   placement: Placement,
+  links: Links,
 ): Host {
   // A machine of ours that the placement lacks is never removed, so it counts like anyone's domain.
   const placed = new Set(assignmentsOf(placement).map(({ machine }) => machine.uuid));
@@ -31,8 +32,21 @@ export function describeHost(
     vfs: hardware.vfs,
     diskGiB: diskGiB * settings.diskOvercommit,
     firmware,
-    others: othersUse(others, hardware.cells),
+    others: {
+      ...othersUse(others, hardware.cells),
+      ips: [...ownAddresses(placement, links).values()].flat(),
+    },
   };
+}
+
+/** Each link's addresses, without their prefix lengths, and without those of BMCs. */
+function ownAddresses(placement: Placement, links: Links): Map<string, string[]> {
+  const ofBmcs = new Set([...bmcAddressesOf(placement).values()].map(({ address }) => address));
+  const own = (addresses: string[]): string[] =>
+    addresses
+      .filter((address) => !ofBmcs.has(address))
+      .map((address) => address.replace(/\/.*/, ''));
+  return new Map([...links].map(([name, { addresses }]) => [name, own(addresses)]));
 }
 
 /** A guest may run with one thing, and be defined to start with another. */
@@ -57,13 +71,12 @@ export function describeBridges(
   const fleets = placement.fleets.filter(({ machines }) =>
     machines.some(({ tombstone }) => tombstone === undefined),
   );
-  const ofBmcs = new Set([...bmcAddressesOf(placement).values()].map(({ address }) => address));
+  const addresses = ownAddresses(placement, links);
   const addressed = [
     ...fleets.flatMap(({ vmBridge }) => vmBridge ?? []),
     ...fleets.flatMap(({ networks }) => networks.flatMap(({ bridge }) => bridge ?? [])),
   ].flatMap((name) => {
-    const own = links.get(name)?.addresses.find((each) => !each.includes(':') && !ofBmcs.has(each));
-    const address = own?.split('/')[0];
+    const address = addresses.get(name)?.find((each) => !each.includes(':'));
     return address === undefined ? [] : [[name, address] as const];
   });
   return { bridges: Object.fromEntries(addressed), bridgeIp: addressed[0]?.[1] };

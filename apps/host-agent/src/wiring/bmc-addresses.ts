@@ -1,4 +1,5 @@
 import { type Placement, subnetOf } from '@softmetal/contracts';
+import { Fault } from '../converge/fault';
 import type { Ledger, PlacedAddress } from '../placement/ledger';
 import { addAddress, ip, type Links, readLinks } from './iproute';
 
@@ -19,14 +20,21 @@ export function bmcAddressesOf({ fleets }: Placement): Map<string, PlacedAddress
 export async function ensureBmcAddress(
   uuid: string,
   wanted: PlacedAddress,
-  { ledger, links }: { ledger: Ledger; links: Links },
+  { ledger, links, defined }: { ledger: Ledger; links: Links; defined: boolean },
 ): Promise<void> {
+  // A machine is defined only once it has its address.
+  const isOurs = defined || ledger.addresses.has(uuid);
+  const { bridge, address } = wanted;
+  const there = links
+    .get(bridge)
+    ?.addresses.find((each) => each.split('/')[0] === address.split('/')[0]);
+  if (there !== undefined && !isOurs) {
+    throw new Fault('AddressInUse', `${bridge} already has ${there}, which is meant for its BMC`);
+  }
   // On disk first: an address has no mark, so only the ledger knows that it is ours to remove.
   ledger.addresses.set(uuid, wanted);
   await ledger.save();
-  if (!links.get(wanted.bridge)?.addresses.includes(wanted.address)) {
-    await addAddress(wanted.bridge, wanted.address);
-  }
+  if (there === undefined) await addAddress(bridge, address);
 }
 
 /** Removing a subnet's first address removes its others too. The same pass puts those back. */

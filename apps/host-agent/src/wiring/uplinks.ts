@@ -82,10 +82,16 @@ export class Uplinks {
     }
   }
 
-  private async undo(entry: Entry): Promise<void> {
-    const { bridge, nic } = entry;
+  private async undo(recorded: Entry): Promise<void> {
+    const { bridge, nic } = recorded;
     const links = await readLinks();
     const found = links.get(nic);
+    // The operator may have renumbered the bridge since. On libvirt's bridge, not all is the NIC's.
+    const current =
+      recorded.finished && recorded.makesBridge && found?.master === bridge && links.get(bridge);
+    const entry = current
+      ? { ...recorded, addresses: current.addresses, routes: await readRoutes(bridge) }
+      : recorded;
     // After a reboot the NIC has its own configuration again, which may be newer than the journal.
     if (found && (!entry.finished || found.master === bridge || found.addresses.length === 0)) {
       await this.record(bridge, { ...entry, finished: false });

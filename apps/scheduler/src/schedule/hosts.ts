@@ -1,6 +1,7 @@
 import {
   type Host,
   type HostPolicy,
+  type PlacedMachine,
   type Placement,
   type Report,
   SILENT_AFTER_MS,
@@ -11,7 +12,7 @@ import { release } from '@softmetal/planner';
 export interface KnownHost {
   report: Report;
   silent: boolean;
-  /** The report's host, with `cordoned` and `unavailable` filled in. */
+  /** The report's host, with its Node's labels, and `cordoned` and `unavailable` filled in. */
   host: Host;
 }
 
@@ -36,7 +37,9 @@ export function assessHost(
     report.generation > stored &&
       `it has placement ${report.generation}, and the store only ${stored}: the store has lost data`,
   ].filter((reason) => typeof reason === 'string');
-  return { report, silent, host: { ...report.host, cordoned: policy?.cordoned, unavailable } };
+  const labels = { ...report.host.labels, ...policy?.node?.labels };
+  const cordoned = policy && (policy.cordoned || policy.node?.unschedulable === true);
+  return { report, silent, host: { ...report.host, labels, cordoned, unavailable } };
 }
 
 /** Invariant 4: only a report that has seen a machine's tombstone can say that it is gone. */
@@ -58,5 +61,22 @@ export function released(placement: Placement, report: Report): Placement | unde
     .filter(({ pending }) => pending === false)
     .map(({ uuid }) => uuid);
   const gone = goneMachines(placement, report);
-  return release(placement, gone, { generation: report.generation, uuids: new Set(settled) });
+  const freed = release(placement, gone, {
+    generation: report.generation,
+    uuids: new Set(settled),
+  });
+  return freed ?? withDisksMade(placement, report);
+}
+
+/** Notes which disks could not be made, so that a slip in their image or folder can be corrected. */
+function withDisksMade(placement: Placement, report: Report): Placement | undefined {
+  if (report.generation !== placement.generation) return undefined;
+  const made = new Map(report.machines.map(({ uuid, disksMade }) => [uuid, disksMade]));
+  const isNoted = ({ uuid, disksMade }: PlacedMachine): boolean => made.get(uuid) === disksMade;
+  if (placement.fleets.every(({ machines }) => machines.every(isNoted))) return undefined;
+  const fleets = placement.fleets.map((fleet) => ({
+    ...fleet,
+    machines: fleet.machines.map((machine) => ({ ...machine, disksMade: made.get(machine.uuid) })),
+  }));
+  return { ...placement, generation: placement.generation + 1, fleets };
 }

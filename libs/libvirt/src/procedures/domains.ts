@@ -57,6 +57,12 @@ const openConsole = procedure(
   struct({ domain, device: optional(string), flags: uint }),
   nothing,
 );
+const rename = procedure(
+  'DomainRename',
+  358,
+  struct({ domain, name: optional(string), flags: uint }),
+  int,
+);
 const pinVcpu = procedure(
   'DomainPinVcpuFlags',
   225,
@@ -171,6 +177,11 @@ export class Domains {
       size: capacityBytes,
       flags: SIZE_IN_BYTES,
     });
+  }
+
+  /** Only while it is off. */
+  async rename(domain: DomainRef, name: string): Promise<void> {
+    await this.rpc.call(rename, { domain, name, flags: 0 });
   }
 
   /** Pulls the plug. */

@@ -27,6 +27,7 @@ const create = procedure('NetworkCreate', 39, network, nothing);
 const destroy = procedure('NetworkDestroy', 42, network, nothing);
 const undefine = procedure('NetworkUndefine', 49, network, nothing);
 const isActive = procedure('NetworkIsActive', 152, network, bool);
+const isPersistent = procedure('NetworkIsPersistent', 153, network, bool);
 const getAutostart = procedure('NetworkGetAutostart', 44, network, bool);
 const setAutostart = procedure('NetworkSetAutostart', 48, struct({ network, on: bool }), nothing);
 // Daemons before libvirt 7.2 read `command` and `section` the other way round.
@@ -112,6 +113,10 @@ export class Networks {
 
   isActive(network: NetworkRef): Promise<boolean> {
     return this.rpc.call(isActive, network);
+  }
+
+  isPersistent(network: NetworkRef): Promise<boolean> {
+    return this.rpc.call(isPersistent, network);
   }
 
   getAutostart(network: NetworkRef): Promise<boolean> {

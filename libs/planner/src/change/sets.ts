@@ -16,7 +16,7 @@ export function* refuseLosses(
   for (const { placement, fleet, machines } of survivors) {
     for (const machine of machines) {
       const entry = sets.get(machine.set);
-      const pair = `${machine.set}/${machine.shape}`;
+      const pair = [machine.set, machine.shape, machine.disksMade].join('/');
       if (!entry || compared.has(pair)) continue;
       compared.add(pair);
       const { set, position } = entry;
@@ -27,7 +27,11 @@ export function* refuseLosses(
         const message = `switching to ${field} would replace ${machine.name} and its disks; ${REMEDY}`;
         yield { path: [...setPath, field], message };
       }
-      for (const { path, cause } of lossesBetween(shapeOf(fleet, machine), shapeOfSet(set))) {
+      for (const { path, cause } of lossesBetween(
+        shapeOf(fleet, machine),
+        shapeOfSet(set),
+        machine.disksMade,
+      )) {
         yield { path: [...setPath, ...path], message: `${machine.name} ${cause}; ${REMEDY}` };
       }
     }

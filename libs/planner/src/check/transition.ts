@@ -72,7 +72,9 @@ function* forbiddenChanges(old: Machine, next: Machine): Generator<string> {
     if (kept && !same(nic, kept)) yield `interface ${nic.name}`;
   }
   if (old.shape?.tpm && !next.shape?.tpm) yield 'TPM';
-  for (const [position, { size, ...disk }] of (old.shape?.disks ?? []).entries()) {
+  for (const [position, { size, ...disk }] of (old.shape?.disks ?? [])
+    .slice(0, old.disksMade)
+    .entries()) {
     const kept = next.shape?.disks[position];
     const hasData =
       kept && mebibytes(kept.size) >= mebibytes(size) && same({ ...kept, size }, { ...disk, size });
@@ -94,7 +96,7 @@ function holdsFormerClaims(old: Machine, next: Machine, isFresh: (order: number)
 function machinesOf(placement: Placement | undefined) {
   const entries = (placement?.fleets ?? []).flatMap((fleet) =>
     fleet.machines.map((machine) => {
-      const { uuid, name, set, index, cell, bmcPort, bmcAddress, tombstone } = machine;
+      const { uuid, name, set, index, cell, bmcPort, bmcAddress, tombstone, disksMade } = machine;
       const shape = fleet.shapes[machine.shape];
       const identity = { fleet: keyOf(fleet), name, set, index, cell, bmcPort, bmcAddress };
       const firmware = { firmware: shape?.firmware, secureBoot: shape?.secureBoot ?? false };
@@ -105,7 +107,7 @@ function machinesOf(placement: Placement | undefined) {
       }));
       const title = displayName({ namespace: fleet.namespace, name });
       const claims = amountsOf(fleet, machine);
-      return [uuid, { title, tombstone, fixed, shape, claims, held }] as const;
+      return [uuid, { title, tombstone, disksMade, fixed, shape, claims, held }] as const;
     }),
   );
   return new Map(entries);

@@ -39,6 +39,8 @@ export class AddressBook {
 
   constructor(fleets: Iterable<WantedFleet>, hosts: readonly Host[], placements: Placement[]) {
     for (const mac of hosts.flatMap((host) => host.others.macs)) this.macs.add(spanAt(macOf(mac)));
+    for (const ip of hosts.flatMap((host) => host.others.ips ?? []))
+      this.close(spanAt(ipNumber(ip)));
     for (const fleet of fleets) for (const { ips } of fleet.networks.values()) this.reserve(ips);
     for (const { networks, machines } of placements.flatMap(({ fleets }) => fleets)) {
       for (const network of networks) {

@@ -12,7 +12,7 @@ const change = (from: unknown, to: unknown): string =>
   `cannot change from ${canonicalJson(from ?? 'none')} to ${canonicalJson(to ?? 'none')}`;
 
 /** The differences that a machine cannot follow without losing what it has stored. */
-export function* lossesBetween(from: Shape, to: Shape): Generator<Loss> {
+export function* lossesBetween(from: Shape, to: Shape, disksMade = Infinity): Generator<Loss> {
   if (from.firmware !== to.firmware) {
     const cause = `boots what was installed for its firmware, which ${change(from.firmware, to.firmware)}`;
     yield { path: ['firmware'], cause };
@@ -23,7 +23,7 @@ export function* lossesBetween(from: Shape, to: Shape): Generator<Loss> {
     yield { path: ['secureBoot'], cause };
   }
   if (from.tpm && !to.tpm) yield { path: ['tpm'], cause: 'would lose the keys in its TPM' };
-  for (const [position, disk] of from.disks.entries()) {
+  for (const [position, disk] of from.disks.slice(0, disksMade).entries()) {
     yield* diskLosses(position, disk, to.disks[position]);
   }
 }

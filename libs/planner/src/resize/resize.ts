@@ -94,7 +94,7 @@ function attempt(
   });
 
   // A store that was restored from a copy has not been through refuseChange.
-  const [loss] = lossesBetween(shapeOf(fleet, machine), demand.shape);
+  const [loss] = lossesBetween(shapeOf(fleet, machine), demand.shape, machine.disksMade);
   if (loss) return stuck('ChangeRefused', loss.cause);
   if (demand.unknownNetwork !== undefined) {
     return stuck(
