@@ -28,6 +28,8 @@ export interface BusOptions {
   source: string;
   /** A service waits for NATS to come up; a command fails at once. */
   waitForServer?: boolean;
+  /** How many servers hold each stream that `ensureStreams` creates. */
+  streamReplicas?: number;
 }
 
 const REQUEST_TIMEOUT_MS = 60_000;
@@ -42,11 +44,17 @@ export class Bus {
     readonly connection: NatsConnection,
     readonly manager: JetStreamManager,
     readonly source: string,
+    private readonly streamReplicas: number,
   ) {
     void this.watchStatus();
   }
 
-  static async connect({ url, source, waitForServer = false }: BusOptions): Promise<Bus> {
+  static async connect({
+    url,
+    source,
+    waitForServer = false,
+    streamReplicas = 1,
+  }: BusOptions): Promise<Bus> {
     const options = parseNatsUrl(url);
     const connection = await connect({
       ...options,
@@ -60,7 +68,8 @@ export class Bus {
       const servers = options.servers.join(', ');
       throw new RequestError('Unavailable', `cannot reach NATS at ${servers}: ${messageOf(error)}`);
     });
-    return new Bus(connection, await connection.jetstreamManager({ checkAPI: false }), source);
+    const manager = await connection.jetstreamManager({ checkAPI: false });
+    return new Bus(connection, manager, source, streamReplicas);
   }
 
   /** Returns a function that removes the listener. */
@@ -73,7 +82,7 @@ export class Bus {
     this.connected ? undefined : 'NATS cannot be reached';
 
   ensureStreams(): Promise<void> {
-    return ensureStreams(this.manager);
+    return ensureStreams(this.manager, this.streamReplicas);
   }
 
   /** Asks the scheduler. */

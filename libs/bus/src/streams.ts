@@ -51,13 +51,14 @@ const STREAMS: (Partial<StreamConfig> & { name: string })[] = [
 ];
 
 /** Creates what is missing. A stream that exists keeps its settings, which may be an operator's. */
-export async function ensureStreams(manager: JetStreamManager): Promise<void> {
+export async function ensureStreams(manager: JetStreamManager, replicas: number): Promise<void> {
   for (const config of STREAMS) {
     const existing = await unless(JetStreamCode.streamNotFound, manager.streams.info(config.name));
-    if (!existing) await manager.streams.add(config);
+    if (!existing) await manager.streams.add({ ...config, num_replicas: replicas });
   }
   await manager.jetstream().views.kv(REPORT_BUCKET, {
     history: 1,
+    replicas,
     republish: announce(REPORT_STREAM, `${REPORT_PREFIX}>`),
   });
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { CellView, Obstacle, Preview } from './descriptions';
 import { FleetRef } from './fleet';
 import { displayName } from './names';
+import { NodeFacts, Owner } from './placement';
 import { Power } from './report';
 import { dnsLabel, dnsName, integer } from './scalars';
 import { FleetView, HostView, MachineView, Unplaced } from './views';
@@ -27,24 +28,48 @@ export type ListRequest = z.infer<typeof ListRequest>;
 const pageOf = <T extends z.ZodType>(item: T) =>
   z.object({ items: z.array(item), continue: z.string().optional() });
 
+const Applied = z.object({
+  fleets: z.array(
+    FleetRef.extend({
+      generation: z.int(),
+      result: z.enum(['created', 'configured', 'unchanged']),
+    }),
+  ),
+  warnings: z.array(z.string()),
+});
+
+/** A fleet that a Kubernetes resource describes. */
+const OwnedFleet = z.object({
+  manifest: z.unknown(),
+  owner: Owner,
+  /** Takes over a fleet of that name that has no owner. */
+  adopt: z.boolean().default(false),
+});
+
+/** Without `node`: there is no such Node any more. */
+const NamedNode = z.object({ name: dnsName, node: NodeFacts.optional() });
+
 /** Every request that the scheduler answers on softmetal.api.<name>. */
 export const api = {
   'fleet.apply': {
     /** A Fleet, a Vino, or a List of them with the Secrets and ConfigMaps that they name. */
     request: z.unknown(),
-    reply: z.object({
-      fleets: z.array(
-        FleetRef.extend({
-          generation: z.int(),
-          result: z.enum(['created', 'configured', 'unchanged']),
-        }),
-      ),
-      warnings: z.array(z.string()),
-    }),
+    reply: Applied,
   },
   /** Takes what fleet.apply takes, and changes nothing. */
   'fleet.preview': { request: z.unknown(), reply: Preview },
   'fleet.delete': { request: FleetRef, reply: FleetRef },
+  'resource.apply': { request: OwnedFleet, reply: Applied },
+  /** Lists every machine that resource.apply would remove, where fleet.preview stops at a limit. */
+  'resource.preview': {
+    request: PageRequest.extend(OwnedFleet.shape),
+    reply: pageOf(z.object({ name: z.string(), uuid: z.string() })).extend({
+      differs: z.boolean(),
+    }),
+  },
+  'resource.delete': { request: FleetRef.extend({ owner: Owner }), reply: FleetRef },
+  'nodes.list': { request: PageRequest, reply: pageOf(NamedNode) },
+  'nodes.put': { request: z.object({ items: z.array(NamedNode) }), reply: z.object({}) },
   'machine.power': {
     request: MachineRef.extend({ action: PowerAction }),
     reply: z.object({ power: Power }),

@@ -1,6 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import {
   type ApiReply,
+  type ApiRequest,
   displayName,
   type FleetRecord,
   type FleetRef,
@@ -12,7 +13,9 @@ import { formatProblem, type LoadedFleet, readManifestValue } from '@softmetal/m
 import { refuseChange } from '@softmetal/planner';
 import { Scheduler } from '../schedule/scheduler';
 import { planInputOf, type Snapshot } from '../schedule/snapshot';
-import { preview } from './preview';
+import { page } from '../views/page';
+import { type Claim, refuseClaim } from './ownership';
+import { preview, removals } from './preview';
 import { recordFor } from './record';
 
 type Applied = ApiReply<'fleet.apply'>['fleets'][number];
@@ -27,12 +30,12 @@ export class Fleets {
   ) {}
 
   /** If any fleet of the manifest is refused, none is stored. */
-  async apply(manifest: unknown): Promise<ApiReply<'fleet.apply'>> {
+  async apply(manifest: unknown, claim: Claim = {}): Promise<ApiReply<'fleet.apply'>> {
     const { fleets, warnings } = readManifestValue(manifest, 'manifest');
     // Outlives a retry, which finds the fleets that the first try stored unchanged.
     const results = new Map<string, Applied>();
     await this.scheduler.transact(async (store, snapshot) => {
-      const records = this.admit(fleets, snapshot);
+      const records = this.admit(fleets, snapshot, claim);
       for (const record of records) {
         const { namespace, name } = record.fleet.metadata;
         const key = keyOf({ namespace, name });
@@ -54,12 +57,25 @@ export class Fleets {
     return this.scheduler.read((snapshot) => preview(snapshot, this.admit(fleets, snapshot)));
   }
 
-  delete(ref: FleetRef): Promise<FleetRef> {
+  previewRemovals(request: ApiRequest<'resource.preview'>): Promise<ApiReply<'resource.preview'>> {
+    const { fleets } = readManifestValue(request.manifest, 'manifest');
+    return this.scheduler.read((snapshot) => {
+      const changed = this.admit(fleets, snapshot, request).filter(
+        (record) => record !== snapshot.fleets.get(keyOf(record.fleet.metadata)),
+      );
+      const machines = changed.length > 0 ? removals(snapshot, changed) : [];
+      return { ...page(machines, ({ uuid }) => uuid, request), differs: changed.length > 0 };
+    });
+  }
+
+  delete(ref: FleetRef, claim: Claim = {}): Promise<FleetRef> {
     return this.scheduler.transact(async (store) => {
       const record = store.fleets.get(keyOf(ref));
       if (!record || record.state === 'deleted') {
         throw new RequestError('NotFound', `there is no fleet ${displayName(ref)}`);
       }
+      const refusals = refuseClaim(record, claim);
+      if (refusals.length > 0) throw RequestError.refusing(ref, refusals);
       if (record.state === 'active') {
         await store.putFleet({ ...record, generation: record.generation + 1, state: 'deleting' });
         this.logger.log(`deleting fleet ${displayName(ref)}`);
@@ -69,12 +85,14 @@ export class Fleets {
   }
 
   /** Checks each fleet against the stored ones, and against those before it in the manifest. */
-  private admit(loaded: LoadedFleet[], snapshot: Snapshot): FleetRecord[] {
+  private admit(loaded: LoadedFleet[], snapshot: Snapshot, claim: Claim = {}): FleetRecord[] {
     const all = new Map(snapshot.fleets);
     const { placements, hosts } = planInputOf(snapshot);
     return loaded.map(({ fleet }) => {
       const current = all.get(keyOf(fleet.metadata));
-      const record = recordFor(fleet, current, this.key);
+      const foreign = refuseClaim(current, claim);
+      if (foreign.length > 0) throw RequestError.refusing(fleet.metadata, foreign);
+      const record = recordFor(fleet, current, this.key, claim.owner);
       if (record === current) return record;
       const refusals =
         current?.state === 'deleting'

@@ -6,10 +6,26 @@ import { planInputOf, type Snapshot } from '../schedule/snapshot';
 const MAX_LISTED = 500;
 
 /** Plans with `records` in place of the stored ones, and stores nothing. */
-export function preview(snapshot: Snapshot, records: FleetRecord[]): Preview {
+function planWith(snapshot: Snapshot, records: FleetRecord[]) {
   const replaced = new Map(records.map((record) => [keyOf(record.fleet.metadata), record]));
   const input = planInputOf({ ...snapshot, fleets: new Map([...snapshot.fleets, ...replaced]) });
-  const planned = plan({ ...input, newUuid: () => randomUUID() });
+  return { replaced, input, planned: plan({ ...input, newUuid: () => randomUUID() }) };
+}
+
+/** The machines that would have a tombstone. */
+export function removals(
+  snapshot: Snapshot,
+  records: FleetRecord[],
+): { name: string; uuid: string }[] {
+  const { replaced, planned } = planWith(snapshot, records);
+  return planned.placements
+    .flatMap(({ fleets }) => fleets.filter((fleet) => replaced.has(keyOf(fleet))))
+    .flatMap(({ machines }) => machines.filter(({ tombstone }) => tombstone !== undefined))
+    .map(({ name, uuid }) => ({ name, uuid }));
+}
+
+export function preview(snapshot: Snapshot, records: FleetRecord[]): Preview {
+  const { replaced, input, planned } = planWith(snapshot, records);
   const { added, changed, removed } = diffPlacements(input.placements, planned.placements);
   const unplaced = planned.unplaced.filter(({ namespace, fleet }) =>
     replaced.has(keyOf({ namespace, name: fleet })),

@@ -1,4 +1,4 @@
-import { type Fleet, type FleetRecord, RequestError } from '@softmetal/contracts';
+import { type Fleet, type FleetRecord, type Owner, RequestError } from '@softmetal/contracts';
 import type { ClusterKey } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/process';
 
@@ -16,6 +16,7 @@ export function recordFor(
   fleet: Fleet,
   current: FleetRecord | undefined,
   key: ClusterKey,
+  owner?: Owner,
 ): FleetRecord {
   const { credentials: login, secretRef, ...bmc } = fleet.spec.bmc;
   const record: FleetRecord = {
@@ -27,6 +28,7 @@ export function recordFor(
       username: login?.username ?? 'admin',
       sealedPassword: sealedPasswordOf(fleet, key),
     },
+    owner,
   };
   if (current && canonical(record) === canonical(current)) return current;
   return { ...record, generation: record.generation + 1 };

@@ -59,6 +59,7 @@ function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] 
   return {
     ...verdict(),
     generation: record.generation,
+    owner: record.owner,
     desired: placed + unplaced.length,
     placed,
     ready: within('Ready').length,
