@@ -17,6 +17,7 @@ export async function startCluster() {
     SOFTMETAL_NATS_URL: nats.url,
     SOFTMETAL_CLUSTER_KEY_FILE: keyFile,
     SOFTMETAL_STATE_DIR: dir,
+    SOFTMETAL_SETTLE_SECONDS: '0',
   };
   const client = await connect({
     servers: nats.url,

@@ -5,10 +5,13 @@ import { serialConsole } from './commands/console';
 import { remove } from './commands/delete';
 import { describe } from './commands/describe';
 import { down } from './commands/down';
+import { events } from './commands/events';
 import { get } from './commands/get';
 import { host } from './commands/host';
 import { plan } from './commands/plan';
 import { power } from './commands/power';
+import { backup, recover, restore } from './commands/recovery';
+import { rotate } from './commands/rotate';
 import { up } from './commands/up';
 import { vbmc } from './commands/vbmc';
 import { SERVICES } from './services';
@@ -18,6 +21,7 @@ const program = new Command('softmetal').description(
 );
 const commands = [up, down, apply, remove, get, describe, plan, power, serialConsole, host, vbmc];
 for (const command of commands) program.addCommand(command);
+for (const command of [events, rotate, backup, restore, recover]) program.addCommand(command);
 // Listed for the help only: main.ts runs them.
 program.command('doctor').description('check that this host can run machines');
 for (const [name, description] of Object.entries(SERVICES)) {

@@ -3,12 +3,16 @@ import { EventPattern, MessagePattern } from '@nestjs/microservices';
 import { Data } from '@softmetal/bus/nest';
 import { HostPowerRequest, Placement, type Power } from '@softmetal/contracts';
 import { Agent } from './agent';
-import { relayPower } from './commission/power';
+import { PowerRelay } from './commission/power';
 
 /** In these patterns, "*" is this host. */
 @Controller()
 export class AgentController {
-  constructor(private readonly agent: Agent) {}
+  private readonly relay: PowerRelay;
+
+  constructor(private readonly agent: Agent) {
+    this.relay = new PowerRelay(agent);
+  }
 
   @EventPattern('softmetal.state.placement.*')
   placement(@Data(Placement) placement: Placement): Promise<void> {
@@ -17,6 +21,11 @@ export class AgentController {
 
   @MessagePattern('softmetal.host.*.power')
   power(@Data(HostPowerRequest) request: HostPowerRequest): Promise<{ power: Power }> {
-    return relayPower(this.agent, request);
+    return this.relay.once(request);
+  }
+
+  @MessagePattern('softmetal.host.*.placement')
+  accepted(): Placement {
+    return this.agent.placement;
   }
 }

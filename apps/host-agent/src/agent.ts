@@ -18,6 +18,7 @@ import { readHardware } from './inventory/hardware';
 import { type Hypervisor, probeHypervisor } from './inventory/hypervisor';
 import { type Survey, surveyHost } from './inventory/survey';
 import { AcceptedPlacement } from './placement/accepted-placement';
+import { Installation } from './placement/installation';
 import { Ledger } from './placement/ledger';
 import {
   describeBridges,
@@ -25,6 +26,7 @@ import {
   describeMachines,
   unreachableCheck,
 } from './report/compose';
+import { stamped } from './report/stamps';
 import type { Settings } from './settings';
 import { readLinks } from './wiring/iproute';
 import { Uplinks } from './wiring/uplinks';
@@ -34,7 +36,7 @@ const PASS_PERIOD_MS = 10_000;
 /** How often a host that lacks QEMU or firmware is asked again. Asking can make libvirt probe QEMU. */
 const PROBE_PERIOD_MS = 60_000;
 
-type Findings = Omit<Report, 'format' | 'cluster' | 'bmc' | 'refusal'>;
+type Findings = Omit<Report, 'format' | 'cluster' | 'installation' | 'bmc' | 'refusal'>;
 
 /** The host's one loop: look, converge, report. It needs no NATS, only the placement on disk. */
 export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestroy {
@@ -57,6 +59,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     private readonly accepted: AcceptedPlacement,
     private readonly ledger: Ledger,
     private readonly uplinks: Uplinks,
+    private readonly installation: Installation,
     readonly bmc: BmcClient,
   ) {
     super();
@@ -89,6 +92,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
       accepted,
       await Ledger.open(folder),
       await Uplinks.open(folder),
+      await Installation.open(folder),
       bmc,
     );
   }
@@ -98,8 +102,16 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   }
 
   async offer(placement: Placement): Promise<void> {
+    const { id, confirmed } = this.installation;
+    // Thrown, so that it is delivered again: perhaps to the host that it is for.
+    if (!confirmed) throw new Error('libvirt has not answered yet');
+    if ((placement.installation ?? id) !== id) {
+      throw new Error(
+        'the placement is for another installation: this host was reinstalled, or shares its name',
+      );
+    }
     await this.accepted.offer(placement);
-    if (this.accepted.refusal !== undefined) this.logger.warn(this.accepted.refusal);
+    if (this.accepted.refusal) this.logger.warn(this.accepted.refusal.message);
     this.loop.wake();
   }
 
@@ -122,7 +134,9 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
       cluster: this.key.id,
       bmc: { address: bmcAddressOf(settings), redfishPort: settings.redfishPort },
       refusal: this.accepted.refusal,
+      installation: this.installation.id,
       ...findings,
+      machines: stamped(findings.machines, this.report?.machines ?? [], new Date()),
     };
     this.emit('report');
   }
@@ -130,10 +144,17 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   private async work(placement: Placement): Promise<Findings> {
     const { libvirt, cache, key, ledger, commissioner, settings } = this;
     const storage = new Storage(libvirt, { rescan: Date.now() >= this.surveyDueAtMs });
+    await this.installation.confirm(() => cache.read());
     const survey = await this.look(storage);
 
     const { poolDir, bind: vncAddress } = settings;
-    const platform = { key, domainType: survey.domainType, numa: survey.hardware.numa, vncAddress };
+    const platform = {
+      key,
+      installation: this.installation.id,
+      domainType: survey.domainType,
+      numa: survey.hardware.numa,
+      vncAddress,
+    };
     const volumes = new Volumes(libvirt, storage, this.images);
     const machines = new Machines({ libvirt, cache, ledger, storage, volumes, platform, poolDir });
     const networks = new Networks(libvirt, key.id, ledger, this.uplinks);

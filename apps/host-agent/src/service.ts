@@ -12,12 +12,17 @@ import { program, type Settings } from './settings';
 @Module({ controllers: [AgentController], providers: [Reporter] })
 class AgentModule {}
 
-await runService(program, async (readyUnless) => {
+await runService(program, async (readyUnless, measure) => {
   const settings = program.opts<Settings>();
   const host = settings.hostName;
   const url = await findNatsUrl(settings);
   // The agent starts first: after a reboot, the host recovers whether or not NATS is there.
   const agent = await Agent.start(settings, await readClusterKey(clusterKeyPath(settings)));
+  measure({
+    name: 'softmetal_host_machines',
+    help: "This host's machines, by phase.",
+    phases: () => agent.report?.machines.map(({ phase }) => phase) ?? [],
+  });
   const bus = await Bus.connect({ url, source: `/softmetal/hosts/${host}`, waitForServer: true });
   readyUnless(bus.outage);
   readyUnless(() =>

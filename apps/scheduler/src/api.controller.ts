@@ -6,6 +6,7 @@ import { authorityCertificate, ClusterKey } from '@softmetal/credentials';
 import { Fleets } from './fleets/fleets';
 import { Hosts } from './fleets/hosts';
 import { Machines } from './fleets/machines';
+import { Recovery } from './recovery/recovery';
 import { Scheduler } from './schedule/scheduler';
 import { describeHost, describeMachine } from './views/describe';
 import { listFleets } from './views/fleets';
@@ -19,15 +20,9 @@ export class ApiController {
     private readonly fleets: Fleets,
     private readonly machines: Machines,
     private readonly hosts: Hosts,
+    private readonly recovery: Recovery,
     private readonly key: ClusterKey,
   ) {}
-
-  @MessagePattern(subjects.api('fleet.apply'))
-  apply(
-    @Data(api['fleet.apply'].request) request: ApiRequest<'fleet.apply'>,
-  ): Promise<ApiReply<'fleet.apply'>> {
-    return this.fleets.apply(request);
-  }
 
   @MessagePattern(subjects.api('fleet.preview'))
   preview(
@@ -36,18 +31,23 @@ export class ApiController {
     return this.fleets.preview(request);
   }
 
-  @MessagePattern(subjects.api('fleet.delete'))
-  delete(
-    @Data(api['fleet.delete'].request) request: ApiRequest<'fleet.delete'>,
-  ): Promise<ApiReply<'fleet.delete'>> {
-    return this.fleets.delete(request);
+  @MessagePattern(subjects.api('fleet.rotate'))
+  rotate(
+    @Data(api['fleet.rotate'].request) request: ApiRequest<'fleet.rotate'>,
+  ): Promise<ApiReply<'fleet.rotate'>> {
+    return this.fleets.rotate(request);
   }
 
-  @MessagePattern(subjects.api('machine.power'))
-  power(
-    @Data(api['machine.power'].request) request: ApiRequest<'machine.power'>,
-  ): Promise<ApiReply<'machine.power'>> {
-    return this.machines.power(request);
+  @MessagePattern(subjects.api('host.retire'))
+  retire(
+    @Data(api['host.retire'].request) request: ApiRequest<'host.retire'>,
+  ): Promise<ApiReply<'host.retire'>> {
+    return this.hosts.retire(request);
+  }
+
+  @MessagePattern(subjects.api('store.recover'))
+  recover(): Promise<ApiReply<'store.recover'>> {
+    return this.recovery.recover();
   }
 
   @MessagePattern(subjects.api('machine.credentials'))

@@ -8,15 +8,18 @@ import { clusterKeyPath, findNatsUrl, flag, flags, parsedBy } from '@softmetal/p
 import { runService } from '@softmetal/process/nest';
 import { ApiController } from './api.controller';
 import { CommandsController } from './commands.controller';
+import { Commands } from './fleets/commands';
 import { Fleets } from './fleets/fleets';
 import { Hosts } from './fleets/hosts';
 import { Machines } from './fleets/machines';
 import { KubernetesController } from './kubernetes.controller';
-import { Scheduler } from './schedule/scheduler';
+import { metricsOf } from './metrics';
+import { Recovery } from './recovery/recovery';
+import { Scheduler, SETTLE_MS } from './schedule/scheduler';
 
 @Module({
   controllers: [ApiController, CommandsController, KubernetesController],
-  providers: [Scheduler, Fleets, Hosts, Machines],
+  providers: [Scheduler, Commands, Fleets, Hosts, Machines, Recovery],
 })
 class SchedulerModule {}
 
@@ -29,14 +32,20 @@ const program = new Command('scheduler')
     flag('--stream-replicas <count>', 'how many NATS servers hold each stream that it creates')
       .argParser(parsedBy(scalars.integer(1, 5)))
       .default(1),
+  )
+  .addOption(
+    flag('--settle-seconds <seconds>', 'how long hosts get to report before the first plan')
+      .argParser(parsedBy(scalars.integer(0, 45)))
+      .default(6),
   );
 
-await runService(program, async (readyUnless) => {
+await runService(program, async (readyUnless, measure) => {
   const settings = program.opts<{
     stateDir: string;
     natsUrl?: string;
     clusterKeyFile?: string;
     streamReplicas: number;
+    settleSeconds: number;
   }>();
   const key = await readClusterKey(clusterKeyPath(settings));
   const url = await findNatsUrl(settings);
@@ -47,13 +56,19 @@ await runService(program, async (readyUnless) => {
     streamReplicas: settings.streamReplicas,
   });
   readyUnless(bus.outage);
-  const module = { module: SchedulerModule, providers: [{ provide: ClusterKey, useValue: key }] };
-  return startMicroservice(module, bus, {
+  const providers = [
+    { provide: ClusterKey, useValue: key },
+    { provide: SETTLE_MS, useValue: settings.settleSeconds * 1000 },
+  ];
+  const app = await startMicroservice({ module: SchedulerModule, providers }, bus, {
     inbox: commandInbox,
-    onRejected: ({ subject, event, failure }) =>
-      bus.emit('command.rejected', {
-        ...failure,
-        command: { subject, id: event?.id, source: event?.source },
+    onRejected: ({ command, messageId, failure }) =>
+      bus.emit({
+        name: 'command.rejected',
+        id: `rejected/${messageId}`,
+        data: { ...failure, command },
       }),
   });
+  metricsOf(app.get(Scheduler)).forEach(measure);
+  return app;
 });

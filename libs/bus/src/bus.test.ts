@@ -88,7 +88,7 @@ describe('the transport', () => {
     await send(event({ name: 'good' }));
 
     await eventually(() => expect(handled).toEqual(['good']));
-    expect(rejected.map(({ event, failure }) => [event?.id, failure.code])).toEqual([
+    expect(rejected.map(({ command, failure }) => [command.id, failure.code])).toEqual([
       [undefined, 'Invalid'],
       [undefined, 'Invalid'],
       ['id-1', 'Invalid'],
@@ -182,6 +182,7 @@ test('a report is sent once, and again when the bucket has lost it', async () =>
     format: 1,
     host: { name: 'hv1.example', cells: [] },
     cluster: 'c',
+    installation: 'a1',
     checks: [],
     bmc: { address: '127.0.0.1', redfishPort: 8443 },
     bridges: {},

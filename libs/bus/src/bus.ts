@@ -8,6 +8,7 @@ import {
 } from 'nats';
 import type { z } from 'zod';
 import {
+  type Announcement,
   api,
   type ApiInput,
   type ApiName,
@@ -124,9 +125,10 @@ export class Bus {
     return ack.seq;
   }
 
-  /** Tells other systems. */
-  async emit(name: string, data: unknown): Promise<void> {
-    await this.store(subjects.event(name), name, data);
+  /** Tells other systems. NATS drops a repeat that comes within two minutes. */
+  async emit({ name, id, data }: Announcement): Promise<void> {
+    const event = encode(this.source, name, data, id);
+    await this.connection.jetstream().publish(subjects.event(name), event, { msgID: id });
   }
 
   close(): Promise<void> {

@@ -1,11 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { CloudEvent, eventType, RequestError } from '@softmetal/contracts';
 
-export function encode(source: string, name: string, data: unknown): Uint8Array {
+export function encode(
+  source: string,
+  name: string,
+  data: unknown,
+  id: string = randomUUID(),
+): Uint8Array {
   const event: CloudEvent = {
     specversion: '1.0',
-    id: randomUUID(),
+    id,
     source,
     type: eventType(name),
     time: new Date().toISOString(),
@@ -24,6 +29,16 @@ export function decode(bytes: Uint8Array): CloudEvent {
     throw new RequestError('Invalid', 'the message is not JSON: send a structured CloudEvent');
   }
   return validate(CloudEvent, json, 'the message is not a CloudEvent 1.0');
+}
+
+/** As much as can be read of who sent a message, which may be malformed. */
+export function senderOf(bytes: Uint8Array): { id?: string; source?: string } {
+  try {
+    const text = z.string().max(1000).optional().catch(undefined);
+    return z.object({ id: text, source: text }).parse(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch {
+    return {};
+  }
 }
 
 export function validate<T>(schema: z.ZodType<T>, value: unknown, what: string): T {

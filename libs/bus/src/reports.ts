@@ -6,8 +6,11 @@ import { decode, validate } from './envelope';
 import { REPORT_PREFIX, REPORT_STREAM } from './streams';
 import { Tail } from './tail';
 
-const subjectOf = (host: string, kind: 'report' | 'heartbeat'): string =>
-  `${REPORT_PREFIX}${subjectToken(host)}.${kind}`;
+type Kind = 'report' | 'heartbeat';
+
+/** Each installation has its own keys, so that two hosts with one name are both heard. */
+const subjectOf = ({ host, installation }: Report, kind: Kind): string =>
+  `${REPORT_PREFIX}${subjectToken(host.name)}.${kind}_${installation}`;
 
 /** An agent's end of the report bucket. */
 export class ReportWriter {
@@ -21,30 +24,39 @@ export class ReportWriter {
   /** Sends the report if the bucket may lack it, and otherwise only a heartbeat. */
   async send(report: Report): Promise<void> {
     const text = JSON.stringify(report);
-    const stored = this.stored;
+    const [stored, before] = [this.stored, this.sequence];
     this.stored = undefined;
-    if (text === stored) {
-      const before = this.sequence;
-      await this.put(report.host.name, 'heartbeat', {});
-      // Sequence numbers that fall mean a new bucket.
-      if (this.sequence <= before) await this.put(report.host.name, 'report', report);
-    } else {
-      await this.put(report.host.name, 'report', report);
-    }
+    if (text === stored) await this.put(report, 'heartbeat');
+    // Sequence numbers that fall mean a new bucket.
+    if (text !== stored || this.sequence <= before) await this.put(report, 'report');
     this.stored = text;
   }
 
-  private async put(host: string, kind: 'report' | 'heartbeat', data: object): Promise<void> {
-    this.sequence = await this.bus.store(subjectOf(host, kind), kind, data);
+  private async put(report: Report, kind: Kind): Promise<void> {
+    this.sequence = await this.bus.store(
+      subjectOf(report, kind),
+      kind,
+      kind === 'report' ? report : {},
+    );
   }
 }
+
+interface Voice {
+  report?: Report;
+  heardAtMs: number;
+  /** Of its last message. */
+  sequence: number;
+}
+
+const isLive = ({ heardAtMs }: Voice): boolean => Date.now() - heardAtMs <= SILENT_AFTER_MS;
 
 /** Every host's newest report, and when the host was last heard. */
 export class ReportReader {
   /** By host name. A report that has not changed stays the same object. */
   readonly reports = new Map<string, Report>();
 
-  private readonly heardAtMs = new Map<string, number>();
+  /** By the host's token, then by installation. */
+  private readonly voices = new Map<string, Map<string, Voice>>();
   private readonly tail: Tail;
 
   constructor(
@@ -66,25 +78,50 @@ export class ReportReader {
       reset: () => {
         replaying = true;
         this.reports.clear();
+        this.voices.clear();
       },
       take: (message) => this.fold(message, replaying ? message.time.getTime() : Date.now()),
     });
   }
 
   isSilent(host: string): boolean {
-    return Date.now() - (this.heardAtMs.get(subjectToken(host)) ?? 0) > SILENT_AFTER_MS;
+    return this.speakers(host) === 0;
   }
 
-  private fold({ subject, data }: StoredMsg, heardAtMs: number): void {
-    const [token = '', kind] = subject.slice(REPORT_PREFIX.length).split('.');
-    this.heardAtMs.set(token, heardAtMs);
-    if (kind !== 'report') return;
+  /** How many agents say that they are this host. */
+  speakers(host: string): number {
+    return this.voicesOf(subjectToken(host)).filter(isLive).length;
+  }
+
+  /** Tells one silence of a host from the next. */
+  lastHeard(host: string): number {
+    return Math.max(0, ...this.voicesOf(subjectToken(host)).map(({ sequence }) => sequence));
+  }
+
+  private voicesOf(token: string): Voice[] {
+    return [...(this.voices.get(token)?.values() ?? [])];
+  }
+
+  private fold({ subject, data, seq }: StoredMsg, heardAtMs: number): void {
+    const [token = '', key = ''] = subject.slice(REPORT_PREFIX.length).split('.');
+    const [kind, installation = ''] = key.split('_');
+    const voices = this.voices.get(token) ?? new Map<string, Voice>();
+    let report = voices.get(installation)?.report;
     try {
-      const report = validate(Report, decode(data).data, 'not a report');
-      if (subjectToken(report.host.name) !== token) throw new Error('it names another host');
-      this.reports.set(report.host.name, report);
+      if (kind === 'report') report = validate(Report, decode(data).data, 'not a report');
+      if (report && subjectToken(report.host.name) !== token)
+        throw new Error('it names another host');
     } catch (error) {
       this.warn(`ignored ${subject}: ${messageOf(error)}`);
+      return;
     }
+    this.voices.set(token, voices.set(installation, { report, heardAtMs, sequence: seq }));
+
+    // Of several, the one that has taken placements is the host.
+    const rank = (voice: Voice): number => (isLive(voice) ? (voice.report?.generation ?? -1) : -1);
+    const [best] = this.voicesOf(token).sort(
+      (a, b) => rank(b) - rank(a) || b.sequence - a.sequence,
+    );
+    if (best?.report) this.reports.set(best.report.host.name, best.report);
   }
 }

@@ -30,6 +30,8 @@ export class StateStore {
   readonly placements = new Map<string, Placement>();
   /** Changes whenever the fold does. */
   version = 0;
+  /** When the stream was last read from its start, by performance.now(). */
+  foldedSinceMs = 0;
 
   private readonly tail: Tail;
 
@@ -44,6 +46,7 @@ export class StateStore {
   refresh(): Promise<void> {
     return this.tail.read({
       reset: () => {
+        this.foldedSinceMs = performance.now();
         this.fleets.clear();
         this.policies.clear();
         this.placements.clear();
@@ -51,6 +54,19 @@ export class StateStore {
       },
       take: (message) => this.fold(message),
     });
+  }
+
+  /** Runs `work` again, on a fresh fold, each time that somebody else has written first. */
+  async retrying<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        // A conflict means that the other writer made progress, so this cannot spin.
+        if (!(error instanceof ConflictError)) throw error;
+        await this.refresh();
+      }
+    }
   }
 
   async putFleet(record: FleetRecord): Promise<void> {

@@ -12,8 +12,13 @@ export const COMMAND_STREAM = 'SOFTMETAL_COMMANDS';
 export const EVENT_STREAM = 'SOFTMETAL_EVENTS';
 
 const REPORT_BUCKET = 'softmetal-reports';
-export const REPORT_STREAM = `KV_${REPORT_BUCKET}`;
-export const REPORT_PREFIX = `$KV.${REPORT_BUCKET}.`;
+export const NOTE_BUCKET = 'softmetal-notes';
+export const HANDLED_BUCKET = 'softmetal-handled';
+
+export const bucketStream = (bucket: string): string => `KV_${bucket}`;
+export const bucketPrefix = (bucket: string): string => `$KV.${bucket}.`;
+export const REPORT_STREAM = bucketStream(REPORT_BUCKET);
+export const REPORT_PREFIX = bucketPrefix(REPORT_BUCKET);
 
 /** The server says here, with no payload, that it has stored a message. Readers wake on it. */
 export const storedSubject = (stream: string): string => `_SOFTMETAL.stored.${stream}.>`;
@@ -24,7 +29,7 @@ const announce = (stream: string, src: string) => ({
   headers_only: true,
 });
 
-const WEEK_MS = 7 * 86_400_000;
+const DAY_MS = 86_400_000;
 
 const STREAMS: (Partial<StreamConfig> & { name: string })[] = [
   {
@@ -45,7 +50,7 @@ const STREAMS: (Partial<StreamConfig> & { name: string })[] = [
   {
     name: EVENT_STREAM,
     subjects: ['softmetal.event.>'],
-    max_age: nanos(WEEK_MS),
+    max_age: nanos(7 * DAY_MS),
     max_bytes: 256 * 2 ** 20,
   },
 ];
@@ -56,7 +61,10 @@ export async function ensureStreams(manager: JetStreamManager, replicas: number)
     const existing = await unless(JetStreamCode.streamNotFound, manager.streams.info(config.name));
     if (!existing) await manager.streams.add({ ...config, num_replicas: replicas });
   }
-  await manager.jetstream().views.kv(REPORT_BUCKET, {
+  const { views } = manager.jetstream();
+  await views.kv(NOTE_BUCKET, { history: 1, replicas });
+  await views.kv(HANDLED_BUCKET, { history: 1, replicas, ttl: DAY_MS });
+  await views.kv(REPORT_BUCKET, {
     history: 1,
     replicas,
     republish: announce(REPORT_STREAM, `${REPORT_PREFIX}>`),

@@ -59,6 +59,9 @@ export const api = {
   /** Takes what fleet.apply takes, and changes nothing. */
   'fleet.preview': { request: z.unknown(), reply: Preview },
   'fleet.delete': { request: FleetRef, reply: FleetRef },
+  'fleet.rotate': { request: FleetRef, reply: FleetRef },
+  'store.recover': { request: z.object({}), reply: z.object({ hosts: z.int(), fleets: z.int() }) },
+  'host.retire': { request: z.object({ name: dnsName }), reply: z.object({ machines: z.int() }) },
   'resource.apply': { request: OwnedFleet, reply: Applied },
   /** Lists every machine that resource.apply would remove, where fleet.preview stops at a limit. */
   'resource.preview': {
@@ -104,7 +107,10 @@ export const api = {
     request: z.object({ name: dnsName, cordoned: z.boolean() }),
     reply: z.object({ changed: z.boolean() }),
   },
-  'fleets.list': { request: ListRequest, reply: pageOf(FleetView) },
+  'fleets.list': {
+    request: ListRequest /** `problem` says why nothing is placed or removed for now. */,
+    reply: pageOf(FleetView).extend({ problem: z.string().optional() }),
+  },
   'machines.list': {
     request: ListRequest,
     reply: pageOf(MachineView).extend({ unplaced: z.array(Unplaced) }),
@@ -118,10 +124,11 @@ export type ApiRequest<N extends ApiName> = z.output<(typeof api)[N]['request']>
 export type ApiReply<N extends ApiName> = z.output<(typeof api)[N]['reply']>;
 
 /** The requests that are also taken, durably, on softmetal.command.<name>. */
-export type CommandName = 'fleet.apply' | 'fleet.delete' | 'machine.power';
+export const COMMANDS = ['fleet.apply', 'fleet.delete', 'machine.power'] as const;
+export type CommandName = (typeof COMMANDS)[number];
 
 /** What the scheduler asks of a machine's agent. */
-export const HostPowerRequest = z.object({ uuid: z.uuid(), action: PowerAction });
+export const HostPowerRequest = z.object({ uuid: z.uuid(), action: PowerAction, key: z.string() });
 export type HostPowerRequest = z.infer<typeof HostPowerRequest>;
 
 /** Why a fleet may not be applied, and the field that says so. */

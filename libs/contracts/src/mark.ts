@@ -25,6 +25,7 @@ export const MachineMark = Mark.extend({
   }),
   /** A digest of what only a stop and a start can change. A guest keeps the one that it started with. */
   hardware: z.string().optional(),
+  installation: z.string().optional(),
   /** Set once the self-test has passed, so that it never runs on a machine in use. */
   commissioned: z.boolean(),
 });

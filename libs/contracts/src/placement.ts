@@ -8,6 +8,8 @@ export const format = z.literal(1);
 export const SealedCredentials = z.object({
   username: z.string(),
   sealedPassword: z.string().optional(),
+  /** How often the derived passwords have been changed. */
+  rotation: z.int().optional(),
 });
 export type SealedCredentials = z.infer<typeof SealedCredentials>;
 
@@ -21,8 +23,8 @@ export const ADOPT_ANNOTATION = 'softmetal.dev/adopt';
 export const FleetRecord = z.object({
   format,
   generation: z.int(),
-  /** Only `deleting` removes machines. `deleted` stays behind as the subject's last word. */
-  state: z.enum(['active', 'deleting', 'deleted']),
+  /** `recovered` is not acted on. `deleted` stays behind as the subject's last word. */
+  state: z.enum(['active', 'recovered', 'deleting', 'deleted']),
   /** Without spec.bmc.credentials, which would hold a password in the clear. */
   fleet: Fleet,
   credentials: SealedCredentials,
@@ -42,6 +44,9 @@ export const HostPolicy = z.object({
   format,
   host: z.string(),
   cordoned: z.boolean(),
+  retired: z.boolean().optional(),
+  /** Its placement is from a backup, and it has not reported since. */
+  unconfirmed: z.boolean().optional(),
   node: NodeFacts.optional(),
 });
 export type HostPolicy = z.infer<typeof HostPolicy>;
@@ -115,9 +120,21 @@ export const Placement = z.object({
   format,
   host: z.string(),
   generation: z.int(),
+  /** The one installation of the host that may take it. Absent: any. */
+  installation: z.string().optional(),
   fleets: z.array(PlacedFleet),
 });
 export type Placement = z.infer<typeof Placement>;
+
+export const Backup = z.object({
+  format,
+  kind: z.literal('Backup'),
+  time: z.string(),
+  fleets: z.array(FleetRecord),
+  policies: z.array(HostPolicy),
+  placements: z.array(Placement),
+});
+export type Backup = z.infer<typeof Backup>;
 
 /** Half of a NATS message, so that a tombstone for every machine always fits. */
 export const MAX_PLACEMENT_BYTES = 512 * 1024;

@@ -22,7 +22,11 @@ export const MachineReport = z.object({
   bmcAddress: z.string().optional(),
   /** Removed: domain, volumes and NVRAM are gone. Unknown: libvirt does not answer. */
   phase: z.enum(['Preparing', 'Testing', 'Ready', 'Failed', 'Removing', 'Removed', 'Unknown']),
+  phaseSince: z.string().optional(),
   power: Power.optional(),
+  /** Present while it is on, and different after each start. */
+  guest: z.string().optional(),
+  powerSince: z.string().optional(),
   /**
    * Whether its guest runs with other hardware than it is defined with. Only `false` lets go of
    * the claims that it holds from before: absent, the agent could not tell.
@@ -40,6 +44,7 @@ export const Report = z.object({
   host: Host,
   /** Names the cluster key that the host holds. */
   cluster: z.string(),
+  installation: z.string().regex(/^[0-9a-f]+$/),
   checks: z.array(Check),
   /** Where clients reach the host's gateway, and its port for all machines. */
   bmc: z.object({ address: z.string(), redfishPort: z.int() }),
@@ -50,7 +55,7 @@ export const Report = z.object({
   /** The generation of the placement that `machines` answers. */
   generation: z.int(),
   /** Why the newest placement was not accepted. */
-  refusal: z.string().optional(),
+  refusal: z.object({ generation: z.int(), message: z.string() }).optional(),
   machines: z.array(MachineReport),
 });
 export type Report = z.infer<typeof Report>;

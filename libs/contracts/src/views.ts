@@ -66,7 +66,7 @@ export type Unplaced = z.infer<typeof Unplaced>;
 export const FleetView = Fleet.extend({
   status: z.object({
     /** Waiting: some machine fits nowhere. Both it and Failed can clear by themselves. */
-    phase: z.enum(['Progressing', 'Ready', 'Waiting', 'Failed', 'Deleting']),
+    phase: z.enum(['Progressing', 'Ready', 'Waiting', 'Failed', 'Recovered', 'Deleting']),
     message: z.string().optional(),
     generation: z.int(),
     owner: Owner.optional(),
@@ -90,7 +90,7 @@ export const HostNetwork = z.object({
 export type HostNetwork = z.infer<typeof HostNetwork>;
 
 export const HostView = Host.extend({
-  phase: z.enum(['Ready', 'NotReady', 'Silent']),
+  phase: z.enum(['Ready', 'NotReady', 'Silent', 'Retired']),
   machines: z.int(),
   address: z.string(),
   bridgeIp: z.string().optional(),

@@ -70,9 +70,10 @@ export class ClusterKey {
     return this.derive('operator-token', machineUuid).toString('base64url');
   }
 
-  loginFor(machineUuid: string, { username, sealedPassword }: SealedCredentials): Login {
+  loginFor(machineUuid: string, { username, sealedPassword, rotation }: SealedCredentials): Login {
     if (sealedPassword !== undefined) return { username, password: this.unseal(sealedPassword) };
-    return { username, password: this.password('bmc-password', machineUuid, PASSWORD_LENGTH) };
+    const subject = rotation ? `${machineUuid}/${rotation}` : machineUuid;
+    return { username, password: this.password('bmc-password', subject, PASSWORD_LENGTH) };
   }
 
   /** VNC uses only eight characters. libvirt keeps them in the clear, so they are not the BMC's. */
@@ -80,8 +81,8 @@ export class ClusterKey {
     return this.password('vnc-password', machineUuid, 8);
   }
 
-  private password(purpose: string, machineUuid: string, length: number): string {
-    return [...this.derive(purpose, machineUuid).subarray(0, length)]
+  private password(purpose: string, subject: string, length: number): string {
+    return [...this.derive(purpose, subject).subarray(0, length)]
       .map((byte) => PASSWORD_ALPHABET[byte % PASSWORD_ALPHABET.length])
       .join('');
   }

@@ -81,7 +81,7 @@ export async function waitUntilReady(bus: Bus, ref: FleetRef, deadline: Deadline
 /** While a host is starting or away, machines that do not fit may yet. */
 async function allHostsReady(bus: Bus): Promise<boolean> {
   const hosts = await listHosts(bus);
-  return hosts.length > 0 && hosts.every(({ phase }) => phase === 'Ready');
+  return hosts.length > 0 && hosts.every(({ phase }) => phase === 'Ready' || phase === 'Retired');
 }
 
 export function waitUntilGone(bus: Bus, ref: FleetRef, deadline: Deadline): Promise<void> {

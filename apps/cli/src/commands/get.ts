@@ -42,7 +42,10 @@ function lister(
 
 const fleets = lister('fleets', 'list fleets', async (bus, flags) => {
   const items = await listFleets(bus, { namespace: flags.namespace });
-  printList({ items }, fleetColumns, 'fleets', flags);
+  const { problem } = await bus.call('fleets.list', { limit: 1 });
+  const list = { items, problem };
+  printList(list, fleetColumns, 'fleets', flags);
+  if (problem !== undefined) throw new Error(problem);
 }).option('-n, --namespace <namespace>', 'only this namespace');
 
 const machines = lister('machines', 'list machines', async (bus, flags) => {

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
-import { addClientFlags, type ClientFlags, withBus } from '../client/client';
-import { print } from '../output/terminal';
+import { addClientFlags, type ClientFlags, listMachines, withBus } from '../client/client';
+import { confirmRemoval, yesOption } from '../client/confirm';
+import { count, print } from '../output/terminal';
 
 function cordoning(verb: 'cordon' | 'uncordon', description: string): Command {
   return addClientFlags(new Command(verb).description(description).argument('<name>')).action(
@@ -12,7 +13,23 @@ function cordoning(verb: 'cordon' | 'uncordon', description: string): Command {
   );
 }
 
+const retire = addClientFlags(
+  new Command('retire')
+    .description('give up a host that is gone, and its machines; their addresses stay out of use')
+    .argument('<name>')
+    .addOption(yesOption()),
+).action((name: string, flags: ClientFlags & { yes?: boolean }) =>
+  withBus(flags, async (bus) => {
+    await confirmRemoval(flags, async () =>
+      (await listMachines(bus, {})).items.filter(({ host }) => host === name),
+    );
+    const { machines } = await bus.call('host.retire', { name });
+    print(`host ${name} retired, with ${count(machines, 'machine')}`);
+  }),
+);
+
 export const host = new Command('host')
-  .description('keep new machines off a host, or let them on again')
+  .description('cordon, uncordon or retire a host')
+  .addCommand(retire)
   .addCommand(cordoning('cordon', 'place no new machines on it; those that it has stay'))
   .addCommand(cordoning('uncordon', 'place new machines on it again'));

@@ -15,7 +15,7 @@ import type { Storage } from './storage';
 
 export type MachineStatus = Pick<
   MachineReport,
-  'phase' | 'power' | 'pending' | 'disksMade' | 'reason' | 'message'
+  'phase' | 'power' | 'guest' | 'pending' | 'disksMade' | 'reason' | 'message'
 >;
 
 export interface PassParts {
@@ -117,15 +117,17 @@ const NETWORK_CHANGE_PENDING = {
 /** Adds what the guest is doing. `domain` must have been read after the pass's last define. */
 export function withGuest(status: MachineStatus, domain: Domain | undefined): MachineStatus {
   if (status.phase === 'Removed') return status;
-  const power = domain?.running ? 'On' : 'Off';
+  const seen: MachineStatus = {
+    ...status,
+    power: domain?.running ? 'On' : 'Off',
+    guest: domain?.running?.id,
+  };
   // Only then is the definition known to be the placement's.
-  if (!domain || (status.phase !== 'Ready' && status.phase !== 'Testing'))
-    return { ...status, power };
+  if (!domain || (status.phase !== 'Ready' && status.phase !== 'Testing')) return seen;
   const { definition, running = definition } = domain;
-  if (running.mark?.hardware === definition.mark?.hardware)
-    return { ...status, power, pending: false };
+  if (running.mark?.hardware === definition.mark?.hardware) return { ...seen, pending: false };
   const message = 'a change is pending: it takes effect at the next stop and start';
-  return { ...status, power, pending: true, reason: 'RestartPending', message };
+  return { ...seen, pending: true, reason: 'RestartPending', message };
 }
 
 /** The networks of its interfaces and of its BMC, each under its name in libvirt. */

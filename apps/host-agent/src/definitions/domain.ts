@@ -11,6 +11,7 @@ import type { MachineVolumes } from './storage';
 /** What a definition takes from the host that it is for. */
 export interface Platform {
   key: ClusterKey;
+  installation: string;
   domainType: 'kvm' | 'qemu';
   numa: boolean;
   vncAddress: string;
@@ -53,6 +54,7 @@ export function domainDefinition(
     namespace: fleet.namespace,
     fleet: fleet.name,
     name: machine.name,
+    installation: platform.installation,
     hardware: digest(hardware),
     commissioned,
     bmc: { port: machine.bmcPort, address: machine.bmcAddress, ...fleet.credentials },

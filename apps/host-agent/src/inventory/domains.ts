@@ -19,6 +19,8 @@ export interface Description extends DomainFacts {
   mark: MachineMark | undefined;
   /** Whether all its vCPUs share one set of CPUs. */
   floats: boolean;
+  /** libvirt's number for a running guest. */
+  id: string | undefined;
 }
 
 export interface Domain {
@@ -115,6 +117,7 @@ export class DomainCache {
       ...readDomain(root),
       digest: digest(xml),
       mark: mark?.cluster === this.cluster ? mark : undefined,
+      id: root.attribute('id'),
       floats: root.child('vcpu')?.attribute('cpuset') !== undefined,
     };
   }

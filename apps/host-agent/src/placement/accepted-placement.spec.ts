@@ -29,7 +29,7 @@ test.each([
 ])('after a restart, %s changes nothing', async (_, offered, refusal) => {
   const accepted = await AcceptedPlacement.open(folder, 'hv1');
   await accepted.offer(offered);
-  expect(accepted.refusal).toEqual(refusal);
+  expect(accepted.refusal?.message).toEqual(refusal);
   expect(accepted.current).toEqual(held);
   expect((await AcceptedPlacement.open(folder, 'hv1')).current).toEqual(held);
 });

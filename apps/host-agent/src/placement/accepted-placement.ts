@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { Placement } from '@softmetal/contracts';
+import { Placement, type Report } from '@softmetal/contracts';
 import { readRecord, writeRecord } from '@softmetal/process';
 
 /** Why `offered` may not follow `held`. Such a placement comes from a store that lost history. */
@@ -17,7 +17,7 @@ export function refusalOf(held: Placement, offered: Placement): string | undefin
 
 /** The last placement that this host accepted, kept on its disk. */
 export class AcceptedPlacement {
-  refusal: string | undefined;
+  refusal: Report['refusal'];
 
   private constructor(
     private readonly path: string,
@@ -39,8 +39,10 @@ export class AcceptedPlacement {
 
   /** Once this resolves, an accepted placement survives a power cut. */
   async offer(placement: Placement): Promise<void> {
-    this.refusal = refusalOf(this.current, placement);
-    if (this.refusal !== undefined || placement.generation === this.current.generation) return;
+    const message = refusalOf(this.current, placement);
+    this.refusal =
+      message === undefined ? undefined : { generation: placement.generation, message };
+    if (message !== undefined || placement.generation === this.current.generation) return;
     await writeRecord(this.path, placement);
     this.current = placement;
   }

@@ -43,7 +43,7 @@ export class Fleets {
         let result = results.get(key)?.result ?? 'unchanged';
         if (record !== current) {
           await store.putFleet(record);
-          result = current?.state === 'active' ? 'configured' : 'created';
+          result = current && current.state !== 'deleted' ? 'configured' : 'created';
           this.logger.log(`${result} fleet ${displayName({ namespace, name })}`);
         }
         results.set(key, { namespace, name, generation: record.generation, result });
@@ -69,14 +69,11 @@ export class Fleets {
   }
 
   delete(ref: FleetRef, claim: Claim = {}): Promise<FleetRef> {
-    return this.scheduler.transact(async (store) => {
-      const record = store.fleets.get(keyOf(ref));
-      if (!record || record.state === 'deleted') {
-        throw new RequestError('NotFound', `there is no fleet ${displayName(ref)}`);
-      }
+    return this.scheduler.transact(async (store, snapshot) => {
+      const record = changeable(snapshot, ref);
       const refusals = refuseClaim(record, claim);
       if (refusals.length > 0) throw RequestError.refusing(ref, refusals);
-      if (record.state === 'active') {
+      if (record.state !== 'deleting') {
         await store.putFleet({ ...record, generation: record.generation + 1, state: 'deleting' });
         this.logger.log(`deleting fleet ${displayName(ref)}`);
       }
@@ -84,8 +81,28 @@ export class Fleets {
     });
   }
 
+  rotate(ref: FleetRef): Promise<FleetRef> {
+    return this.scheduler.transact(async (store, snapshot) => {
+      const record = changeable(snapshot, ref);
+      const { credentials, generation, state } = record;
+      if (credentials.sealedPassword !== undefined || state !== 'active') {
+        const cause =
+          state === 'active' ? 'has a password of your own: apply it with another' : `is ${state}`;
+        throw new RequestError('Refused', `fleet ${displayName(ref)} ${cause}`);
+      }
+      const rotation = (credentials.rotation ?? 0) + 1;
+      await store.putFleet({
+        ...record,
+        generation: generation + 1,
+        credentials: { ...credentials, rotation },
+      });
+      return ref;
+    });
+  }
+
   /** Checks each fleet against the stored ones, and against those before it in the manifest. */
   private admit(loaded: LoadedFleet[], snapshot: Snapshot, claim: Claim = {}): FleetRecord[] {
+    refuseWhileHeld(snapshot);
     const all = new Map(snapshot.fleets);
     const { placements, hosts } = planInputOf(snapshot);
     return loaded.map(({ fleet }) => {
@@ -97,10 +114,30 @@ export class Fleets {
       const refusals =
         current?.state === 'deleting'
           ? [{ path: ['metadata', 'name'], message: 'it is being deleted: wait until it is gone' }]
-          : refuseChange({ next: fleet, fleets: [...all.values()], placements, hosts });
+          : refuseChange({
+              next: fleet,
+              fleets: [...all.values()].map(asActive),
+              placements,
+              hosts,
+            });
       if (refusals.length > 0) throw RequestError.refusing(fleet.metadata, refusals);
       all.set(keyOf(fleet.metadata), record);
       return record;
     });
   }
 }
+
+function refuseWhileHeld({ hold }: Snapshot): void {
+  if (hold !== undefined) throw new RequestError('Unavailable', hold);
+}
+
+function changeable(snapshot: Snapshot, ref: FleetRef): FleetRecord {
+  refuseWhileHeld(snapshot);
+  const record = snapshot.fleets.get(keyOf(ref));
+  if (record && record.state !== 'deleted') return record;
+  throw new RequestError('NotFound', `there is no fleet ${displayName(ref)}`);
+}
+
+/** A recovered fleet's subnets and bridges are as taken as any other's. */
+const asActive = (record: FleetRecord): FleetRecord =>
+  record.state === 'recovered' ? { ...record, state: 'active' } : record;

@@ -52,7 +52,10 @@ export class Machines {
   }
 
   /** Goes by way of the agent, since a BMC may listen where only its own host can reach it. */
-  async power({ action, ...ref }: ApiRequest<'machine.power'>): Promise<ApiReply<'machine.power'>> {
+  async power(
+    { action, ...ref }: ApiRequest<'machine.power'>,
+    key: string,
+  ): Promise<ApiReply<'machine.power'>> {
     const { uuid, host } = await this.scheduler.read((snapshot) => find(snapshot, ref));
     const to = {
       subject: subjects.hostPower(host),
@@ -61,7 +64,7 @@ export class Machines {
       timeoutMs: POWER_TIMEOUT_MS,
     };
     try {
-      return await this.bus.request(to, { uuid, action }, api['machine.power'].reply);
+      return await this.bus.request(to, { uuid, action, key }, api['machine.power'].reply);
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       throw new RequestError(error.code, `${displayName(ref)}: ${error.message}`);

@@ -9,7 +9,8 @@ export interface Claim {
 /** A fleet has one owner. Empty if the claim may change or delete the fleet. */
 export function refuseClaim(current: FleetRecord | undefined, { owner, adopt }: Claim): Refusal[] {
   if (!current || current.state === 'deleted' || current.owner === owner) return [];
-  if (adopt && !current.owner) return [];
+  // Placements do not say who owned a fleet, so whoever applies a recovered one has it.
+  if ((adopt === true || current.state === 'recovered') && !current.owner) return [];
   const message = current.owner
     ? `the fleet belongs to the Kubernetes ${current.owner} of this name; change or delete that with kubectl`
     : 'a fleet of this name was applied outside Kubernetes; ' +

@@ -2,6 +2,9 @@ import { type Fleet, type FleetRecord, type Owner, RequestError } from '@softmet
 import type { ClusterKey } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/process';
 
+/** It has to fit in a message, and in a page of a list. */
+const MAX_FLEET_KIB = 700;
+
 /** Stored records have been through JSON, which keeps neither undefined nor an order of keys. */
 function canonical(value: unknown): string {
   return JSON.stringify(value, (_key, item: unknown) =>
@@ -27,9 +30,14 @@ export function recordFor(
     credentials: {
       username: login?.username ?? 'admin',
       sealedPassword: sealedPasswordOf(fleet, key),
+      rotation: current?.credentials.rotation,
     },
     owner,
   };
+  if (Buffer.byteLength(JSON.stringify(record)) > MAX_FLEET_KIB * 1024) {
+    const message = `the fleet is over ${MAX_FLEET_KIB} KiB, with its defaults; split it`;
+    throw RequestError.refusing(fleet.metadata, [{ path: ['spec'], message }]);
+  }
   if (current && canonical(record) === canonical(current)) return current;
   return { ...record, generation: record.generation + 1 };
 }
@@ -48,6 +56,9 @@ function sealedPasswordOf({ metadata, spec }: Fleet, key: ClusterKey): string | 
 }
 
 /** The fleet as it could be applied again, with no change to its login. */
-export function manifestOf({ fleet, credentials }: FleetRecord): Fleet {
+export function manifestOf({
+  fleet,
+  credentials: { rotation, ...credentials },
+}: FleetRecord): Fleet {
   return { ...fleet, spec: { ...fleet.spec, bmc: { ...fleet.spec.bmc, credentials } } };
 }

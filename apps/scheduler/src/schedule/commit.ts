@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { StateStore } from '@softmetal/bus';
 import { type Host, keyOf, type Placement } from '@softmetal/contracts';
 import { addedViolations, checkInvariants, checkTransition, plan } from '@softmetal/planner';
-import { type KnownHost, released } from './hosts';
-import { planInputOf, type Shortfall } from './snapshot';
+import { bound, type KnownHost, released } from './hosts';
+import { planInputOf, type Shortfall, worldOf } from './snapshot';
 
 /**
  * Brings the stored placements in line with the fleets. Each write holds the invariants by itself,
@@ -13,24 +13,32 @@ export async function schedule(
   store: StateStore,
   known: ReadonlyMap<string, KnownHost>,
 ): Promise<Shortfall> {
+  const commit = (placement: Placement): Promise<void> =>
+    store.putPlacement(
+      bound(placement, store.placements.get(placement.host), known.get(placement.host)),
+    );
+
   // 1. Take back what the agents have removed, and what restarted machines held.
   for (const placement of store.placements.values()) {
     const report = known.get(placement.host)?.report;
     const freed = report && released(placement, report);
-    if (freed) await store.putPlacement(freed);
+    if (freed) await commit(freed);
   }
 
   // 2. Plan, and have the checker look at the result.
-  const input = planInputOf({ fleets: store.fleets, placements: store.placements, hosts: known });
+  const input = planInputOf(worldOf(store, known));
   const planned = plan({ ...input, newUuid: () => randomUUID() });
-  if (planned.placements.length > 0) verify(store.placements, planned.placements, [...input.hosts]);
+  if (planned.placements.length > 0)
+    verify(new Map(input.placements.map((each) => [each.host, each])), planned.placements, [
+      ...input.hosts,
+    ]);
 
   // 3. Commit, one host at a time.
-  for (const placement of planned.placements) await store.putPlacement(placement);
+  for (const placement of planned.placements) await commit(placement);
 
   // 4. A fleet that is being deleted is gone once no host has a part of it.
   const present = new Set(
-    [...store.placements.values()].flatMap(({ fleets }) => fleets.map(keyOf)),
+    [...worldOf(store, known).placements.values()].flatMap(({ fleets }) => fleets.map(keyOf)),
   );
   for (const [key, record] of store.fleets) {
     if (record.state !== 'deleting' || present.has(key)) continue;

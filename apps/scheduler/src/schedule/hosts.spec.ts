@@ -5,7 +5,21 @@ const report = { host: { name: 'hv1' }, cluster: 'ours', checks: [], generation:
 test.each([
   ['a sound host', {}, {}, undefined],
   ['a warning', { checks: [{ result: 'warning', detail: 'slow' }] }, {}, undefined],
-  ['silence', {}, { silent: true }, expect.stringContaining('silent')],
+  ['silence', {}, { speakers: 0 }, expect.stringContaining('silent')],
+  ['a twin', {}, { speakers: 2 }, expect.stringContaining('2 hosts have this name')],
+  [
+    'a reinstall',
+    { installation: 'b' },
+    { placement: { generation: 7, installation: 'a' } },
+    expect.stringContaining('reinstalled'),
+  ],
+  [
+    'a refusal of what is stored',
+    { refusal: { generation: 7 } },
+    {},
+    expect.stringContaining('lost data'),
+  ],
+  ['a refusal of an old delivery', { refusal: { generation: 6 } }, {}, undefined],
   ['another key', { cluster: 'theirs' }, {}, expect.stringContaining('cluster key')],
   [
     'a failed check',
@@ -15,7 +29,7 @@ test.each([
   ],
   ['an empty store', {}, { placement: undefined }, expect.stringContaining('lost data')],
 ])('%s', (_, reported, known, unavailable) => {
-  const context = { silent: false, cluster: 'ours', placement: { generation: 7 }, ...known };
+  const context = { speakers: 1, cluster: 'ours', placement: { generation: 7 }, ...known };
   expect(assessHost({ ...report, ...reported }, context).host.unavailable).toEqual(unavailable);
 });
 

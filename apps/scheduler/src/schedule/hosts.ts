@@ -10,14 +10,22 @@ import { release } from '@softmetal/planner';
 
 /** A host's report, and what the scheduler makes of it. */
 export interface KnownHost {
+  /** Says nothing of machines if it comes from another installation than the one that has them. */
   report: Report;
   silent: boolean;
+  /** Present while it is silent, and different for each silence. */
+  silence: number | undefined;
+  /** It holds a placement that the store has lost. */
+  ahead: boolean;
+  retired: boolean;
   /** The report's host, with its Node's labels, and `cordoned` and `unavailable` filled in. */
   host: Host;
 }
 
-interface Context {
-  silent: boolean;
+export interface Context {
+  /** How many agents say that they are this host. */
+  speakers: number;
+  silence?: number;
   cluster: string;
   placement?: Placement;
   policy?: HostPolicy;
@@ -25,21 +33,51 @@ interface Context {
 
 export function assessHost(
   report: Report,
-  { silent, cluster, placement, policy }: Context,
+  { speakers, silence, cluster, placement, policy }: Context,
 ): KnownHost {
   const failed = report.checks.find(({ result }) => result === 'failed');
   const stored = placement?.generation ?? 0;
+  const [silent, retired] = [speakers === 0, policy?.retired ?? false];
+  const stranger = (placement?.installation ?? report.installation) !== report.installation;
+  const ahead =
+    report.cluster === cluster &&
+    (report.generation > stored || report.refusal?.generation === stored);
   const [unavailable] = [
+    retired && 'it is retired',
     silent && `its agent has been silent for more than ${SILENT_AFTER_MS / 1000} s`,
+    speakers > 1 && `${speakers} hosts have this name: give one another with --host-name`,
+    stranger &&
+      'it has been reinstalled, or another host has taken its name. If its machines are gone, run "softmetal host retire"',
     report.cluster !== cluster && "its cluster key is not the scheduler's",
     failed && [failed.detail, failed.remedy].filter(Boolean).join(': '),
-    report.refusal,
-    report.generation > stored &&
-      `it has placement ${report.generation}, and the store only ${stored}: the store has lost data`,
+    ahead &&
+      `it has placement ${report.generation}, which the store lacks: the store has lost data`,
   ].filter((reason) => typeof reason === 'string');
   const labels = { ...report.host.labels, ...policy?.node?.labels };
   const cordoned = policy && (policy.cordoned || policy.node?.unschedulable === true);
-  return { report, silent, host: { ...report.host, labels, cordoned, unavailable } };
+  return {
+    report: stranger ? { ...report, generation: 0, machines: [] } : report,
+    silent,
+    silence,
+    ahead,
+    retired,
+    host: { ...report.host, labels, cordoned, unavailable },
+  };
+}
+
+/** A placement with machines is for one installation of its host. An empty one is for any. */
+export function bound(
+  placement: Placement,
+  before: Placement | undefined,
+  host?: KnownHost,
+): Placement {
+  const installation =
+    placement.fleets.length === 0
+      ? undefined
+      : before?.fleets.length
+        ? before.installation
+        : host?.report.installation;
+  return installation === placement.installation ? placement : { ...placement, installation };
 }
 
 /** Invariant 4: only a report that has seen a machine's tombstone can say that it is gone. */

@@ -1,12 +1,24 @@
-import { Injectable, Logger, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  Inject,
+  Injectable,
+  Logger,
+  type OnModuleDestroy,
+  type OnModuleInit,
+} from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Bus, ConflictError, ReportReader, StateStore } from '@softmetal/bus';
-import { HEARTBEAT_INTERVAL_MS, type Placement } from '@softmetal/contracts';
+import { Bus, StateStore } from '@softmetal/bus';
+import { HEARTBEAT_INTERVAL_MS } from '@softmetal/contracts';
 import { ClusterKey } from '@softmetal/credentials';
 import { Loop, messageOf } from '@softmetal/process';
+import { Announcer } from '../announce/announcer';
+import { holdOf } from '../recovery/hold';
 import { schedule } from './commit';
-import { assessHost, type KnownHost, released } from './hosts';
-import type { Shortfall, Snapshot } from './snapshot';
+import { HostWatch } from './host-watch';
+import { type Shortfall, type Snapshot, worldOf } from './snapshot';
+
+/** How long hosts get to report, after the store has been read from its start, before any plan. */
+export const SETTLE_MS = Symbol('SETTLE_MS');
 
 /** Decides and writes, one task at a time, always on a fold that has just been refreshed. */
 @Injectable()
@@ -14,20 +26,23 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly logger = new Logger('scheduler');
   private readonly exclusive = pLimit(1);
   private readonly store: StateStore;
-  private readonly reader: ReportReader;
+  private readonly watch: HostWatch;
+  private readonly announcer: Announcer;
   private readonly loop: Loop;
 
-  private hosts = new Map<string, KnownHost>();
   private shortfall: Shortfall = { unplaced: [], unchanged: [] };
-  /** The version of the fold that the last plan left. Undefined when a host has changed since. */
-  private plannedVersion: number | undefined;
+  /** The versions of the fold and of the hosts that the last plan, and the last events, came from. */
+  private planned: string | undefined;
+  private announced: string | undefined;
 
   constructor(
     private readonly bus: Bus,
-    private readonly key: ClusterKey,
+    key: ClusterKey,
+    @Inject(SETTLE_MS) private readonly settleMs: number,
   ) {
     this.store = new StateStore(bus);
-    this.reader = new ReportReader(bus, (message) => this.logger.warn(message));
+    this.watch = new HostWatch(bus, key.id, (message) => this.logger.warn(message));
+    this.announcer = new Announcer(bus);
     this.loop = new Loop({
       periodMs: HEARTBEAT_INTERVAL_MS,
       pass: () => this.pass(),
@@ -38,7 +53,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   async onModuleInit(): Promise<void> {
     await this.bus.ensureStreams();
     this.store.onChange(this.loop.wake);
-    this.reader.onChange(this.loop.wake);
+    this.watch.onChange(this.loop.wake);
     this.loop.wake();
   }
 
@@ -47,11 +62,16 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   }
 
   /** Sees every write that was acknowledged before it, also another replica's, and its plan. */
-  read<T>(view: (snapshot: Snapshot) => T): Promise<T> {
-    return this.inTurn(async () => {
-      await this.planIfStale();
-      return view(this.snapshot());
-    });
+  async read<T>(view: (snapshot: Snapshot) => T): Promise<T> {
+    for (;;) {
+      const result = await this.inTurn(async () => {
+        if (this.unsettledMs() > 0) return undefined;
+        await this.catchUp();
+        return { value: view(this.snapshot()) };
+      });
+      if (result) return result.value;
+      await sleep(this.unsettledMs());
+    }
   }
 
   /** Plans nothing first, so that a fleet which cannot be planned can still be changed. */
@@ -59,29 +79,39 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
     return this.inTurn(() => work(this.store, this.snapshot()));
   }
 
-  private snapshot(): Snapshot {
-    const { fleets, placements } = this.store;
-    return { fleets, placements, hosts: this.hosts, ...this.shortfall };
+  /** An empty store looks sound until the hosts that know better have spoken. */
+  async settled(): Promise<void> {
+    await this.inTurn(() => Promise.resolve());
+    await sleep(this.unsettledMs());
+  }
+
+  /** As of the last refresh. */
+  snapshot(): Snapshot {
+    const { hosts } = this.watch;
+    return {
+      ...worldOf(this.store, hosts),
+      ...this.shortfall,
+      hold: holdOf(hosts, this.store.policies),
+    };
+  }
+
+  private unsettledMs(): number {
+    return Math.max(0, this.store.foldedSinceMs + this.settleMs - performance.now());
   }
 
   /** Runs `work` again each time that another replica has written first. */
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.exclusive(async () => {
-      for (;;) {
-        try {
-          await this.refresh();
-          return await work();
-        } catch (error) {
-          // A conflict means that another replica made progress, so this cannot spin.
-          if (!(error instanceof ConflictError)) throw error;
-        }
-      }
-    });
+    return this.exclusive(() =>
+      this.store.retrying(async () => {
+        await this.watch.refresh(this.store);
+        return work();
+      }),
+    );
   }
 
   private async pass(): Promise<void> {
     try {
-      await this.inTurn(() => this.planIfStale());
+      await this.read(() => undefined);
     } catch (error) {
       // NATS may have come back without its streams.
       await this.bus.ensureStreams();
@@ -89,34 +119,26 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
     }
   }
 
-  private async planIfStale(): Promise<void> {
-    if (this.plannedVersion === this.store.version) return;
-    this.shortfall = await schedule(this.store, this.hosts);
-    this.plannedVersion = this.store.version;
-  }
+  private async catchUp(): Promise<void> {
+    const { store, watch, announcer } = this;
+    const versionWith = (hostsVersion: number): string => `${store.version}/${hostsVersion}`;
+    if (this.announced === versionWith(watch.version)) return;
 
-  private async refresh(): Promise<void> {
-    // In this order, no report is newer than the placement that it is compared with.
-    await this.reader.refresh();
-    await this.store.refresh();
-    const hosts = new Map<string, KnownHost>();
-    for (const [name, report] of this.reader.reports) {
-      const placement = this.store.placements.get(name);
-      const silent = this.reader.isSilent(name);
-      const policy = this.store.policies.get(name);
-      const now = assessHost(report, { silent, cluster: this.key.id, placement, policy });
-      if (needsPlan(this.hosts.get(name), now, placement)) this.plannedVersion = undefined;
-      hosts.set(name, now);
+    for (const policy of store.policies.values()) {
+      const host = watch.hosts.get(policy.host);
+      if (!policy.unconfirmed || !host || host.silent || host.ahead) continue;
+      await store.putPolicy({ ...policy, unconfirmed: undefined });
     }
-    if (hosts.size !== this.hosts.size) this.plannedVersion = undefined;
-    this.hosts = hosts;
-  }
-}
+    if (this.snapshot().hold !== undefined) return;
 
-/** Heartbeats, and reports that only tell of a machine's phase or power, change no plan. */
-function needsPlan(before: KnownHost | undefined, now: KnownHost, placement?: Placement): boolean {
-  if (!before || before.host.unavailable !== now.host.unavailable) return true;
-  if (before.report === now.report) return false;
-  if (placement && released(placement, now.report)) return true;
-  return JSON.stringify(before.host) !== JSON.stringify(now.host);
+    if (this.planned !== versionWith(watch.planVersion)) {
+      // First, since a machine that has been released leaves nothing to tell of.
+      await announcer.announce(this.snapshot());
+      this.shortfall = await schedule(store, watch.hosts);
+      this.planned = versionWith(watch.planVersion);
+    }
+    await announcer.announce(this.snapshot());
+    await announcer.announceFleets(this.snapshot());
+    this.announced = versionWith(watch.version);
+  }
 }

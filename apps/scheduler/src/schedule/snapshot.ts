@@ -1,6 +1,8 @@
+import type { StateStore } from '@softmetal/bus';
 import type { FleetRecord, Placement, Unplaced } from '@softmetal/contracts';
 import type { PlanInput } from '@softmetal/planner';
 import type { KnownHost } from './hosts';
+import { asDisowned } from './retirement';
 
 /** What the last plan could not do. */
 export interface Shortfall {
@@ -9,19 +11,38 @@ export interface Shortfall {
   unchanged: readonly Unplaced[];
 }
 
-interface World {
+export interface World {
   fleets: ReadonlyMap<string, FleetRecord>;
-  placements: ReadonlyMap<string, Placement>;
   hosts: ReadonlyMap<string, KnownHost>;
+  placements: ReadonlyMap<string, Placement>;
+  /** The placements of retired hosts, which `placements` lacks. */
+  retired: ReadonlyMap<string, Placement>;
 }
 
 /** All that the scheduler knows. Read it at once: the maps change with the next write. */
-export type Snapshot = World & Shortfall;
+export interface Snapshot extends World, Shortfall {
+  /** Why nothing is placed or removed for now. */
+  hold: string | undefined;
+}
 
-export function planInputOf({ fleets, placements, hosts }: World): Omit<PlanInput, 'newUuid'> {
+export function worldOf(store: StateStore, hosts: ReadonlyMap<string, KnownHost>): World {
+  const [placements, retired] = [new Map<string, Placement>(), new Map<string, Placement>()];
+  for (const [host, placement] of store.placements) {
+    (store.policies.get(host)?.retired ? retired : placements).set(host, placement);
+  }
+  return { fleets: store.fleets, hosts, placements, retired };
+}
+
+/** A recovered fleet is left out, and the planner leaves alone what it has no record of. */
+export function planInputOf({
+  fleets,
+  placements,
+  retired,
+  hosts,
+}: World): Omit<PlanInput, 'newUuid'> {
   return {
-    fleets: [...fleets.values()],
-    placements: [...placements.values()],
-    hosts: [...hosts.values()].map(({ host }) => host),
+    fleets: [...fleets.values()].filter(({ state }) => state !== 'recovered'),
+    placements: [...placements.values(), ...[...retired.values()].map(asDisowned)],
+    hosts: [...hosts.values()].filter(({ retired }) => !retired).map(({ host }) => host),
   };
 }

@@ -22,7 +22,7 @@ function about(machines: { name: string; phase?: string; message?: string }[]): 
   return `${first.name} ${state}${more}${first.message === undefined ? '' : `: ${first.message}`}`;
 }
 
-function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
+export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
   const { metadata } = record.fleet;
   const owns = (machine: { namespace: string; fleet: string }): boolean =>
     machine.namespace === metadata.namespace && machine.fleet === metadata.name;
@@ -35,6 +35,9 @@ function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] 
     machines.filter(({ phase }) => phases.includes(phase));
 
   const verdict = (): Verdict => {
+    if (snapshot.hold !== undefined) return { phase: 'Progressing', message: snapshot.hold };
+    if (record.state === 'recovered')
+      return { phase: 'Recovered', message: 'it is left as it is until its file is applied again' };
     if (record.state === 'deleting') return { phase: 'Deleting', message: about(machines) };
     // Failed and Waiting come only once nothing moves any more, so that a caller may stop at them.
     const moving = within('Placed', 'Preparing', 'Testing', 'Removing', 'Unknown');
@@ -75,5 +78,5 @@ export function listFleets(snapshot: Snapshot, request: ListRequest): ApiReply<'
         metadata.name === (request.fleet ?? metadata.name),
     )
     .map((record) => ({ ...manifestOf(record), status: statusOf(record, snapshot) }));
-  return page(views, ({ metadata }) => keyOf(metadata), request);
+  return { ...page(views, ({ metadata }) => keyOf(metadata), request), problem: snapshot.hold };
 }

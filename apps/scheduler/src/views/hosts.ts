@@ -3,11 +3,20 @@ import type { KnownHost } from '../schedule/hosts';
 import type { Snapshot } from '../schedule/snapshot';
 import { page } from './page';
 
-export function hostView({ host, report, silent }: KnownHost, { placements }: Snapshot): HostView {
+export function hostView(
+  { host, report, silent, retired }: KnownHost,
+  { placements }: Snapshot,
+): HostView {
   const fleets = placements.get(host.name)?.fleets ?? [];
   return {
     ...host,
-    phase: silent ? 'Silent' : host.unavailable === undefined ? 'Ready' : 'NotReady',
+    phase: retired
+      ? 'Retired'
+      : silent
+        ? 'Silent'
+        : host.unavailable === undefined
+          ? 'Ready'
+          : 'NotReady',
     machines: fleets.reduce((count, { machines }) => count + machines.length, 0),
     address: report.bmc.address,
     bridgeIp: report.bridgeIp,

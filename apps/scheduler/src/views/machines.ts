@@ -20,7 +20,12 @@ function statusOf(removing: boolean, host?: KnownHost, seen?: MachineReport): St
     const message = host?.host.unavailable ?? 'its agent has not reported';
     return { phase: removing ? 'Removing' : 'Unknown', reason: 'HostSilent', message };
   }
-  if (!seen) return { phase: removing ? 'Removing' : 'Placed', message: host.host.unavailable };
+  const { unavailable } = host.host;
+  if (!seen)
+    return {
+      phase: removing ? 'Removing' : unavailable ? 'Unknown' : 'Placed',
+      message: unavailable,
+    };
   const { phase, power, pending, reason, message } = seen;
   return {
     phase: removing || phase === 'Removed' ? 'Removing' : phase,

@@ -1,2 +1,2 @@
 export { Data, startMicroservice } from './microservice';
-export type { Rejection } from './transport';
+export type { Delivery } from './transport';

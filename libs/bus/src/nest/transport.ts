@@ -6,13 +6,20 @@ import { type CloudEvent, type Failure, RequestError, subjectToken } from '@soft
 import { messageOf } from '@softmetal/process';
 import type { Bus } from '../bus';
 import { DurableConsumer } from '../durable-consumer';
-import { decode, encode } from '../envelope';
+import { decode, encode, senderOf } from '../envelope';
 import type { Inbox } from '../inboxes';
+import { Admission } from './admission';
+
+/** What `@Ctx()` gives a handler. An empty request has no event. */
+export interface Delivery {
+  subject: string;
+  event: CloudEvent | undefined;
+}
 
 export interface Rejection {
-  subject: string;
-  /** Absent if the message was no CloudEvent. */
-  event: CloudEvent | undefined;
+  command: { subject: string; id?: string; source?: string };
+  /** The same for each delivery of the message. */
+  messageId: string;
   failure: Failure;
 }
 
@@ -35,6 +42,7 @@ export interface TransportOptions {
 export class JetStreamTransport extends Server implements CustomTransportStrategy {
   protected override readonly logger = new Logger('bus');
 
+  private readonly admission = new Admission();
   private readonly patterns = new Map<string, string>();
   private readonly subscriptions: Subscription[] = [];
   private consumer: DurableConsumer | undefined;
@@ -82,37 +90,54 @@ export class JetStreamTransport extends Server implements CustomTransportStrateg
 
   private async answer(request: Msg): Promise<void> {
     const { source, connection } = this.bus;
+    // NATS lets a sender name any subject for the reply, and we may write where the sender may not.
+    if (request.reply && !request.reply.startsWith('_INBOX') && !request.reply.startsWith('_R_.'))
+      return;
     try {
-      // A list needs no arguments, so an empty request will do.
-      const data = request.data.length > 0 ? decode(request.data).data : undefined;
-      request.respond(encode(source, 'reply', await this.dispatch(request.subject, data)));
+      const reply = await this.admission.run(() => {
+        // A list needs no arguments, so an empty request will do.
+        const event = request.data.length > 0 ? decode(request.data) : undefined;
+        return this.dispatch({ subject: request.subject, event });
+      });
+      request.respond(encode(source, 'reply', reply));
     } catch (error) {
       if (!(error instanceof RequestError)) this.logger.error(error);
       if (!connection.isClosed()) request.respond(encode(source, 'error', failureOf(error)));
     }
   }
 
-  private async take({ subject, data }: JsMsg): Promise<void> {
-    let event: CloudEvent | undefined;
+  private async take({ subject, data, info }: JsMsg): Promise<void> {
     try {
-      event = decode(data);
-      await this.dispatch(subject, event.data);
+      await this.dispatch({ subject, event: decode(data) });
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
-      await this.options.onRejected({ subject, event, failure: failureOf(error) });
+      const messageId = `${info.streamSequence}-${info.timestampNanos}`;
+      await this.options.onRejected({
+        command: { subject, ...senderOf(data) },
+        messageId,
+        failure: failureOf(error),
+      });
     }
   }
 
   /** Not Server.handleEvent(), which swallows the handler's error and would have it acknowledged. */
-  private async dispatch(subject: string, data: unknown): Promise<unknown> {
+  private async dispatch(delivery: Delivery): Promise<unknown> {
+    const { subject, event } = delivery;
     const handler = this.getHandlerByPattern(this.patterns.get(subject) ?? subject);
     if (!handler) throw new RequestError('Invalid', `nothing takes messages on ${subject}`);
-    const result: unknown = await handler(data ?? {}, { subject });
+    const result: unknown = await handler(event?.data ?? {}, delivery);
     return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : result;
   }
 }
 
+/** A cause may quote its input, and still has to fit in a message. */
+const MAX_MESSAGE_LENGTH = 100_000;
+
 function failureOf(error: unknown): Failure {
   if (!(error instanceof RequestError)) return { code: 'Internal', message: messageOf(error) };
-  return { code: error.code, message: error.message, refused: error.refused };
+  return {
+    code: error.code,
+    message: error.message.slice(0, MAX_MESSAGE_LENGTH),
+    refused: error.refused,
+  };
 }

@@ -31,11 +31,13 @@ export function readMachineMark(domain: string | XmlElement): MachineMark | unde
   if (!mark || !bmc) return undefined;
   return MachineMark.safeParse({
     ...commonFields(mark),
+    installation: mark.attribute('installation'),
     hardware: mark.attribute('hardware'),
     commissioned: mark.attribute('commissioned') === 'true',
     bmc: {
       port: Number(bmc.attribute('port')),
       address: bmc.attribute('address'),
+      rotation: Number(bmc.attribute('rotation')) || undefined,
       username: bmc.attribute('username'),
       sealedPassword: bmc.attribute('sealedPassword'),
     },

@@ -6,6 +6,10 @@ import type { Draft, DraftNetwork, DraftSet } from './draft';
 import { checkLabels } from './label-rules';
 
 const MIN_MEMORY_MIB = 64;
+const MAX_MACHINES = [
+  ['replicas', 100_000],
+  ['perHost', 1000],
+] as const;
 
 /** libvirt names files after a domain, with suffixes, and a file's name holds 255 bytes. */
 const MAX_NAME_LENGTH = 200;
@@ -14,6 +18,11 @@ const ROOM_FOR_INDEX = '-99999'.length;
 
 export function* checkMachineSets({ metadata, networks, machineSets }: Draft): Generator<Issue> {
   yield* duplicateNames(machineSets, ['spec', 'machineSets'], 'set');
+  for (const [field, limit] of MAX_MACHINES) {
+    const total = machineSets.reduce((sum, set) => sum + (set[field] ?? 0), 0);
+    const message = `the sets' ${field} add up to ${total}, and ${limit} is the limit`;
+    if (total > limit) yield { path: ['spec', 'machineSets'], message };
+  }
   for (const [index, set] of machineSets.entries()) {
     const at = ['spec', 'machineSets', index];
     if ('replicas' in set && 'perHost' in set) {

@@ -1,1 +1,2 @@
 export { runService } from './service';
+export type { Census } from './operations';

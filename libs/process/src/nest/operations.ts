@@ -1,6 +1,14 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 
+/** A gauge of how many things are in each phase. */
+export interface Census {
+  name: string;
+  help: string;
+  /** One for each thing. */
+  phases: () => string[];
+}
+
 export interface Probes {
   /** Why the service cannot do its work now, or undefined if it can. */
   notReady: () => string | undefined;
@@ -10,7 +18,11 @@ export interface Probes {
  * Serves /livez, /readyz and /metrics. Liveness shows only that the process answers: a restart
  * mends no outage of NATS or libvirt, and would take the BMCs down with it.
  */
-export async function serveOperations(host: string, port: number, probes: Probes): Promise<void> {
+export async function serveOperations(
+  host: string,
+  port: number,
+  probes: Probes,
+): Promise<(census: Census) => void> {
   const { collectDefaultMetrics, Gauge, register } = await import('prom-client');
   collectDefaultMetrics();
   new Gauge({
@@ -38,4 +50,15 @@ export async function serveOperations(host: string, port: number, probes: Probes
     }
   });
   await once(server.listen(port, host), 'listening');
+
+  return ({ name, help, phases }) =>
+    new Gauge({
+      name,
+      help,
+      labelNames: ['phase'],
+      collect() {
+        this.reset();
+        for (const phase of phases()) this.inc({ phase });
+      },
+    });
 }

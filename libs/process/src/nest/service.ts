@@ -4,7 +4,7 @@ import { scalars } from '@softmetal/contracts';
 import { flag, flags, parsedBy } from '../flags';
 import { runProgram } from '../program';
 import { jsonLogger } from './logger';
-import { type Probes, serveOperations } from './operations';
+import { type Census, type Probes, serveOperations } from './operations';
 
 interface CommonFlags {
   logLevel: string;
@@ -21,7 +21,10 @@ const STOP_TIMEOUT_MS = 10_000;
  */
 export async function runService(
   program: Command,
-  start: (readyUnless: (condition: Probes['notReady']) => void) => Promise<INestApplicationContext>,
+  start: (
+    readyUnless: (condition: Probes['notReady']) => void,
+    measure: (census: Census) => void,
+  ) => Promise<INestApplicationContext>,
 ): Promise<void> {
   const name = program.name();
   program
@@ -37,9 +40,10 @@ export async function runService(
       Logger.overrideLogger(jsonLogger(name, logLevel));
       const logger = new Logger(name);
       const probes: Probes = { notReady: () => 'starting' };
-      if (opsPort !== undefined) await serveOperations(opsBind, opsPort, probes);
+      const measure =
+        opsPort === undefined ? () => undefined : await serveOperations(opsBind, opsPort, probes);
       const conditions: Probes['notReady'][] = [];
-      const app = await start((condition) => conditions.push(condition));
+      const app = await start((condition) => conditions.push(condition), measure);
       probes.notReady = () => conditions.map((condition) => condition()).find(Boolean);
       const stop = (): void => {
         logger.log('stopping');

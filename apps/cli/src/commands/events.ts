@@ -1,0 +1,51 @@
+import { Command, Option } from 'commander';
+import { z } from 'zod';
+import { readEvents } from '@softmetal/bus';
+import { type CloudEvent, DEFAULT_NAMESPACE, displayName, eventType } from '@softmetal/contracts';
+import { addClientFlags, type ClientFlags, withBus } from '../client/client';
+import { print } from '../output/terminal';
+
+const Shown = z
+  .object({
+    name: z.string(),
+    namespace: z.string(),
+    host: z.string(),
+    power: z.string(),
+    message: z.string(),
+    command: z.object({ id: z.string().optional() }),
+  })
+  .partial();
+
+function line({ time = '', type, data }: CloudEvent): string {
+  const {
+    name,
+    namespace = DEFAULT_NAMESPACE,
+    host,
+    power,
+    message,
+    command,
+  } = Shown.safeParse(data).data ?? {};
+  const subject =
+    name === undefined
+      ? [host, command?.id]
+      : [displayName({ namespace, name }), host && `on ${host}`];
+  const words = [...subject, power, message]
+    .filter(Boolean)
+    .join('  ')
+    .replace(/\p{Cc}+/gu, ' ');
+  return `${time}  ${type.replace(eventType(''), '').padEnd(16)}  ${words}`;
+}
+
+export const events = addClientFlags(
+  new Command('events')
+    .description("print the last week's events, oldest first")
+    .option('--follow', 'go on printing new ones')
+    .addOption(new Option('-o, --output <format>', 'one CloudEvent a line').choices(['json'])),
+).action((flags: ClientFlags & { follow?: boolean; output?: 'json' }) =>
+  withBus(flags, async (bus) => {
+    for await (const event of readEvents(bus, { follow: flags.follow ?? false })) {
+      if (process.stdout.destroyed) return;
+      print(flags.output ? JSON.stringify(event) : line(event));
+    }
+  }),
+);

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { Failure } from './api';
+import { Power } from './report';
+import { BmcEndpoints, PlannedMachine } from './views';
+
+const Machine = PlannedMachine.pick({
+  name: true,
+  namespace: true,
+  uuid: true,
+  fleet: true,
+  set: true,
+  host: true,
+});
+
+/** The data of each event on softmetal.event.<name>. */
+export const events = {
+  'machine.placed': PlannedMachine.describe('A machine has a host and its addresses.'),
+  'machine.ready': PlannedMachine.extend({ bmc: BmcEndpoints.optional() }).describe(
+    'A machine has passed its self-test, or is well again after a failure.',
+  ),
+  'machine.failed': Machine.extend({
+    reason: z.string().optional(),
+    message: z.string().optional(),
+  }).describe('A machine is not as planned. Its agent keeps trying.'),
+  'machine.powered': Machine.extend({ power: Power }).describe(
+    'A guest has started or stopped, after its self-test.',
+  ),
+  'machine.removed': Machine.describe('A machine and its disks are gone, or its host was retired.'),
+  'fleet.ready': z
+    .object({ namespace: z.string(), name: z.string(), generation: z.int(), machines: z.int() })
+    .describe('Every machine is Ready, for the first time since the fleet last changed.'),
+  'host.lost': z
+    .object({ host: z.string(), machines: z.int() })
+    .describe("A host's agent has gone silent."),
+  'command.rejected': Failure.extend({
+    /** Without `id` and `source` if the message had none that could be read. */
+    command: z.object({
+      subject: z.string(),
+      id: z.string().optional(),
+      source: z.string().optional(),
+    }),
+  }).describe('A durable command was refused, and will not be tried again.'),
+} as const;
+
+export type EventName = keyof typeof events;
+
+/** `id` is the same each time that the same happening is told of. */
+export type Announcement = {
+  [N in EventName]: { name: N; id: string; data: z.infer<(typeof events)[N]> };
+}[EventName];
