@@ -9,3 +9,4 @@ export {
   wantsBareMetalHosts,
 } from './render';
 export { type FleetSource, templateSecretOf } from './source';
+export { parseTemplate, TemplateError } from './template';

@@ -1,5 +1,5 @@
 import { type Fleet, keyOf } from '@softmetal/contracts';
-import { schemeObstacle, templateSecretOf } from '@softmetal/metal3';
+import { parseTemplate, schemeObstacle, TemplateError, templateSecretOf } from '@softmetal/metal3';
 import type { Document } from '../document';
 import type { Issue } from '../problem';
 import { type Context, findResource, secretEntry } from '../resources';
@@ -45,7 +45,14 @@ export function readTemplates(fleet: Fleet, document: Document, context: Context
       findings.error(entry.locate([]), 'must be text; write "template: |" and indent it below');
       continue;
     }
-    templates.set(set.name, entry.value);
+    try {
+      parseTemplate(entry.value);
+      templates.set(set.name, entry.value);
+    } catch (error) {
+      if (!(error instanceof TemplateError)) throw error;
+      const message = `the template in Secret ${keyOf(reference)}, ${error.message}`;
+      findings.error(entry.locate([]), message);
+    }
   }
   return templates;
 }

@@ -1,7 +1,34 @@
-import { RenderError, type Subject } from '../source';
+import { keyOf } from '@softmetal/contracts';
+import { isMap, LineCounter, parseDocument } from 'yaml';
+import { RenderError, type Subject, templateSecretOf } from '../source';
+import { evaluateTemplate, parseTemplate, TemplateError } from '../template';
 import { openStackNetworkData } from './openstack';
+import { templateData } from './template-data';
 
 export function networkDataOf(subject: Subject): string {
-  if (subject.set.networkDataTemplate) throw new RenderError('templates are not supported yet');
-  return `${JSON.stringify(openStackNetworkData(subject), undefined, 2)}\n`;
+  const secret = templateSecretOf(subject.fleet, subject.set);
+  if (!secret) return `${JSON.stringify(openStackNetworkData(subject), undefined, 2)}\n`;
+
+  const origin = `the template in Secret ${keyOf(secret)}`;
+  const template = subject.templates?.get(subject.set.name);
+  if (template === undefined) throw new RenderError(`${origin} was not found`);
+  try {
+    const text = evaluateTemplate(parseTemplate(template), templateData(subject));
+    const fault = yamlFaultIn(text);
+    if (fault !== undefined) throw new RenderError(`${origin} gives ${fault}`);
+    return text;
+  } catch (error) {
+    throw error instanceof TemplateError ? new RenderError(`${origin}, ${error.message}`) : error;
+  }
+}
+
+/** Metal3 reads the text as a YAML mapping, but not before it provisions the host. */
+function yamlFaultIn(text: string): string | undefined {
+  const lineCounter = new LineCounter();
+  const options = { lineCounter, prettyErrors: false, uniqueKeys: false };
+  const { errors, contents } = parseDocument(text, options);
+  const [error] = errors;
+  if (!error) return isMap(contents) ? undefined : 'no YAML mapping; it needs links and networks';
+  const { line } = lineCounter.linePos(error.pos[0]);
+  return `text that is not YAML, at line ${line} of its output: ${error.message}`;
 }

@@ -1,6 +1,5 @@
 /** network_data.json, as Ironic's network-data-schema.json defines it and cloud-init reads it. */
 import {
-  formatIp,
   ipOf,
   type IpFamily,
   isManaged,
@@ -12,7 +11,7 @@ import {
   subnetOf,
 } from '@softmetal/contracts';
 import { RenderError, type Subject } from '../source';
-import { bridgeAddressOf, netmaskOf } from './addresses';
+import { bridgeAddressOf, destinationOf, netmaskOf } from './addresses';
 
 type Port = MachineView['interfaces'][number] & { spec: Network };
 
@@ -60,9 +59,10 @@ function networksOf(port: Port, ports: Port[], subject: Subject): object[] {
   const identity = { id: name, link: name, network_id: spec.name };
   if (isLeased(port)) return [{ ...identity, type: 'ipv4_dhcp' }];
 
-  const routes = [...(spec.routes ?? []), ...defaultRouteOf(port, ports)].map((route) =>
-    routeOf(route, spec, subject),
-  );
+  const routes = [...(spec.routes ?? []), ...defaultRouteOf(port, ports)].map(({ to, via }) => ({
+    ...destinationOf(to),
+    gateway: via ?? hostAddressOn(spec, subject, to),
+  }));
   if (ip === undefined || spec.subnet === undefined) {
     // A bridge whose addresses are not ours leads to someone else's DHCP server.
     const asks = spec.mode === 'bridge' && spec.dhcp !== false;
@@ -88,15 +88,6 @@ function defaultRouteOf(port: Port, ports: Port[]): Route[] {
   if (ports.some(({ spec }) => spec.routes?.some((route) => route.to === to))) return [];
   const first = ports.find((each) => familyOf(each) === family && leadsOut(each));
   return first === port ? [{ to, via: port.spec.gateway }] : [];
-}
-
-function routeOf({ to, via }: Route, network: Network, subject: Subject) {
-  const target = subnetOf(to);
-  return {
-    network: formatIp({ family: target.family, value: target.first }),
-    netmask: netmaskOf(target),
-    gateway: via ?? hostAddressOn(network, subject, to),
-  };
 }
 
 function hostAddressOn({ name, subnet }: Network, subject: Subject, to: string): string {

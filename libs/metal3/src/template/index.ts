@@ -1,0 +1,5 @@
+/** A subset of Go's text/template, with Sprig's common functions. */
+export { TemplateError } from './errors';
+export { evaluateTemplate } from './evaluator';
+export { parseTemplate } from './parser';
+export { Dict, Struct, type Value } from './values';
