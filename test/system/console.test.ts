@@ -76,6 +76,8 @@ test('on a terminal, keys go as they are typed, Ctrl-C too, and Ctrl-] leaves', 
   await sees(' icanon');
   child.stdin.end();
   expect((await child).exitCode).toBe(0);
+  // The guest polls its serial port, which takes a whole core.
+  await host.virsh('suspend', machine.name);
 });
 
 test("a machine's token and port open no other machine's console", async () => {

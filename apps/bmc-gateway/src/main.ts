@@ -9,7 +9,6 @@ import { clusterKeyPath, flags } from '@softmetal/process';
 import { runService } from '@softmetal/process/nest';
 import { StateStore } from './bmc';
 import { GatewayModule } from './gateway.module';
-import { ipmiV15Flag } from './ipmi/flag';
 import { BmcFactory } from './machines/bmc-factory';
 import { enrolByMark } from './machines/enrolment';
 import { mediaFlags, type MediaSettings } from './media/settings';
@@ -19,6 +18,7 @@ import { Ports } from './ports/ports';
 import { redfishAdapter } from './redfish/adapter';
 import { addStandaloneFlags, type StandaloneFlags } from './standalone/flags';
 import { startStandalone } from './standalone/standalone';
+import { switchFlag } from './switch-flag';
 
 interface Options extends MediaSettings, StandaloneFlags {
   stateDir: string;
@@ -44,7 +44,7 @@ const program = new Command('bmc-gateway')
   .addOption(flags.sslKey())
   .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort())
-  .addOption(ipmiV15Flag());
+  .addOption(switchFlag('--ipmi-v15', 'also serve IPMI 1.5 with MD5, which encrypts nothing'));
 for (const option of mediaFlags()) program.addOption(option);
 addStandaloneFlags(program);
 

@@ -4,6 +4,15 @@ import { Agent, request } from 'undici';
 import { authorityCertificate, readOrCreateClusterKey } from '@softmetal/credentials';
 import { freePort, repositoryRoot, requireProgram, spawn } from '@softmetal/rig';
 
+const REPORT_MEMORY = `
+  let reports = 0;
+  process.on('SIGUSR2', () => {
+    gc();
+    gc();
+    const { heapUsed, external } = process.memoryUsage();
+    console.log('held', ++reports, heapUsed + external, 'bytes');
+  });`;
+
 /** The built gateway on loopback, serving `host`, with clients that check its certificate. */
 export async function gatewayFor(host) {
   const stateDir = join(host.dir, 'state');
@@ -22,6 +31,8 @@ export async function gatewayFor(host) {
 
     async start(...args) {
       gateway.process = spawn('node', [
+        '--expose-gc',
+        `--import=data:text/javascript,${encodeURIComponent(REPORT_MEMORY)}`,
         join(repositoryRoot, 'dist/bmc-gateway/main.mjs'),
         'bmc-gateway',
         `--state-dir=${stateDir}`,
@@ -31,6 +42,14 @@ export async function gatewayFor(host) {
         ...args,
       ]);
       await gateway.process.waitForOutput(/"ready"/);
+    },
+
+    /** After a collection. The resident size would depend on when the collector last ran. */
+    async heldBytes() {
+      const earlier = gateway.process.output().match(/^held /gm)?.length ?? 0;
+      gateway.process.kill('SIGUSR2');
+      const report = new RegExp(`^held ${earlier + 1} (\\d+) bytes`, 'm');
+      return Number((await gateway.process.waitForOutput(report))[1]);
     },
 
     async redfish({ port, login, path }, method = 'GET', body = undefined) {
@@ -63,7 +82,8 @@ export async function gatewayFor(host) {
     /** What ipmitool printed. Rejects if it failed. */
     async ipmitool({ port, login }, command) {
       requireProgram('ipmitool');
-      const args = `-I lanplus -H 127.0.0.1 -p ${port} -U ${login.username} -E ${command}`;
+      // On a loaded host, a start can outlast the four tries that it makes unasked.
+      const args = `-I lanplus -R 10 -H 127.0.0.1 -p ${port} -U ${login.username} -E ${command}`;
       const env = { IPMI_PASSWORD: login.password };
       return (await execa('ipmitool', args.split(' '), { env, all: true })).all;
     },

@@ -61,10 +61,13 @@ async function consoleOf(endpoint, { id, protection, sequence, privilege, lastOf
 }
 
 /** Logs in with suite 17. Undefined if refused. `meanwhile` runs between the handshake's steps. */
-export async function logIn(endpoint, login, { privilege = 4, meanwhile = () => undefined } = {}) {
+export async function logIn(
+  endpoint,
+  login,
+  { privilege = 4, meanwhile = () => undefined, peer = peerAt() } = {},
+) {
   const [suite] = CIPHER_SUITES;
-  const peer = peerAt();
-  const id = (await exchange(endpoint, openSession(suite.algorithms))).subarray(8, 12);
+  const id = (await exchange(endpoint, openSession(suite.algorithms), peer)).subarray(8, 12);
   const random = Buffer.alloc(16, 9);
   const name = Buffer.from(login.username);
   const rakp1 = [0, 0, 0, 0, ...id, ...random, privilege, 0, 0, name.length, ...name];

@@ -1,4 +1,6 @@
-import { eventually, startHost } from '@softmetal/rig';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually, repositoryRoot, startHost } from '@softmetal/rig';
 import { gatewayFor } from './gateway.fixture';
 import { defineShellMachine, terminal } from './ipmi-guest.fixture';
 import { defineMachine } from './machines.fixture';
@@ -46,6 +48,16 @@ test('the FRU says what Redfish says', async () => {
   const { Manufacturer, Model, SerialNumber } = await systemOf(one);
   const fields = [...(await ipmitool('fru print')).matchAll(/^ Product .*?: (.*)$/gm)];
   expect(fields.map(([, value]) => value)).toEqual([Manufacturer, Model, SerialNumber]);
+});
+
+test("both protocols give softmetal's version as the firmware's", async () => {
+  const { version } = JSON.parse(readFileSync(join(repositoryRoot, 'package.json'), 'utf8'));
+  const manager = await systemOf({ ...one, path: `/redfish/v1/Managers/${one.uuid}` });
+  expect(manager.FirmwareVersion).toBe(version);
+  const [major, minor] = version.split('.');
+  expect(await ipmitool('mc info')).toMatch(
+    new RegExp(`Firmware Revision +: ${major}\\.${minor.padStart(2, '0')}`),
+  );
 });
 
 test.each([
@@ -108,6 +120,15 @@ test('Serial over LAN carries a shell both ways, from before power-on and over a
   await ipmitool('power cycle');
   await sol.sees(/SeaBIOS/);
   await sol.talksToShell('second');
+
+  // The definition has no SMBIOS entries, so these are QEMU's and the gateway's.
+  const { UUID, SerialNumber } = await systemOf(one);
+  await sol.sees(/iPXE>/);
+  sol.type('echo <${uuid}>\r');
+  await sol.sees(new RegExp(`<${UUID}>`));
+  await sol.sees(/iPXE>/);
+  sol.type('echo <${serial}>\r');
+  await sol.sees(new RegExp(`<${SerialNumber}>`));
   sol.type('~.');
   await sol.exited();
   expect(await ipmitool('raw 0x06 0x4a 0x01')).toBe(' 01 00 00');

@@ -53,7 +53,7 @@ test('a BIOS machine boots a CD as UEFI, and Secure Boot then refuses it as unsi
   expect(await bios.shows(IPXE)).toMatch(/BdsDxe: starting .*DVD-ROM/);
 
   await bios.bmc.changeFirmware({ secureBoot: true });
-  await bios.bmc.changeBoot({ lasts: 'once' });
+  await bios.bmc.configure({ boot: { lasts: 'once' } });
   await bios.bmc.act('cycle');
   expect(await bios.shows(/DVD-ROM.*Access Denied/)).not.toMatch(IPXE);
   expect(bios.bmc.runningFirmware).toEqual({ mode: 'uefi', secureBoot: true });
@@ -73,17 +73,17 @@ test("setup opens UEFI's menu, with the variables of the boot before", async () 
 
 test('HTTP boot runs an EFI program, or an ISO, on either chipset', async () => {
   const http = (name) => ({ device: 'http', lasts: 'once', httpUri: `${server.url}/${name}` });
-  await expect(old.bmc.changeBoot(http('ipxe.efi'))).rejects.toThrow(/needs UEFI/);
-  await expect(uefi.bmc.changeBoot(http('absent'))).rejects.toThrow(/404/);
+  await expect(old.bmc.configure({ boot: http('ipxe.efi') })).rejects.toThrow(/needs UEFI/);
+  await expect(uefi.bmc.configure({ boot: http('absent') })).rejects.toThrow(/404/);
   expect(uefi.bmc.boot.lasts).toBe('disabled');
   await expect(old.bmc.changeFirmware({ mode: 'uefi', secureBoot: true })).rejects.toThrow(
     UnsupportedError,
   );
 
   await old.bmc.configure({ firmware: { mode: 'uefi' }, boot: http('ipxe.efi') });
-  await uefi.bmc.changeBoot(http('ipxe.iso'));
+  await uefi.bmc.configure({ boot: http('ipxe.iso') });
   await Promise.all([old, uefi].map(({ bmc, shows }) => bmc.act('on').then(() => shows(IPXE))));
-  await uefi.bmc.changeBoot({ httpUri: null });
+  await uefi.bmc.configure({ boot: { httpUri: null } });
   expect(await model.files()).not.toContainEqual(expect.stringContaining(`${uefi.uuid}-http`));
 });
 

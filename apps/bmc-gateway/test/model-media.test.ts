@@ -52,7 +52,7 @@ afterAll(async () => {
 });
 
 test('a running guest sees a CD come and go', async () => {
-  await one.bmc.changeBoot({ device: 'cd', lasts: 'continuous' });
+  await one.bmc.configure({ boot: { device: 'cd', lasts: 'continuous' } });
   await one.bmc.act('on');
   await one.shows('#DISK#');
   const before = await one.processId();
@@ -67,7 +67,7 @@ test('a stick is plugged into a running guest, boots, and is pulled out', async 
   const usb = () => host.virsh('qemu-monitor-command', '--hmp', 'one', 'info usb');
   await insert('usb', '/stick.img', { writeProtected: false });
   expect(await usb()).toContain('QEMU USB MSD');
-  await one.bmc.changeBoot({ device: 'usb', lasts: 'once' });
+  await one.bmc.configure({ boot: { device: 'usb', lasts: 'once' } });
   await one.type('r', () => one.shows('#USB#'));
   await one.bmc.ejectMedia('usb');
   expect(await usb()).not.toContain('QEMU USB MSD');
@@ -93,7 +93,7 @@ test('the same insert twice is one download, and a URL stays text', async () => 
 test('a stalled download holds nothing up, never boots, and ends with an eject', async () => {
   const inserted = insert('cd', '/stalls.iso').catch((error) => error);
   await eventually(async () => expect(await filesOf(one)).toHaveLength(1));
-  await one.bmc.changeBoot({ device: 'cd', lasts: 'once' });
+  await one.bmc.configure({ boot: { device: 'cd', lasts: 'once' } });
   await one.bmc.act('cycle');
   expect(await one.shows('#DISK#')).not.toContain('#CD#');
   expect([await one.bmc.power(), one.bmc.media.cd]).toEqual(['On', undefined]);
@@ -121,16 +121,16 @@ test("a private CA needs the slot's certificates, the bundle, or an explicit ski
 });
 
 describe('a download that fails leaves nothing', () => {
-  beforeAll(() => model.restart({ mediaMaxSize: 2 * MiB, mediaTimeout: 3 }));
   afterAll(() => model.restart());
 
   test.each([
-    ['/absent.iso', 'unreachable'],
-    ['/breaks.iso', 'unreachable'],
-    ['/large.iso', 'too-large'],
-    ['/stalls.iso', 'timeout'],
-    ['/disk.qcow2', 'refused'],
-  ])('%s: %s', async (path, kind) => {
+    ['/absent.iso', 'unreachable', {}],
+    ['/breaks.iso', 'unreachable', {}],
+    ['/large.iso', 'too-large', { mediaMaxSize: 2 * MiB }],
+    ['/stalls.iso', 'timeout', { mediaTimeout: 1 }],
+    ['/disk.qcow2', 'refused', {}],
+  ])('%s: %s', async (path, kind, settings) => {
+    await model.restart(settings);
     await expect(insert('cd', path)).rejects.toMatchObject({ kind });
     expect([one.bmc.media.cd, await filesOf(one)]).toEqual([undefined, []]);
   });
@@ -157,7 +157,7 @@ test.each([
     await other.shows('#DISK#');
     await other.bmc.insertMedia('cd', { url: `${plain.url}/guest.iso` });
     expect(await host.virsh('domblklist', other.name)).toContain(`${other.uuid}-cd-`);
-    await other.bmc.changeBoot({ device: 'cd', lasts: 'once' });
+    await other.bmc.configure({ boot: { device: 'cd', lasts: 'once' } });
     await other.type('r', () => other.shows('#CD#'));
     await other.bmc.ejectMedia('cd');
     expect(await host.virsh('domblklist', other.name)).not.toContain(other.uuid);

@@ -36,7 +36,7 @@ test("Once lasts one boot, and the guest's own reboot goes to disk", async () =>
   const definition = await host.virsh('dumpxml', '--inactive', 'one');
   const changes = [];
   one.bmc.on('power', (power) => changes.push(power));
-  await one.bmc.changeBoot({ device: 'cd', lasts: 'once' });
+  await one.bmc.configure({ boot: { device: 'cd', lasts: 'once' } });
   expect(await one.state()).toBe('shut off');
   await one.bmc.act('on');
   await one.shows('#CD#');
@@ -53,7 +53,7 @@ test.each([
   ['virsh reset', 'disk', () => host.virsh('reset', 'one')],
 ])('a boot change leaves the guest running, and applies at %s', async (_name, device, restart) => {
   const before = await one.processId();
-  await one.bmc.changeBoot({ device, lasts: 'continuous' });
+  await one.bmc.configure({ boot: { device, lasts: 'continuous' } });
   expect(await one.processId()).toBe(before);
   await restart();
   await one.shows(`#${device.toUpperCase()}#`);
@@ -159,7 +159,7 @@ describe('power across restarts', () => {
     for (const machine of [off, never, untested]) await machine.bmc.act('on');
     await off.shows('#DISK#');
     await off.type('p', () => wants(off, 'Off'));
-    await one.bmc.changeBoot({ device: 'cd', lasts: 'once' });
+    await one.bmc.configure({ boot: { device: 'cd', lasts: 'once' } });
     await one.bmc.changePassword('changed-pw');
 
     // A host that goes down ends its guests by signal, perhaps before it ends the gateway.

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { Agent } from 'node:http';
 import fc from 'fast-check';
 import { eventually } from '@softmetal/rig';
@@ -169,11 +168,6 @@ describe('seeded fuzzing', () => {
   const agent = new Agent({ keepAlive: true });
   afterAll(() => agent.destroy());
 
-  const residentMiB = async () => {
-    const status = await readFile(`/proc/${lab.gateway.process.pid}/status`, 'utf8');
-    return Number(/VmRSS:\s+(\d+)/.exec(status)[1]) / 1024;
-  };
-
   /** Near misses of real requests. None holds a URL, turns power on or ends the session. */
   function requests(paths) {
     const key = fc.constantFrom(
@@ -225,10 +219,9 @@ describe('seeded fuzzing', () => {
     const changeable = [...writable.map(([path]) => path), ...targets];
     await round(1, [...responses.keys()]);
     await round(2, changeable);
-    const beforeMiB = await residentMiB();
+    const beforeBytes = await lab.gateway.heldBytes();
     await round(3, changeable);
-    await round(4, changeable);
-    expect((await residentMiB()) - beforeMiB).toBeLessThan(40);
+    expect((await lab.gateway.heldBytes()) - beforeBytes).toBeLessThan(2 * 2 ** 20);
     expect((await client.read(one.path)).PowerState).toBe('Off');
   });
 });

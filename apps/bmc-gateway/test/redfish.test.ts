@@ -1,9 +1,11 @@
+import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { eventually, referenceData } from '@softmetal/rig';
 import { MESSAGES } from '../src/redfish/errors';
 import { ownCertificate } from './certificate.fixture';
 import { profileFaults, readReference, schemaChecker, typeNameOf } from './redfish-schemas.fixture';
 import { outcome, ROOT, SESSIONS, startLab, walk } from './redfish.fixture';
+import { serve } from './server.fixture';
 
 let lab, one, cd;
 
@@ -274,6 +276,25 @@ test('a failed download is explained, repeats no password, and inserts nothing',
   );
   expect(await one.read(usb)).toMatchObject({ Image, WriteProtected: false, Password: null });
   await eject(usb);
+});
+
+test('a large image goes to disk as it comes, and is not held in memory', async () => {
+  const mebibyte = Buffer.alloc(2 ** 20);
+  const beforeBytes = await lab.gateway.heldBytes();
+  let midwayBytes;
+  const server = await serve({
+    async '/large.iso'(_request, response) {
+      for (let sent = 0; sent < 64; sent++) {
+        if (!response.write(mebibyte)) await once(response, 'drain');
+      }
+      midwayBytes = await lab.gateway.heldBytes();
+      response.end();
+    },
+  });
+  const answer = await insert(cd, { Image: `${server.url}/large.iso` }).finally(server.close);
+  await eject(cd);
+  expect(outcome(answer)).toBe('204');
+  expect(midwayBytes - beforeBytes).toBeLessThan(16 * 2 ** 20);
 });
 
 test("a tray's trust can be changed", async () => {

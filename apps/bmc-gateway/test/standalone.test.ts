@@ -24,7 +24,7 @@ const gatewayPid = async () => (await ask(folder, 'status')).pid;
 const ended = (pid) => eventually(() => expect(existsSync(`/proc/${pid}`)).toBe(false));
 
 async function ipmitool(name, command, password = PASSWORD) {
-  const args = `-I lanplus -H 127.0.0.1 -p ${ipmiPorts[name]} -U admin -E ${command}`;
+  const args = `-I lanplus -R 10 -H 127.0.0.1 -p ${ipmiPorts[name]} -U admin -E ${command}`;
   return (await execa('ipmitool', args.split(' '), { env: { IPMI_PASSWORD: password } })).stdout;
 }
 

@@ -21,14 +21,14 @@ test.each([
   ['disabled', [null]],
 ])('an override that is %s, over two reboots of two events each', async (lasts, starts) => {
   await bmc.act('on');
-  await bmc.changeBoot({ device: 'network', lasts });
+  await bmc.configure({ boot: { device: 'network', lasts } });
   await Promise.all([bmc.chassis.onReboot(), bmc.chassis.onReboot()]);
   await Promise.all([bmc.chassis.onReboot(), bmc.chassis.onReboot()]);
   expect(domain.starts).toEqual(starts);
 });
 
 test('a start that fails does not use up Once', async () => {
-  await bmc.changeBoot({ device: 'network', lasts: 'once' });
+  await bmc.configure({ boot: { device: 'network', lasts: 'once' } });
   domain.startPaused = () => Promise.reject(new Error('no memory'));
   await expect(bmc.act('on')).rejects.toThrow('no memory');
   expect(bmc.boot).toEqual({ device: 'network', lasts: 'once' });

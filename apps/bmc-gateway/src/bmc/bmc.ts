@@ -126,10 +126,6 @@ export class Bmc extends EventEmitter<BmcEvents> {
     return Object.fromEntries(wanted.filter(([name, value]) => current.get(name) !== value));
   }
 
-  changeBoot(boot: Partial<BootOverride>): Promise<void> {
-    return this.configure({ boot });
-  }
-
   changeFirmware(firmware: Partial<Firmware>): Promise<void> {
     return this.configure({ firmware });
   }

@@ -12,6 +12,7 @@ import {
   requestBytes,
 } from '../../test/ipmi-console.fixture';
 import { MAX_ATTEMPTS } from './attempts';
+import { MAX_RUNNING } from './endpoint';
 import { MAX_SESSIONS } from './sessions';
 
 const deviceId = [0x06, 0x01];
@@ -84,6 +85,29 @@ describe.each([
   test('refuses a log-in that began before the password changed', async () => {
     const meanwhile = () => bmc.changePassword('new');
     expect(await enter(endpoint, LOGIN, { meanwhile })).toBeUndefined();
+  });
+
+  test('after twenty failures an address gets ten tries a second, and others go on', async () => {
+    const session = await enter(endpoint, LOGIN);
+    const wrong = { ...LOGIN, password: 'wrong' };
+    for (let n = 0; n < 19; n++) await enter(endpoint, wrong);
+    // The twentieth, by the other version, comes while this one is under way.
+    const meanwhile = () => (enter === logIn ? logInV15 : logIn)(endpoint, wrong);
+    expect(await enter(endpoint, LOGIN, { meanwhile })).toBeUndefined();
+    expect(await enter(endpoint, LOGIN)).toBeUndefined();
+    expect(await works(session)).toBe(true);
+    expect(await works(await logIn(endpoint, LOGIN, { peer: peerAt('192.0.2.9') }))).toBe(true);
+    jest.advanceTimersByTime(100);
+    expect(await works(await enter(endpoint, LOGIN))).toBe(true);
+  });
+
+  test('commands that come faster than they end are told that the BMC is busy', async () => {
+    const session = await enter(endpoint, LOGIN);
+    const flood = Array.from({ length: 2 * MAX_RUNNING }, (_, n) =>
+      session.call(0x00, 0x02, [n % 2]),
+    );
+    expect((await Promise.all(flood)).filter(([code]) => code === 0xc0)).toHaveLength(MAX_RUNNING);
+    expect(await works(session)).toBe(true);
   });
 
   test('repeats the last answer of the log-in', async () => {

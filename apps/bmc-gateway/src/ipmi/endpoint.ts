@@ -1,8 +1,9 @@
 import type { Bmc } from '../bmc';
+import { FailedLogins } from '../failed-logins';
 import { execute, isLogOut, type Lan, newRegisters } from './commands';
 import { Handshake } from './handshake';
 import { asksForActivation, asksForChallenge, HandshakeV15 } from './handshake-v15';
-import { decodeRequest, encodeResponse, type Reply, type Request } from './message';
+import { Completion, decodeRequest, encodeResponse, type Reply, type Request } from './message';
 import {
   decodePacket,
   encodePacket,
@@ -16,6 +17,9 @@ import type { Session } from './session';
 import { Sessions } from './sessions';
 import { SerialOverLan } from './sol/serial-over-lan';
 
+/** A console may send faster than power actions end, and each one waits in memory. */
+export const MAX_RUNNING = 64;
+
 /** One machine's IPMI service, from a datagram to its answer. It knows nothing of sockets. */
 export class IpmiEndpoint {
   private readonly sessions = new Sessions();
@@ -23,14 +27,17 @@ export class IpmiEndpoint {
   private readonly handshakeV15: HandshakeV15 | undefined;
   private readonly sol: SerialOverLan;
   private registers = newRegisters();
+  private running = 0;
 
   constructor(
     private readonly bmc: Bmc,
     private readonly lan: Lan,
     private readonly onError: (error: unknown) => void,
   ) {
-    this.handshake = new Handshake(bmc, this.sessions);
-    this.handshakeV15 = lan.v15 ? new HandshakeV15(bmc, this.sessions) : undefined;
+    // By the address that an attempt's ID was sent to, so a forged sender gets nobody refused.
+    const failures = new FailedLogins();
+    this.handshake = new Handshake(bmc, this.sessions, failures);
+    this.handshakeV15 = lan.v15 ? new HandshakeV15(bmc, this.sessions, failures) : undefined;
     this.sol = new SerialOverLan(bmc);
     bmc.on('login', this.sessions.onLoginChanged).on('reset', this.onReset);
   }
@@ -91,9 +98,15 @@ export class IpmiEndpoint {
 
     const reply =
       fresh && (!session.ended || isLogOut(request, session))
-        ? session.answers.answer(request, () => this.execute(request, session))
+        ? session.answers.answer(request, () => this.executeUnlessBusy(request, session))
         : session.answers.recall(request);
     return reply && session.seal(PayloadType.ipmi, encodeResponse(request, await reply));
+  }
+
+  private async executeUnlessBusy(request: Request, session: Session): Promise<Reply> {
+    if (this.running >= MAX_RUNNING) return [Completion.busy];
+    this.running++;
+    return this.execute(request, session).finally(() => this.running--);
   }
 
   private execute(request: Request, session: Session | undefined): Promise<Reply> {

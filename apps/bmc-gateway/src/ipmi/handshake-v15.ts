@@ -2,6 +2,7 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import type { Login } from '@softmetal/credentials';
 import type { Bmc } from '../bmc';
+import type { FailedLogins } from '../failed-logins';
 import { Attempts } from './attempts';
 import { Md5Password, sameBytes, V15_PASSWORD_BYTES } from './crypto';
 import {
@@ -34,6 +35,7 @@ export class HandshakeV15 {
   constructor(
     private readonly bmc: Pick<Bmc, 'login'>,
     private readonly sessions: Sessions,
+    private readonly failures: FailedLogins,
   ) {}
 
   challenge({ data }: Request, peer: Peer): Reply {
@@ -70,12 +72,16 @@ export class HandshakeV15 {
     const attempt = this.attempts.get(packet.sessionId);
     if (!attempt) return undefined;
     this.attempts.remove(attempt);
-    const { id, challenge, login } = attempt;
+    const { id, challenge, login, address } = attempt;
+    // A true signature would let whoever asked guess the password offline.
+    const refusal = (code: number) =>
+      encodePacket({ ...answer([code]), authCode: Buffer.alloc(16) });
+    if (this.failures.waitMs(address) > 0) return refusal(NO_SLOT);
     const protection = new Md5Password(login.password);
     const proved = protection.unseal(packet) && sameBytes(data.subarray(2, 18), challenge);
     if (!proved || login !== this.bmc.login) {
-      // A true signature would let whoever asked guess the password offline.
-      return encodePacket({ ...answer([INVALID_SESSION]), authCode: Buffer.alloc(16) });
+      this.failures.add(address);
+      return refusal(INVALID_SESSION);
     }
 
     const maxPrivilege = data.readUInt8(1) & 0x0f;

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Login } from '@softmetal/credentials';
 import type { Bmc } from '../bmc';
+import type { FailedLogins } from '../failed-logins';
 import { Attempts } from './attempts';
 import { CIPHER_SUITES, type CipherSuite, hmac, sameBytes, SessionKeys } from './crypto';
 import { guidOf } from './message';
@@ -54,6 +55,7 @@ export class Handshake {
   constructor(
     private readonly bmc: Pick<Bmc, 'login' | 'machine'>,
     private readonly sessions: Sessions,
+    private readonly failures: FailedLogins,
   ) {}
 
   /** The answer's payload, or undefined where the request deserves none. */
@@ -98,7 +100,8 @@ export class Handshake {
   private challenge(request: Buffer): Buffer | undefined {
     const attempt = this.attempts.get(request.readUInt32LE(4));
     if (!attempt) return undefined;
-    const { id, consoleId, suite, bmcRandom } = attempt;
+    const { id, consoleId, suite, bmcRandom, address } = attempt;
+    if (this.failures.waitMs(address) > 0) return answer(request, Status.noResources, consoleId);
     const { login } = this.bmc;
     const role = request.readUInt8(24);
     const privilege = role & 0x0f;
@@ -111,6 +114,7 @@ export class Handshake {
       return answer(request, Status.invalidRole, consoleId);
     }
     if (!login || !sameBytes(name, Buffer.from(login.username))) {
+      this.failures.add(address);
       return answer(request, Status.unauthorizedName, consoleId);
     }
 
@@ -129,13 +133,18 @@ export class Handshake {
     const attempt = this.attempts.get(request.readUInt32LE(4));
     if (!attempt?.claim) return undefined;
     this.attempts.remove(attempt);
+    const { id, consoleId, suite, bmcRandom, address } = attempt;
     // The console found our proof wrong, and is only saying so.
-    if (request[1] !== Status.ok) return undefined;
+    if (request[1] !== Status.ok) {
+      this.failures.add(address);
+      return undefined;
+    }
+    if (this.failures.waitMs(address) > 0) return answer(request, Status.noResources, consoleId);
 
-    const { id, consoleId, suite, bmcRandom } = attempt;
     const { consoleRandom, identity, privilege, login } = attempt.claim;
     const proof = hmac(suite, login.password, bmcRandom, uint32(consoleId), identity);
     if (login !== this.bmc.login || !sameBytes(request.subarray(8), proof)) {
+      this.failures.add(address);
       return answer(request, Status.invalidCheck, consoleId);
     }
 

@@ -13,6 +13,7 @@ export const BMC_ADDRESS = 0x20;
 /** Section 5.2. */
 export const Completion = {
   ok: 0x00,
+  busy: 0xc0,
   invalidCommand: 0xc1,
   reservationCancelled: 0xc5,
   invalidLength: 0xc7,

@@ -15,7 +15,7 @@ type OnError = (error: unknown) => void;
 
 /** Closing also ends the connections that came in by this port. */
 export async function listenTcp(
-  address: Address,
+  { maxConnections = Infinity, ...address }: Address & { maxConnections?: number },
   accept: (socket: Socket) => void,
   onError: OnError,
 ): Promise<Close> {
@@ -24,6 +24,7 @@ export async function listenTcp(
     sockets.add(socket.once('close', () => sockets.delete(socket)));
     accept(socket);
   });
+  server.maxConnections = maxConnections;
   await once(server.listen(address), 'listening');
   server.on('error', onError);
   return () => {

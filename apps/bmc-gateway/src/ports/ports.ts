@@ -31,6 +31,8 @@ interface Port extends Endpoint {
   scope: Scope;
 }
 
+/** So that a flood of one port cannot take the descriptors and memory that the others need. */
+const MAX_CONNECTIONS = { machine: 256, host: 4096 };
 const RETRY_MS = 1000;
 const PERIOD_MS = 60_000;
 const TLS = { handshakeTimeout: 10_000, ALPNProtocols: ['http/1.1', 'http/1.0', CONSOLE_PROTOCOL] };
@@ -175,6 +177,11 @@ export class Ports implements OnModuleDestroy {
       }
     }
     const server = port.protocol === 'http' ? this.http : await this.tlsServer(port.address);
-    return listenTcp(address, (socket) => server.emit('connection', socket), onError);
+    const maxConnections = MAX_CONNECTIONS[port.scope === 'host' ? 'host' : 'machine'];
+    return listenTcp(
+      { ...address, maxConnections },
+      (socket) => server.emit('connection', socket),
+      onError,
+    );
   }
 }

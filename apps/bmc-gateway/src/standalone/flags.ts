@@ -2,9 +2,10 @@ import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { scalars } from '@softmetal/contracts';
 import { flag, hostOrAddress, parsedBy, UsageError } from '@softmetal/process';
+import { switchFlag } from '../switch-flag';
 
 export interface StandaloneFlags {
-  standalone?: boolean;
+  standalone: boolean;
   background?: boolean;
   interface?: string;
   port: number;
@@ -39,11 +40,7 @@ function refuseMixedModes(program: Command): void {
 export function addStandaloneFlags(program: Command): void {
   program
     .optionsGroup('On its own:')
-    .addOption(
-      flag('--standalone [true|false]', 'serve the domains that already exist, with no fleet')
-        .preset('true')
-        .argParser(parsedBy(scalars.flag)),
-    )
+    .addOption(switchFlag('--standalone', 'serve the domains that already exist, with no fleet'))
     .addOption(
       flag('-i, --interface <address>', 'where Redfish listens (default: --bind)').argParser(
         hostOrAddress,

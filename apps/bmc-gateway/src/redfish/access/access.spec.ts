@@ -1,4 +1,5 @@
 import { bmcInMemory } from '../../../test/bmc.fixture';
+import { FailedLogins } from '../../failed-logins';
 import { Pacing } from './pacing';
 import { MAX_SESSIONS, SESSION_TIMEOUT_SECONDS, Sessions } from './sessions';
 
@@ -45,7 +46,7 @@ describe('pacing', () => {
   async function pacingAfter(failures) {
     const clock = { nowMs: 0 };
     const pacing = new Pacing(
-      () => clock.nowMs,
+      new FailedLogins(() => clock.nowMs),
       async (ms) => (clock.nowMs += ms),
     );
     for (let count = 0; count < failures; count++) await pacing.attempt('shared', wrong);
@@ -75,8 +76,9 @@ describe('pacing', () => {
   });
 
   test('remembers a bounded number of sources', async () => {
-    const pacing = new Pacing();
+    const failures = new FailedLogins();
+    const pacing = new Pacing(failures);
     for (let source = 0; source < 5000; source++) await pacing.attempt(String(source), wrong);
-    expect(pacing.size).toBe(4096);
+    expect(failures.size).toBe(4096);
   });
 });

@@ -91,10 +91,6 @@ export class Access {
     throw new RedfishError('ResourceMissingAtURI', [url]);
   }
 
-  async one(request: Request, uuidOrName: string): Promise<Bmc> {
-    return this.machine(await this.identify(request), uuidOrName, request.url);
-  }
-
   scopeOf(socket: Socket): Scope {
     const scope = this.ports.scopeOf(socket);
     if (!scope) throw unavailable('this port is closing');

@@ -1,6 +1,6 @@
 import { v5 as uuidOfName } from 'uuid';
 import { z } from 'zod';
-import type { Bmc } from '../../bmc';
+import { type Bmc, FIRMWARE_VERSION } from '../../bmc';
 import type { Endpoint, Registry } from '../../machines/registry';
 import { parseParameters } from '../http/bodies';
 import { pathFor, type Route } from '../http/route';
@@ -22,6 +22,7 @@ function manager(bmc: Bmc): Resource {
     ManagerType: 'BMC',
     Manufacturer: 'softmetal',
     Model: 'softmetal BMC',
+    FirmwareVersion: FIRMWARE_VERSION,
     PowerState: 'On',
     Status: ENABLED,
     LogServices: link(`${path}/LogServices`),

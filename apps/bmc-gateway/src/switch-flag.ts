@@ -8,8 +8,5 @@ function onOrOff(value: string): boolean {
 }
 
 /** It takes a value because commander turns a plain switch on if its variable is set at all. */
-export const ipmiV15Flag = (): Option =>
-  flag('--ipmi-v15 [true|false]', 'also serve IPMI 1.5 with MD5, which encrypts nothing')
-    .preset('true')
-    .argParser(onOrOff)
-    .default(false);
+export const switchFlag = (name: string, description: string): Option =>
+  flag(`${name} [true|false]`, description).preset('true').argParser(onOrOff).default(false);

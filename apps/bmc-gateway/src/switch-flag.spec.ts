@@ -1,9 +1,9 @@
 import { Command } from 'commander';
-import { ipmiV15Flag } from './flag';
+import { switchFlag } from './switch-flag';
 
 function parse(variable, args) {
   if (variable !== undefined) process.env.SOFTMETAL_IPMI_V15 = variable;
-  const program = new Command().addOption(ipmiV15Flag()).exitOverride();
+  const program = new Command().addOption(switchFlag('--ipmi-v15', '')).exitOverride();
   return program
     .configureOutput({ writeErr() {} })
     .parse(args, { from: 'user' })

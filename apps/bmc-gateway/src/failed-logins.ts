@@ -1,0 +1,33 @@
+/** Failures that a source may have at once. It earns one back at each interval. */
+const BURST = 20;
+const INTERVAL_MS = 100;
+/** Slow checks that began together can fail together. That must not make a long wait. */
+const MAX_EXCESS = 10;
+const MAX_SOURCES = 4096;
+
+/** Bounds the rate at which one source can guess passwords. A right one costs it nothing. */
+export class FailedLogins {
+  /** When each will have earned back all its failures. The one that failed longest ago is first. */
+  private readonly clearAtMs = new Map<string, number>();
+
+  constructor(private readonly nowMs: () => number = () => performance.now()) {}
+
+  get size(): number {
+    return this.clearAtMs.size;
+  }
+
+  /** Until the source may try again. Zero if it may now. */
+  waitMs(source: string): number {
+    const owedMs = (this.clearAtMs.get(source) ?? 0) - this.nowMs();
+    return Math.max(0, owedMs - (BURST - 1) * INTERVAL_MS);
+  }
+
+  add(source: string): void {
+    const nowMs = this.nowMs();
+    const nextMs = Math.max(this.clearAtMs.get(source) ?? 0, nowMs) + INTERVAL_MS;
+    this.clearAtMs.delete(source);
+    this.clearAtMs.set(source, Math.min(nextMs, nowMs + (BURST + MAX_EXCESS) * INTERVAL_MS));
+    const [oldest] = this.clearAtMs.keys();
+    if (oldest !== undefined && this.size > MAX_SOURCES) this.clearAtMs.delete(oldest);
+  }
+}
