@@ -89,7 +89,7 @@ nats:
   image:
     repository: docker.io/library/nats
     tag: 2.12.1-alpine
-  # 1 or 3: the number of servers, and of copies of each stream. Fixed at installation.
+  # 1 or 3 servers. Each stream has as many copies, in your own NATS too. Fixed at installation.
   replicas: 1
   storage:
     size: 2Gi

@@ -1,0 +1,35 @@
+# The services:                    docker build --tag softmetal .
+# The libvirtd that a chart runs:  docker build --tag softmetal-libvirt --target libvirt .
+
+# Debian with Node 20.19 or later, and npm.
+ARG BASE=docker.io/library/node:24-bookworm-slim
+
+FROM ${BASE} AS libvirt
+RUN apt-get update \
+  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+    dmidecode dnsmasq-base iproute2 iptables ipxe-qemu libvirt-clients libvirt-daemon \
+    libvirt-daemon-driver-qemu ovmf qemu-system-x86 qemu-utils seabios swtpm swtpm-tools \
+  && rm -rf /var/lib/apt/lists/* \
+  # Debian makes these in libvirt-daemon-system, which would bring systemd and polkit along.
+  && groupadd --system --force kvm \
+  && groupadd --system --gid 64055 libvirt-qemu \
+  && useradd --system --uid 64055 --gid libvirt-qemu --groups kvm libvirt-qemu
+COPY deploy/libvirt/ /opt/libvirt/
+ENTRYPOINT ["/opt/libvirt/run"]
+
+FROM ${BASE} AS build
+WORKDIR /src
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --include=dev --ignore-scripts && npm cache clean --force
+COPY . .
+RUN for app in apps/*; do node_modules/.bin/tsx tools/build.ts "${app#apps/}" || exit; done \
+  && mkdir /out && cp -r bin dist package.json LICENSE /out/
+
+FROM ${BASE} AS softmetal
+RUN apt-get update \
+  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends iproute2 xorriso \
+  && rm -rf /var/lib/apt/lists/* \
+  && ln -s /opt/softmetal/bin/softmetal /usr/local/bin/softmetal
+COPY --from=build /out /opt/softmetal
+USER 65532:65532
+ENTRYPOINT ["softmetal"]

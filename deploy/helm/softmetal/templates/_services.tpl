@@ -1,0 +1,113 @@
+{{/*
+What the four services' containers share. It ends within `env`, for the caller to go on.
+Takes root, command, values (the service's own), opsPort and capabilities.
+*/}}
+{{- define "softmetal.service" -}}
+name: {{ .command }}
+{{ include "softmetal.image" (list .root .root.Values.image) }}
+args: [{{ .command }}]
+{{ include "softmetal.confined" .capabilities }}
+resources: {{ toJson .values.resources }}
+ports:
+  - { name: ops, containerPort: {{ .opsPort }} }
+startupProbe:
+  httpGet: { path: /livez, port: ops }
+  periodSeconds: 2
+  failureThreshold: 90
+livenessProbe:
+  httpGet: { path: /livez, port: ops }
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: { path: /readyz, port: ops }
+  periodSeconds: 5
+  timeoutSeconds: 5
+env:
+  - name: SOFTMETAL_OPS_BIND
+    valueFrom: { fieldRef: { fieldPath: status.podIP } }
+  - { name: SOFTMETAL_OPS_PORT, value: {{ quote .opsPort }} }
+  - { name: SOFTMETAL_LOG_LEVEL, value: {{ .root.Values.logLevel }} }
+  {{- range .values.env }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{- define "softmetal.natsPassword" -}}
+- name: NATS_PASSWORD
+  valueFrom:
+    secretKeyRef:
+      name: {{ .Values.nats.passwordSecret | default (printf "%s-nats" .Release.Name) | quote }}
+      key: password
+{{- end }}
+
+{{- define "softmetal.natsEnv" -}}
+{{- with .Values.nats.externalSecret -}}
+- name: SOFTMETAL_NATS_URL
+  valueFrom: { secretKeyRef: { name: {{ quote . }}, key: url } }
+{{- else -}}
+{{ include "softmetal.natsPassword" . }}
+- name: SOFTMETAL_NATS_URL
+  value: nats://softmetal:$(NATS_PASSWORD)@{{ .Release.Name }}-nats.{{ .Release.Namespace }}.svc:4222
+{{- end }}
+{{- end }}
+
+{{- define "softmetal.keyEnv" -}}
+- { name: SOFTMETAL_CLUSTER_KEY_FILE, value: /etc/softmetal/key/cluster.key }
+{{- end }}
+
+{{- define "softmetal.keyMount" -}}
+- { name: key, mountPath: /etc/softmetal/key, readOnly: true }
+{{- end }}
+
+{{- define "softmetal.keySecret" -}}
+{{ .Values.clusterKey.existingSecret | default (printf "%s-cluster-key" .Release.Name) }}
+{{- end }}
+
+{{- define "softmetal.keyVolume" -}}
+- name: key
+  secret: { secretName: {{ include "softmetal.keySecret" . | quote }}, defaultMode: 0440 }
+{{- end }}
+
+{{/* The rest is shared by the agent and the gateway. */}}
+
+{{- define "softmetal.hostServicePod" -}}
+{{ include "softmetal.hostPod" . }}
+securityContext:
+  # libvirt lets root in on every distribution.
+  runAsUser: 0
+  runAsGroup: 0
+  seccompProfile: { type: RuntimeDefault }
+{{- end }}
+
+{{- define "softmetal.hostEnv" -}}
+{{ include "softmetal.keyEnv" . }}
+- name: SOFTMETAL_BIND
+  valueFrom: { fieldRef: { fieldPath: status.hostIP } }
+- { name: SOFTMETAL_REDFISH_PORT, value: {{ quote .Values.hosts.redfishPort }} }
+{{- end }}
+
+{{- define "softmetal.hostMounts" -}}
+{{ include "softmetal.keyMount" . }}
+- { name: state, mountPath: /var/lib/softmetal }
+- { name: libvirt, mountPath: /run/libvirt, readOnly: true }
+- { name: tmp, mountPath: /tmp }
+{{- end }}
+
+{{/* The folder, because the socket is a new file each time that libvirt starts. */}}
+{{- define "softmetal.libvirtSockets" -}}
+{{- if eq .Values.libvirt.mode "chart" -}}
+hostPath: { path: /run/softmetal-libvirt, type: DirectoryOrCreate }
+{{- else -}}
+hostPath: { path: {{ quote .Values.libvirt.socketDir }}, type: Directory }
+{{- end }}
+{{- end }}
+
+{{- define "softmetal.hostVolumes" -}}
+{{ include "softmetal.keyVolume" . }}
+- name: state
+  hostPath: { path: {{ quote .Values.hosts.stateDir }}, type: DirectoryOrCreate }
+- name: libvirt
+  {{ include "softmetal.libvirtSockets" . }}
+- name: tmp
+  emptyDir: {}
+{{- end }}

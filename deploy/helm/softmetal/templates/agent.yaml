@@ -1,0 +1,22 @@
+{{- $self := list . "agent" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "softmetal.metadata" $self | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "softmetal.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "softmetal.selector" $self | nindent 8 }}
+    spec:
+      {{- include "softmetal.hostServicePod" . | nindent 6 }}
+      containers:
+        - {{- include "softmetal.service" (dict "root" . "command" "host-agent" "values" .Values.agent "opsPort" .Values.agent.opsPort "capabilities" (list "NET_ADMIN")) | nindent 10 }}
+            {{- include "softmetal.natsEnv" . | nindent 12 }}
+            {{- include "softmetal.hostEnv" . | nindent 12 }}
+            - name: SOFTMETAL_HOST_NAME
+              valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
+            - { name: SOFTMETAL_ACCEL, value: {{ .Values.agent.accel }} }
+            - { name: SOFTMETAL_RESERVED_MEMORY, value: {{ quote .Values.agent.reservedMemory }} }
+          volumeMounts: {{- include "softmetal.hostMounts" . | nindent 12 }}
+      volumes: {{- include "softmetal.hostVolumes" . | nindent 8 }}

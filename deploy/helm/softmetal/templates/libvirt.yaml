@@ -1,0 +1,37 @@
+{{- if eq .Values.libvirt.mode "chart" }}
+{{- $self := list . "libvirt" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "softmetal.metadata" $self | nindent 2 }}
+spec:
+  # The machines run inside these pods, so only an operator replaces one.
+  updateStrategy: { type: OnDelete }
+  selector:
+    matchLabels: {{- include "softmetal.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "softmetal.selector" $self | nindent 8 }}
+    spec:
+      {{- include "softmetal.hostPod" . | nindent 6 }}
+      containers:
+        - name: libvirt
+          {{- include "softmetal.image" (list . .Values.libvirt.image) | nindent 10 }}
+          securityContext: { privileged: true }
+          resources: {{ toJson .Values.libvirt.resources }}
+          # No liveness probe: a restart would cut the power of every machine.
+          readinessProbe:
+            exec:
+              command: [virsh, --connect=qemu:///system, uri]
+            periodSeconds: 5
+            timeoutSeconds: 10
+          volumeMounts:
+            - { name: sockets, mountPath: /run/libvirt }
+            - { name: data, subPath: etc, mountPath: /etc/libvirt }
+            - { name: data, subPath: lib, mountPath: /var/lib/libvirt }
+            - { name: data, subPath: log, mountPath: /var/log/libvirt }
+      volumes:
+        - name: sockets
+          {{ include "softmetal.libvirtSockets" . }}
+        - name: data
+          hostPath: { path: {{ quote .Values.libvirt.dataDir }}, type: DirectoryOrCreate }
+{{- end }}
