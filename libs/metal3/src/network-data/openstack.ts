@@ -92,7 +92,8 @@ function defaultRouteOf(port: Port, ports: Port[]): Route[] {
 
 function hostAddressOn({ name, subnet }: Network, subject: Subject, to: string): string {
   const address = bridgeAddressOf(subject, name);
-  if (address && (!subnet || subnetContains(subnetOf(subnet), ipOf(address)))) return address;
+  const wire = subnetOf(subnet ?? ANYWHERE[subnetOf(to).family]);
+  if (address && subnetContains(wire, ipOf(address))) return address;
   throw new RenderError(
     `the route to ${to} goes by the host, but ${subject.host.name} has no address on the network ${name}; give its bridge one, or give the route a next hop`,
   );

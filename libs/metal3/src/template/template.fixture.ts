@@ -52,7 +52,8 @@ export const AS_IN_GO = [
   ],
   ['{{ eq 1 2 1 }} {{ ne "a" "b" }} {{ eq .Options.no "a" }}', 'true true false'],
   ['{{ lt 1 2 }} {{ le 2 2 }} {{ gt "a" "b" }} {{ ge 1.5 2.5 }}', 'true true false false'],
-  ['{{ len "é" }} {{ len .Options }} {{ slice .Name 1 }} {{ slice .DNS 0 1 }}', '2 2 ab [1.1.1.1]'],
+  ['{{ len "é" }} {{ len .Options }} {{ slice .DNS 0 1 }}', '2 2 [1.1.1.1]'],
+  ['{{ hasKey .Options.no "a" }} <{{ get .Options.no "a" }}>', 'false <>'],
   ['{{ print 1 2 "a" 3 }}|{{ println "a" 1 }}', '1 2a3|a 1\n'],
   [
     '{{ printf "%03d %-3s| %3v %02x %X %+d %04d" 7 "a" 1 10 255 1 -5 }}',

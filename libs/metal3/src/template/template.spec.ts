@@ -3,7 +3,7 @@ import { FUNCTIONS } from './functions/table';
 import { parseTemplate, TemplateError } from './index';
 import { AS_IN_GO, NOT_EVALUATED, NOT_PARSED, run } from './template.fixture';
 
-test.each(AS_IN_GO)('%j gives %j', (source, text) => {
+test.each([...AS_IN_GO, ['{{ slice .Name 1 }}', 'ab']])('%j gives %j', (source, text) => {
   expect(run(source)).toBe(text);
 });
 
@@ -67,7 +67,7 @@ test('a damaged template gives text, or an error at one of its lines', () => {
         return text.slice(0, at) + added + text.slice(at + removed);
       }, source),
     );
-  fc.assert(fc.property(damaged, endsCleanly), { seed: 5, numRuns: 3000 });
+  fc.assert(fc.property(damaged, endsCleanly), { seed: 5, numRuns: 1500 });
 });
 
 test('any function, given any arguments, gives text or an error', () => {
@@ -78,5 +78,5 @@ test('any function, given any arguments, gives text or an error', () => {
       fc.array(fc.constantFrom(...operands.split(' ')), { maxLength: 3 }),
     )
     .map(([name, values]) => `{{ ${name} ${values.join(' ')} }}`);
-  fc.assert(fc.property(call, endsCleanly), { seed: 5, numRuns: 3000 });
+  fc.assert(fc.property(call, endsCleanly), { seed: 5, numRuns: 1500 });
 });

@@ -30,8 +30,8 @@ export const COLLECTIONS: Functions = {
   dict: variadic(0, dict),
   set: fixed(set),
   unset: fixed(unset),
-  get: fixed((map, key) => asDict(map).entries.get(asText(key)) ?? ''),
-  hasKey: fixed((map, key) => asDict(map).entries.has(asText(key))),
+  get: fixed((map, key) => asDict(map ?? new Dict()).entries.get(asText(key)) ?? ''),
+  hasKey: fixed((map, key) => asDict(map ?? new Dict()).entries.has(asText(key))),
   // In order, unlike Sprig's, so that a template always gives the same text.
   keys: variadic(0, (maps) => maps.flatMap((map) => asDict(map).sorted()).map(([key]) => key)),
 
