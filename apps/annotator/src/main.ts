@@ -2,29 +2,63 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Command } from 'commander';
 import { Bus } from '@softmetal/bus';
-import { findNatsUrl, flag, flags } from '@softmetal/process';
+import { BmcScheme, scalars } from '@softmetal/contracts';
+import { findNatsUrl, flag, flags, parsedBy } from '@softmetal/process';
 import { runService } from '@softmetal/process/nest';
+import { FleetWatcher } from './fleets/fleet-watcher';
+import { Reconciler } from './fleets/reconciler';
+import { Api } from './kubernetes/api';
+import { Cluster } from './kubernetes/cluster';
+import { Publisher } from './metal3/publisher';
 import { NodeAnnotator } from './nodes/node-annotator';
-import { Nodes } from './nodes/nodes';
+import { SchedulerClient } from './scheduler-client';
+import { Settings } from './settings';
 
-@Module({ providers: [NodeAnnotator] })
+@Module({
+  providers: [Cluster, SchedulerClient, NodeAnnotator, Publisher, Reconciler, FleetWatcher],
+})
 class AnnotatorModule {}
 
+interface Flags extends Settings {
+  stateDir: string;
+  natsUrl?: string;
+  kubeconfig?: string;
+}
+
 const program = new Command('annotator')
-  .description("Writes each host's bridge address and BMC endpoints to its Kubernetes Node.")
+  .description(
+    'Turns Fleet and Vino resources into fleets and BareMetalHosts, and annotates Nodes.',
+  )
   .addOption(flags.stateDir())
   .addOption(flags.natsUrl())
-  .addOption(flag('--kubeconfig <file>', "default: kubectl's, or the Pod's service account"));
+  .addOption(flag('--kubeconfig <file>', "default: kubectl's, or the Pod's service account"))
+  .addOption(
+    flag(
+      '--allow-cross-namespace-references [boolean]',
+      'let a fleet name Secrets and ConfigMaps of any namespace',
+    )
+      .preset('true')
+      .argParser(parsedBy(scalars.flag))
+      .default(false),
+  )
+  .addOption(
+    flag('--bmc-scheme <scheme>', 'how Metal3 reaches the BMCs of a fleet that names no scheme')
+      .choices(BmcScheme.options)
+      .default('redfish'),
+  );
 
 await runService(program, async (readyUnless) => {
-  const settings = program.opts<{ stateDir: string; natsUrl?: string; kubeconfig?: string }>();
-  const nodes = Nodes.connect(settings.kubeconfig);
+  const settings = program.opts<Flags>();
+  const api = Api.connect(settings.kubeconfig);
   const url = await findNatsUrl(settings);
   const bus = await Bus.connect({ url, source: '/softmetal/annotator', waitForServer: true });
-  readyUnless(bus.outage);
   const providers = [
-    { provide: Nodes, useValue: nodes },
+    { provide: Api, useValue: api },
     { provide: Bus, useValue: bus },
+    { provide: Settings, useValue: settings },
   ];
-  return NestFactory.createApplicationContext({ module: AnnotatorModule, providers });
+  const app = await NestFactory.createApplicationContext({ module: AnnotatorModule, providers });
+  readyUnless(bus.outage);
+  readyUnless(app.get(Cluster).outage);
+  return app;
 });

@@ -1,34 +1,41 @@
 import { Injectable, Logger, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Bus, ReportReader } from '@softmetal/bus';
+import { HEARTBEAT_INTERVAL_MS, type Report } from '@softmetal/contracts';
 import { Loop, messageOf } from '@softmetal/process';
+import { hasStatus } from '../kubernetes/api';
+import { Cluster, type Node } from '../kubernetes/cluster';
+import { mergePatch } from '../kubernetes/merge-patch';
+import { Absences } from './absences';
 import { fieldsFor } from './fields';
-import { Nodes } from './nodes';
-
-/** How long a Node that was edited by hand, or that joined late, can lack our fields. */
-const RECHECK_MS = 15_000;
 
 /** Keeps each Node in step with the report of the host that has its name. */
 @Injectable()
 export class NodeAnnotator implements OnModuleInit, OnModuleDestroy {
   private readonly logger = new Logger('nodes');
+  private readonly absences = new Absences();
+  private readonly listeners: (() => void)[] = [];
   private readonly reader: ReportReader;
   private readonly loop: Loop;
-  private readonly written = new Map<string, { fields: string; atMs: number; absent: boolean }>();
+  /** The reports of the hosts that are not silent. */
+  private heard = new Map<string, Report>();
+  private withoutNode = new Set<string>();
 
   constructor(
-    bus: Bus,
-    private readonly nodes: Nodes,
+    private readonly bus: Bus,
+    private readonly cluster: Cluster,
   ) {
     this.reader = new ReportReader(bus, (message) => this.logger.warn(message));
     this.loop = new Loop({
-      periodMs: RECHECK_MS,
+      periodMs: HEARTBEAT_INTERVAL_MS,
       pass: () => this.pass(),
       onError: (error) => this.logger.warn(messageOf(error)),
     });
   }
 
   onModuleInit(): void {
+    this.bus.onReconnect(() => this.absences.forget());
     this.reader.onChange(this.loop.wake);
+    this.cluster.nodes.onKeptChange(this.loop.wake);
     this.loop.wake();
   }
 
@@ -36,23 +43,55 @@ export class NodeAnnotator implements OnModuleInit, OnModuleDestroy {
     return this.loop.stop();
   }
 
+  /** Called when a host says something new or falls silent, and not for a heartbeat. */
+  onNews(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
   private async pass(): Promise<void> {
-    await this.reader.refresh();
+    await this.listen();
+    const { nodes } = this.cluster;
+    if (nodes.outage !== undefined) return;
+    const names = nodes.all().map(({ metadata }) => metadata.name);
+    const gone = this.absences.observe(names, new Set(this.heard.keys()), performance.now());
+    this.warnOfHostsBeyond(new Set(names));
+
     const failures: string[] = [];
-    for (const [name, report] of this.reader.reports) {
-      const wanted = fieldsFor(report);
-      const fields = JSON.stringify(wanted);
-      const last = this.written.get(name);
-      if (last?.fields === fields && Date.now() - last.atMs < RECHECK_MS) continue;
-      try {
-        const result = await this.nodes.write(name, wanted);
-        this.written.set(name, { fields, atMs: Date.now(), absent: result === 'absent' });
-        if (result === 'patched') this.logger.log(`annotated the Node ${name}`);
-        if (result === 'absent' && !last?.absent) this.logger.warn(`there is no Node ${name}`);
-      } catch (error) {
+    for (const node of nodes.all()) {
+      const { name } = node.metadata;
+      if (!this.heard.has(name) && !gone.has(name)) continue;
+      await this.annotate(node, this.heard.get(name)).catch((error: unknown) => {
+        // The Node has gone or changed, which the next pass will see.
+        if (hasStatus(error, 404, 409)) return;
         failures.push(`cannot annotate the Node ${name}: ${messageOf(error)}`);
-      }
+      });
     }
     if (failures.length > 0) throw new Error(failures.join('\n'));
+  }
+
+  private async listen(): Promise<void> {
+    await this.reader.refresh();
+    const before = this.heard;
+    this.heard = new Map([...this.reader.reports].filter(([name]) => !this.reader.isSilent(name)));
+    const differs = [...this.heard].some(([name, report]) => before.get(name) !== report);
+    if (differs || before.size !== this.heard.size) for (const tell of this.listeners) tell();
+  }
+
+  private async annotate(node: Node, report: Report | undefined): Promise<void> {
+    const changes = mergePatch(node, { metadata: fieldsFor(report) });
+    if (!changes) return;
+    await this.cluster.nodes.patch(node, changes);
+    const { name } = node.metadata;
+    this.logger.log(
+      report ? `annotated the Node ${name}` : `cleared the Node ${name}: no host reports as it`,
+    );
+  }
+
+  private warnOfHostsBeyond(nodes: ReadonlySet<string>): void {
+    const before = this.withoutNode;
+    this.withoutNode = new Set([...this.heard.keys()].filter((name) => !nodes.has(name)));
+    for (const name of this.withoutNode) {
+      if (!before.has(name)) this.logger.warn(`there is no Node ${name}`);
+    }
   }
 }

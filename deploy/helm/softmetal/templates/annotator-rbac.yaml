@@ -27,7 +27,7 @@ rules:
     verbs: [patch]
   - apiGroups: [metal3.io]
     resources: [baremetalhosts]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # A fleet may be in any namespace, and its Secrets and ConfigMaps are beside it.
   - apiGroups: ['']
     resources: [secrets, configmaps]

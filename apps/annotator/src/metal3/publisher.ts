@@ -1,0 +1,183 @@
+import { Injectable } from '@nestjs/common';
+import pLimit from 'p-limit';
+import { type FleetRef, type HostView, keyOf, type MachineView } from '@softmetal/contracts';
+import type { LoadedFleet } from '@softmetal/manifests';
+import {
+  fleetLabels,
+  LABELS,
+  type Rendered,
+  renderBareMetalHosts,
+  wantsBareMetalHosts,
+} from '@softmetal/metal3';
+import { failed, progressing, type Verdict } from '../fleets/status';
+import { ApiError, isRejection } from '../kubernetes/api';
+import { Cluster } from '../kubernetes/cluster';
+import { type Entry, NameTaken } from '../kubernetes/contents';
+import { SchedulerClient } from '../scheduler-client';
+import { Settings } from '../settings';
+import { atCreation, changesTo, refuseRemoval } from './fields';
+
+const CONCURRENT_MACHINES = 8;
+
+export interface Publication {
+  off?: 'NotInstalled' | 'Disabled';
+  /** What needs somebody's attention. */
+  problems: string[];
+  /** What time will mend. */
+  pending: string[];
+}
+
+interface InForce {
+  loaded: LoadedFleet;
+  /** The scheduler's, which changes when the login does. */
+  generation: number;
+  machines: MachineView[];
+  hosts: HostView[];
+}
+
+type Logins = Map<string, { username: string; password: string }>;
+
+const machineOf = ({ metadata }: Entry): string | undefined => metadata.labels[LABELS.machine];
+
+function ofFleet<T extends Entry>(objects: T[], { namespace, name }: FleetRef): T[] {
+  const label = fleetLabels(name)[LABELS.fleet];
+  return objects.filter(
+    (object) =>
+      object.metadata.namespace === namespace &&
+      object.metadata.labels[LABELS.fleet] === label &&
+      machineOf(object) !== undefined,
+  );
+}
+
+/** Gives machines their BareMetalHosts and Secrets, and takes them away again. */
+@Injectable()
+export class Publisher {
+  private readonly limit = pLimit(CONCURRENT_MACHINES);
+  private readonly logins = new Map<string, { generation: number; byMachine: Logins }>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly scheduler: SchedulerClient,
+    private readonly settings: Settings,
+  ) {}
+
+  count(fleet: FleetRef): number | undefined {
+    const { bareMetalHosts } = this.cluster;
+    return bareMetalHosts.installed ? ofFleet(bareMetalHosts.all(), fleet).length : undefined;
+  }
+
+  async publish({ loaded, generation, machines, hosts }: InForce): Promise<Publication> {
+    const { bareMetalHosts } = this.cluster;
+    const { metadata } = loaded.fleet;
+    if (!wantsBareMetalHosts(loaded)) return { off: 'Disabled', problems: [], pending: [] };
+    if (!bareMetalHosts.installed) return { off: 'NotInstalled', problems: [], pending: [] };
+
+    // 1. Metal3 does not get over a BMC that is silent at registration, so only Ready ones are new.
+    const found = ofFleet(bareMetalHosts.all(), metadata);
+    const published = new Set(
+      found.filter((host) => !host.metadata.deletionTimestamp).map(machineOf),
+    );
+    const staying = machines.filter(({ phase }) => phase !== 'Removing');
+    const due = staying.filter(
+      ({ uuid, phase, bmc }) => phase === 'Ready' || (published.has(uuid) && bmc),
+    );
+    const pending = staying
+      .filter(({ uuid, phase }) => phase !== 'Ready' && !published.has(uuid))
+      .map(({ name }) => `${name} gets its BareMetalHost once it is Ready`);
+
+    // 2. Absence never deletes: the scheduler's store may have lost the machine, not the host.
+    const known = new Set<string | undefined>(machines.map(({ uuid }) => uuid));
+    const problems = found
+      .filter((host) => !known.has(machineOf(host)))
+      .map(
+        (host) =>
+          `the BareMetalHost ${host.metadata.name} has no machine; delete it and its Secrets if that is gone for good`,
+      );
+
+    // 3. One machine's failure holds up no other.
+    const logins = await this.loginsOf(metadata, generation, due);
+    const scheme = this.settings.bmcScheme;
+    const rendered = renderBareMetalHosts({ loaded, machines: due, hosts, logins, scheme });
+    const results = await Promise.allSettled(
+      rendered.map((each) => this.limit(() => this.write(each))),
+    );
+    for (const result of results) {
+      if (result.status === 'rejected') throw result.reason;
+      problems.push(...(result.value.problems ?? []));
+      pending.push(...(result.value.pending ?? []));
+    }
+    return { problems, pending };
+  }
+
+  /**
+   * Removes the objects of these machines, or of all. Resolves to undefined once none is left.
+   * The Secrets go last, because Metal3 deprovisions with them.
+   */
+  async withdraw(fleet: FleetRef, uuids?: ReadonlySet<string>): Promise<Verdict | undefined> {
+    const { bareMetalHosts, secrets } = this.cluster;
+    const doomed = <T extends Entry>(objects: T[]): T[] =>
+      ofFleet(objects, fleet).filter((object) => uuids?.has(machineOf(object) ?? '') ?? true);
+    const isSettled = (): boolean => {
+      const hosts = doomed(bareMetalHosts.all());
+      const allGoing =
+        hosts.length > 0 && hosts.every(({ metadata }) => metadata.deletionTimestamp);
+      return allGoing || refuseRemoval(hosts) !== undefined;
+    };
+    // Waiting can go by the mirror. Deleting cannot, nor can letting the machines go.
+    if (!isSettled()) await bareMetalHosts.refresh();
+
+    const hosts = doomed(bareMetalHosts.all());
+    const refusal = refuseRemoval(hosts);
+    if (refusal) return failed(refusal);
+    for (const host of hosts)
+      if (!host.metadata.deletionTimestamp) await bareMetalHosts.delete(host);
+    if (hosts[0])
+      return progressing(
+        `waiting for Metal3 to let go of the BareMetalHost ${hosts[0].metadata.name}`,
+      );
+
+    for (const secret of doomed(secrets.all())) await secrets.delete(secret);
+    this.logins.delete(keyOf(fleet));
+    return undefined;
+  }
+
+  private async write(rendered: Rendered): Promise<Partial<Publication>> {
+    if ('error' in rendered) return { problems: [rendered.error] };
+    const { bareMetalHosts, secrets } = this.cluster;
+    const { bareMetalHost: wanted, uuid } = rendered;
+    const title = `the BareMetalHost ${wanted.metadata.name}`;
+    const taken = { problems: [`${title} exists, and is not this machine's; remove it`] };
+    const found = bareMetalHosts.get(wanted.metadata);
+    if (found && machineOf(found) !== uuid) return taken;
+    if (found?.metadata.deletionTimestamp) {
+      return { pending: [`${title} is being deleted, and will be made again`] };
+    }
+    try {
+      if (!found && (await bareMetalHosts.isTaken(wanted.metadata))) return taken;
+      for (const secret of rendered.secrets) await secrets.ensure(secret);
+      const changes = found && changesTo(found, wanted);
+      if (changes) await bareMetalHosts.patch(found, changes);
+      if (!found) await bareMetalHosts.create(atCreation(wanted, rendered.online));
+      return {};
+    } catch (error) {
+      if (error instanceof NameTaken) return { problems: [error.message] };
+      if (!(error instanceof ApiError) || error.code === 409) throw error;
+      // Metal3's webhook answers for its resources, and may be down.
+      return { [isRejection(error) ? 'problems' : 'pending']: [`${title}: ${error.message}`] };
+    }
+  }
+
+  private async loginsOf(
+    fleet: FleetRef,
+    generation: number,
+    machines: MachineView[],
+  ): Promise<Logins> {
+    const held = this.logins.get(keyOf(fleet));
+    const byMachine: Logins = held?.generation === generation ? held.byMachine : new Map();
+    this.logins.set(keyOf(fleet), { generation, byMachine });
+    for (const machine of machines.filter(({ uuid }) => !byMachine.has(uuid))) {
+      byMachine.set(machine.uuid, await this.scheduler.login(machine));
+    }
+    return byMachine;
+  }
+}
