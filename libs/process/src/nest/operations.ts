@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { collectDefaultMetrics, Gauge, register } from 'prom-client';
 
 export interface Probes {
   /** Why the service cannot do its work now, or undefined if it can. */
@@ -11,7 +12,6 @@ export interface Probes {
  * mends no outage of NATS or libvirt, and would take the BMCs down with it.
  */
 export async function serveOperations(host: string, port: number, probes: Probes): Promise<void> {
-  const { collectDefaultMetrics, Gauge, register } = await import('prom-client');
   collectDefaultMetrics();
   new Gauge({
     name: 'softmetal_ready',
