@@ -1,6 +1,5 @@
 /** network_data.json, as Ironic's network-data-schema.json defines it and cloud-init reads it. */
 import {
-  formatIp,
   ipOf,
   type IpFamily,
   isManaged,
@@ -12,7 +11,7 @@ import {
   subnetOf,
 } from '@softmetal/contracts';
 import { RenderError, type Subject } from '../source';
-import { bridgeAddressOf, netmaskOf } from './addresses';
+import { bridgeAddressOf, destinationOf, netmaskOf } from './addresses';
 
 type Port = MachineView['interfaces'][number] & { spec: Network };
 
@@ -60,9 +59,10 @@ function networksOf(port: Port, ports: Port[], subject: Subject): object[] {
   const identity = { id: name, link: name, network_id: spec.name };
   if (isLeased(port)) return [{ ...identity, type: 'ipv4_dhcp' }];
 
-  const routes = [...(spec.routes ?? []), ...defaultRouteOf(port, ports)].map((route) =>
-    routeOf(route, spec, subject),
-  );
+  const routes = [...(spec.routes ?? []), ...defaultRouteOf(port, ports)].map(({ to, via }) => ({
+    ...destinationOf(to),
+    gateway: via ?? hostAddressOn(spec, subject, to),
+  }));
   if (ip === undefined || spec.subnet === undefined) {
     // A bridge whose addresses are not ours leads to someone else's DHCP server.
     const asks = spec.mode === 'bridge' && spec.dhcp !== false;
@@ -90,18 +90,10 @@ function defaultRouteOf(port: Port, ports: Port[]): Route[] {
   return first === port ? [{ to, via: port.spec.gateway }] : [];
 }
 
-function routeOf({ to, via }: Route, network: Network, subject: Subject) {
-  const target = subnetOf(to);
-  return {
-    network: formatIp({ family: target.family, value: target.first }),
-    netmask: netmaskOf(target),
-    gateway: via ?? hostAddressOn(network, subject, to),
-  };
-}
-
 function hostAddressOn({ name, subnet }: Network, subject: Subject, to: string): string {
   const address = bridgeAddressOf(subject, name);
-  if (address && (!subnet || subnetContains(subnetOf(subnet), ipOf(address)))) return address;
+  const wire = subnetOf(subnet ?? ANYWHERE[subnetOf(to).family]);
+  if (address && subnetContains(wire, ipOf(address))) return address;
   throw new RenderError(
     `the route to ${to} goes by the host, but ${subject.host.name} has no address on the network ${name}; give its bridge one, or give the route a next hop`,
   );

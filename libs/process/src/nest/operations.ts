@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { collectDefaultMetrics, Gauge, register } from 'prom-client';
 
 /** A gauge of how many things are in each phase. */
 export interface Census {
@@ -23,7 +24,6 @@ export async function serveOperations(
   port: number,
   probes: Probes,
 ): Promise<(census: Census) => void> {
-  const { collectDefaultMetrics, Gauge, register } = await import('prom-client');
   collectDefaultMetrics();
   new Gauge({
     name: 'softmetal_ready',
