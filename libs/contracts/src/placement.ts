@@ -100,7 +100,7 @@ export type Placement = z.infer<typeof Placement>;
 /** Half of a NATS message, so that a tombstone for every machine always fits. */
 export const MAX_PLACEMENT_BYTES = 512 * 1024;
 
-export function shapeOf(fleet: PlacedFleet, machine: Claims & { name?: string }): Shape {
+export function shapeOf(fleet: PlacedFleet, machine: { shape: string; name?: string }): Shape {
   const shape = fleet.shapes[machine.shape];
   if (!shape)
     throw new Error(`${machine.name ?? 'a machine'} names a shape that its placement lacks`);

@@ -3,8 +3,8 @@ import { formatMac, keyOf } from '@softmetal/contracts';
 import type { PlacedFleet, PlacedInterface, PlacedMachine, Placement } from '@softmetal/contracts';
 import type { Admission } from './assign/assignment';
 import { same } from './canonical';
-import { floats } from './claims';
 import { groupBy } from './collections';
+import type { World } from './demand/batches';
 import type { Demand, WantedFleet } from './demand/demand';
 import { ipText } from './fit/address-spans';
 import { pinning } from './fit/cell-ledger';
@@ -37,16 +37,17 @@ export function withArrivals(placement: Placement, arrivals: Arrival[]): Placeme
 export function withSharedCpus(
   placement: Placement,
   ledger: HostLedger,
-  wanted: ReadonlyMap<string, WantedFleet>,
+  { fleets: wanted, memory }: World,
 ): Placement {
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
-    const cells = new Set(placed.machines.filter(floats).map(({ cell }) => cell));
     const sharedCpus = Object.fromEntries(
-      [...cells].map((cell) => [
-        cell,
-        ledger.sharedCpus(fleet, cell) ?? placed.sharedCpus[cell] ?? [],
-      ]),
+      memory
+        .census(placed)
+        .sharedCells.map((cell) => [
+          cell,
+          ledger.sharedCpus(fleet, cell) ?? placed.sharedCpus[cell] ?? [],
+        ]),
     );
     return same(sharedCpus, placed.sharedCpus) ? placed : { ...placed, sharedCpus };
   });

@@ -9,8 +9,18 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
-export const same = (a: unknown, b: unknown): boolean =>
-  a === b || canonicalJson(a) === canonicalJson(b);
+/** Equal but for key order and fields without a value. */
+export function same(a: unknown, b: unknown): boolean {
+  if (!isObject(a) || !isObject(b)) return (a ?? null) === (b ?? null);
+  if (a === b) return true;
+  if (Array.isArray(a) !== Array.isArray(b)) return false;
+  for (const key in a) if (!same(a[key], b[key])) return false;
+  for (const key in b) if (!Object.hasOwn(a, key) && !same(undefined, b[key])) return false;
+  return true;
+}
+
+const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null;
 
 /** Twelve hex digits. Bridges and MACs are named from it, so it may never change. */
 export const digest = (value: unknown): string =>

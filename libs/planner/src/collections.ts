@@ -4,7 +4,13 @@ export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): numbe
   return total;
 }
 
-export function getOrCreate<K, V>(map: Map<K, V>, key: K, create: () => NoInfer<V>): V {
+/** A Map or a WeakMap. */
+interface Table<K, V> {
+  get(key: K): V | undefined;
+  set(key: K, value: V): unknown;
+}
+
+export function getOrCreate<K, V>(map: Table<K, V>, key: K, create: () => NoInfer<V>): V {
   let value = map.get(key);
   if (value === undefined) map.set(key, (value = create()));
   return value;

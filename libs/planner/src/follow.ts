@@ -1,34 +1,46 @@
-import { compareNames, keyOf } from '@softmetal/contracts';
+import { keyOf } from '@softmetal/contracts';
 import type { FleetRecord, Host, PlacedFleet, Placement } from '@softmetal/contracts';
 import { same } from './canonical';
 import type { World } from './demand/batches';
 import { demandsOf, wantedFleets, type WantedFleet } from './demand/demand';
 import { asksFor } from './demand/names';
-import { fixedFieldChanges } from './demand/networks';
+import { fixedFieldChanges, hasSettings } from './demand/networks';
+import type { Census, Sample } from './memory/census';
+import { PlannerMemory } from './memory/memory';
 
 /** All that the planner is told. */
 export interface State {
   fleets: readonly FleetRecord[];
   hosts: readonly Host[];
   placements: readonly Placement[];
+  /** Pass the same one each time, and only the placements that have changed are read. */
+  memory?: PlannerMemory;
 }
 
 /** The state in the planner's terms, with placements that follow the records. */
 export function worldOf(state: State): World {
   const fleets = wantedFleets(state.fleets);
-  const hosts = state.hosts.toSorted((a, b) => compareNames(a.name, b.name));
-  const placements = new Map(state.placements.map((old) => [old.host, followRecords(old, fleets)]));
-  return { fleets, hosts, demands: demandsOf(fleets.values(), hosts), placements };
+  const { memory = new PlannerMemory() } = state;
+  const hosts = memory.inNameOrder(state.hosts);
+  const placements = new Map(
+    state.placements.map((old) => [old.host, followRecords(old, fleets, memory)]),
+  );
+  return { fleets, hosts, demands: demandsOf(fleets.values(), hosts), placements, memory };
 }
 
 /**
  * Carries the records' settings into a placement, and tombstones the machines that are no longer
  * asked for. It frees nothing. Returns the placement itself if nothing differs.
  */
-function followRecords(placement: Placement, wanted: ReadonlyMap<string, WantedFleet>) {
+function followRecords(
+  placement: Placement,
+  wanted: ReadonlyMap<string, WantedFleet>,
+  memory: PlannerMemory,
+) {
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
-    return fleet ? followSettings(tombstone(placed, fleet, placement), fleet) : placed;
+    if (!fleet) return placed;
+    return followSettings(tombstone(placed, memory.census(placed), fleet, placement), fleet);
   });
   return withFleets(placement, fleets);
 }
@@ -38,32 +50,45 @@ export function withFleets(placement: Placement, fleets: PlacedFleet[]): Placeme
   return isSame ? placement : { ...placement, fleets };
 }
 
-function tombstone(placed: PlacedFleet, fleet: WantedFleet, { host, generation }: Placement) {
-  const machines = placed.machines.map((machine) => {
+function tombstone(
+  placed: PlacedFleet,
+  { cohorts }: Census,
+  fleet: WantedFleet,
+  { host, generation }: Placement,
+): PlacedFleet {
+  const stays = (machine: Sample) => {
     const set = fleet.sets.get(machine.set);
-    const stays = set && asksFor(fleet.name, set, host, machine);
-    if (stays || machine.tombstone !== undefined) return machine;
-    return { ...machine, tombstone: generation + 1 };
-  });
-  const isSame = machines.every((machine, i) => machine === placed.machines[i]);
-  return isSame ? placed : { ...placed, machines };
+    return set && asksFor(fleet.name, set, host, machine);
+  };
+  if (cohorts.every(({ highest }) => stays(highest))) return placed;
+  const machines = placed.machines.map((machine) =>
+    stays(machine) || machine.tombstone !== undefined
+      ? machine
+      : { ...machine, tombstone: generation + 1 },
+  );
+  return { ...placed, machines };
 }
 
 function followSettings(placed: PlacedFleet, fleet: WantedFleet): PlacedFleet {
   if (fleet.isDeleting) return placed;
   const networks = placed.networks.map((network) => {
     const spec = fleet.networks.get(network.name)?.spec;
-    if (!spec || fixedFieldChanges(network, spec).length > 0) return network;
+    if (!spec || hasSettings(network, spec) || fixedFieldChanges(network, spec).length > 0) {
+      return network;
+    }
     const { address, dhcpBlock } = network;
     return { ...spec, ...(address && { address }), ...(dhcpBlock && { dhcpBlock }) };
   });
-  const { vmBridge: oldBridge, ...rest } = placed;
+  const { credentials } = fleet;
   const { vmBridge } = fleet.spec;
-  const next = { credentials: fleet.credentials, networks: inFleetOrder(networks, fleet) };
+  const ordered = inFleetOrder(networks, fleet);
   const isSame =
-    vmBridge === oldBridge &&
-    same(next, { credentials: placed.credentials, networks: placed.networks });
-  return isSame ? placed : { ...rest, ...next, ...(vmBridge && { vmBridge }) };
+    vmBridge === placed.vmBridge &&
+    same(credentials, placed.credentials) &&
+    ordered.every((network, i) => network === placed.networks[i]);
+  if (isSame) return placed;
+  const { vmBridge: oldBridge, ...rest } = placed;
+  return { ...rest, credentials, networks: ordered, ...(vmBridge && { vmBridge }) };
 }
 
 /** Networks that the fleet has dropped come last. */

@@ -1,6 +1,7 @@
 export type { Change, Refusal } from './change/refusal';
 export { refuseChange } from './change/refuse-change';
 export { checkInvariants } from './check/invariants';
+export { PlanChecker } from './check/plan-checker';
 export { checkTransition } from './check/transition';
 export { addedViolations, type Violation, type ViolationKind } from './check/violation';
 export { selectsHost } from './demand/selector';
@@ -12,5 +13,6 @@ export type { ChangedMachine, DiffedMachine, PlacementDiff } from './describe/di
 export { describeMachines, type DescribedMachine } from './describe/machines';
 export { explain, type Obstacle } from './explain/explain';
 export type { UnplacedReason } from './fit/misfit';
+export { PlannerMemory } from './memory/memory';
 export { plan, type Plan, type PlanInput } from './plan';
 export { release, type Settled } from './release';

@@ -32,7 +32,7 @@ export function plan(input: PlanInput): Plan {
 
   // 2. Change the placed machines. They cannot move, so they choose before new ones.
   const { world, stuck } = resize(followed);
-  const { fleets, hosts } = world;
+  const { hosts } = world;
 
   // 3. Fit the machines that are missing.
   const batches = missingMachines(world);
@@ -56,7 +56,7 @@ export function plan(input: PlanInput): Plan {
     const added = arrivalsByHost.get(host.name);
     if (!added && !placements.has(host.name)) continue;
     const grown = withArrivals(placements.get(host.name) ?? emptyPlacement(host), added ?? []);
-    placements.set(host.name, withSharedCpus(grown, assignment.ledger(host), fleets));
+    placements.set(host.name, withSharedCpus(grown, assignment.ledger(host), world));
   }
 
   const untouched = new Set(input.placements);

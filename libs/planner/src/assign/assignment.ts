@@ -1,13 +1,13 @@
 /** Chooses a host and a cell for each machine that is asked for and not yet placed. */
 import { displayName, domainName, keyOf, type Host } from '@softmetal/contracts';
 import { getOrCreate } from '../collections';
-import { nameHolders } from '../demand/batches';
-import type { Batch, NameHolder, NewMachine, World } from '../demand/batches';
+import type { Batch, NewMachine, World } from '../demand/batches';
 import type { Demand } from '../demand/demand';
 import { AddressBook } from '../fit/address-book';
 import { HostLedger, type MachineGrant } from '../fit/host-ledger';
 import { isMisfit } from '../fit/misfit';
 import type { Reach } from '../fit/vfs';
+import type { ClaimIndex, NameHolder } from '../memory/claim-index';
 import type { Fill, Slot } from './fill';
 
 export interface Admission extends NewMachine {
@@ -15,13 +15,15 @@ export interface Admission extends NewMachine {
   grant: MachineGrant;
 }
 
-/** One attempt at placing the batches, in the order given, on ledgers of its own. */
+/** One attempt at placing the batches, in the order given. It affects no other attempt. */
 export class Assignment {
   readonly admitted = new Map<Batch, Admission[]>();
   /** Highest index first, so that the next machine to place is at the end. */
   readonly waiting = new Map<Batch, NewMachine[]>();
   readonly book: AddressBook;
-  private readonly holders: Map<string, NameHolder>;
+  private readonly placed: ClaimIndex;
+  /** These two have only what this attempt has added to, or taken from. */
+  private readonly holders = new Map<string, NameHolder>();
   private readonly ledgers = new Map<Host, HostLedger>();
   placedCount = 0;
 
@@ -29,9 +31,8 @@ export class Assignment {
     private readonly world: World,
     batches: Batch[],
   ) {
-    const placements = [...world.placements.values()];
-    this.book = new AddressBook(world.fleets.values(), world.hosts, placements);
-    this.holders = nameHolders(placements);
+    this.book = new AddressBook(world);
+    this.placed = world.memory.claims(world.placements.values());
     for (const batch of batches) this.waiting.set(batch, batch.machines.toReversed());
   }
 
@@ -45,17 +46,14 @@ export class Assignment {
   }
 
   ledger(host: Host): HostLedger {
-    const { placements, fleets } = this.world;
-    return getOrCreate(
-      this.ledgers,
-      host,
-      () => new HostLedger(host, placements.get(host.name), fleets),
-    );
+    const { placements, fleets, memory } = this.world;
+    return this.ledgers.get(host) ?? memory.ledger(host, placements.get(host.name), fleets);
   }
 
   /** Says which machine has the name, if one has. */
   holderOf({ fleet: { namespace } }: Demand, name: string): string | undefined {
-    const holder = this.holders.get(keyOf({ namespace, name }));
+    const machine = { namespace, name };
+    const holder = this.holders.get(keyOf(machine)) ?? this.placed.holderOf(machine);
     if (!holder) return undefined;
     if (holder.isRemoving) return 'a machine that is still being removed';
     return `a machine of set ${holder.set} in fleet ${displayName(holder.fleet)}`;
@@ -89,6 +87,7 @@ export class Assignment {
     if (isMisfit(grant)) return false;
 
     ledger.takeMachine(demand, grant, this.book);
+    this.ledgers.set(ledger.host, ledger);
     queue.splice(next, 1);
     const holder = { fleet: demand.fleet, set: demand.set.name, isRemoving: false };
     this.holders.set(keyOf({ namespace, name: machine.name }), holder);

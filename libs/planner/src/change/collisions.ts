@@ -4,7 +4,9 @@ import type { FleetRef, Network, PlacedFleet } from '@softmetal/contracts';
 import { claimsOf } from '../claims';
 import { fixedFieldChanges, makesBridge, withBridge } from '../demand/networks';
 import { selectsHost } from '../demand/selector';
-import { ipNumber, ipSpansOf } from '../fit/address-spans';
+import { reservedBy } from '../fit/address-claims';
+import { intersection, ipNumber, ipSpansOf, type IpSpans } from '../fit/address-spans';
+import type { ClaimIndex } from '../memory/claim-index';
 import type { Change, Refusal } from './refusal';
 
 export function* refuseCollisions(change: Change): Generator<Refusal> {
@@ -42,7 +44,7 @@ export function* refuseCollisions(change: Change): Generator<Refusal> {
 
 /** Fleets on one wire may share a subnet, but none may reserve an address that another has given. */
 export function* refuseReservations(
-  { next, placements }: Change,
+  { next, placements, memory }: Required<Change>,
   previous: Network[],
 ): Generator<Refusal> {
   const others = placements
@@ -53,6 +55,7 @@ export function* refuseReservations(
     const ips = ipSpansOf(network);
     const before = previous.find(({ name }) => name === network.name);
     if (!ips || (before && fixedFieldChanges(before, network).length === 0)) continue;
+    if (!reservesOwned(ips, memory.claims(placements))) continue;
     const { usable, gateway, dhcpPool } = ips;
     for (const { value, holding } of (given ??= addressesOf(others))) {
       const refusal = (field: string, role: string) => ({
@@ -66,6 +69,14 @@ export function* refuseReservations(
         yield refusal('dhcpPool', 'in the pool');
     }
   }
+}
+
+/** Only if so is it worth reading every machine to find the owner. */
+function reservesOwned(ips: IpSpans, claims: ClaimIndex): boolean {
+  const owned = claims.addressClaims().flatMap(([use, span]) => (use === 'owned' ? span : []));
+  return [...reservedBy(ips)]
+    .flatMap(([, reserved]) => owned.map((span) => intersection(reserved, span)))
+    .some(({ first, last }) => first <= last);
 }
 
 function addressesOf(fleets: PlacedFleet[]) {

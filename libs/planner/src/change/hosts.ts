@@ -14,9 +14,9 @@ export function* refuseHostSelector(
     (term) => !oldTerms.some((old) => same(old, term)),
   );
   const path = ['spec', 'hostSelector'];
-  for (const { placement, host, machines } of survivors) {
+  for (const { placement, host, samples } of survivors) {
     const name = placement.host;
-    const where = `${machines[0].name} is on ${name}`;
+    const where = `${samples[0].name} is on ${name}`;
     if (!host && added.some(({ key }) => !Object.hasOwn(impliedLabels(name), key))) {
       yield { path, message: `${where}, whose labels are unknown until it reports` };
     } else if (!selectsHost({ matchExpressions: added }, host ?? { name, labels: {} })) {

@@ -1,14 +1,14 @@
 import { MAX_PLACEMENT_BYTES, type Fleet } from '@softmetal/contracts';
 import { canonicalJson } from '../canonical';
 import { claimsOf } from '../claims';
-import { fixedFieldChanges, withBridge } from '../demand/networks';
+import { fixedFieldChanges, hasSettings, withBridge } from '../demand/networks';
 import { ipNumber, spanOfRange } from '../fit/address-spans';
 import { jsonBytes, networkBytes } from '../fit/placement-size';
 import type { Refusal, Survivors } from './refusal';
 
 /** A machine that has left a network is on it until it restarts. */
 function usersOf(network: string, { fleet, machines }: Pick<Survivors, 'fleet' | 'machines'>) {
-  return machines.flatMap((machine) => {
+  return machines().flatMap((machine) => {
     const { name, bmcAddress } = machine;
     const nics = claimsOf(machine).flatMap(({ interfaces }) => interfaces);
     return [
@@ -24,7 +24,7 @@ export function* refuseNetworkChanges(next: Fleet, survivors: Survivors[]): Gene
     let growthBytes = 0;
     for (const [position, network] of wanted.entries()) {
       const placed = fleet.networks.find(({ name }) => name === network.name);
-      if (!placed) continue;
+      if (!placed || hasSettings(placed, network)) continue;
       growthBytes += networkBytes(network) - networkBytes(placed);
       const users = usersOf(network.name, { fleet, machines });
       if (!users[0]) continue;

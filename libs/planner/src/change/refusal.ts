@@ -6,6 +6,8 @@ import type {
   PlacedMachine,
   Placement,
 } from '@softmetal/contracts';
+import type { Sample } from '../memory/census';
+import type { PlannerMemory } from '../memory/memory';
 
 export interface Change {
   next: Fleet;
@@ -13,6 +15,8 @@ export interface Change {
   placements: readonly Placement[];
   /** On a host that is absent here, a narrower hostSelector is refused and a resize waits. */
   hosts?: readonly Host[];
+  /** As for `plan`, with which it may be shared. */
+  memory?: PlannerMemory;
 }
 
 export interface Refusal {
@@ -26,5 +30,7 @@ export interface Survivors {
   placement: Placement;
   host?: Host;
   fleet: PlacedFleet;
-  machines: [PlacedMachine, ...PlacedMachine[]];
+  /** One of each cohort, which is enough for most rules. */
+  samples: [Sample, ...Sample[]];
+  machines: () => PlacedMachine[];
 }

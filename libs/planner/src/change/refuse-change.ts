@@ -1,6 +1,8 @@
 import { keyOf } from '@softmetal/contracts';
 import { groupBy } from '../collections';
 import { countOf } from '../demand/names';
+import type { Sample } from '../memory/census';
+import { PlannerMemory } from '../memory/memory';
 import { refuseCollisions, refuseReservations } from './collisions';
 import { refuseHostSelector } from './hosts';
 import { refuseNetworkChanges } from './networks';
@@ -9,7 +11,12 @@ import { refuseLackOfRoom } from './room';
 import { refuseBmcNetwork, refuseLosses } from './sets';
 
 /** Why a fleet may not be applied: one refusal for each field at most. Empty if it may be. */
-export function refuseChange(change: Change): Refusal[] {
+export function refuseChange({
+  hosts = [],
+  memory = new PlannerMemory(),
+  ...rest
+}: Change): Refusal[] {
+  const change = { ...rest, hosts, memory };
   const { next } = change;
   const key = keyOf(next.metadata);
   const previous = change.fleets.find(({ fleet }) => keyOf(fleet.metadata) === key);
@@ -26,15 +33,20 @@ export function refuseChange(change: Change): Refusal[] {
   return [...groupBy(refusals, ({ path }) => path.join('.')).values()].map(([first]) => first);
 }
 
-function survivorsOf({ next, placements, hosts = [] }: Change): Survivors[] {
+function survivorsOf({ next, placements, hosts, memory }: Required<Change>): Survivors[] {
   const counts = new Map(next.spec.machineSets.map((set) => [set.name, countOf(set)]));
   const inventory = new Map(hosts.map((host) => [host.name, host]));
+  const stays = ({ set, index }: Sample) => index < (counts.get(set) ?? 0);
   return placements.flatMap((placement): Survivors[] => {
     const fleet = placement.fleets.find((placed) => keyOf(placed) === keyOf(next.metadata));
-    const [first, ...rest] = (fleet?.machines ?? []).filter(
-      ({ set, index, tombstone }) => tombstone === undefined && index < (counts.get(set) ?? 0),
-    );
-    if (!fleet || !first) return [];
-    return [{ placement, host: inventory.get(placement.host), fleet, machines: [first, ...rest] }];
+    if (!fleet) return [];
+    const [first, ...rest] = memory
+      .census(fleet)
+      .cohorts.map(({ lowest }) => lowest)
+      .filter(stays);
+    if (!first) return [];
+    const machines = () => fleet.machines.filter((m) => m.tombstone === undefined && stays(m));
+    const host = inventory.get(placement.host);
+    return [{ placement, host, fleet, samples: [first, ...rest], machines }];
   });
 }

@@ -42,7 +42,7 @@ export function* refuseLackOfRoom(
 }
 
 function worldAfter(
-  { next, fleets, placements, hosts = [] }: Change,
+  { next, fleets, placements, hosts = [], memory }: Change,
   previous?: FleetRecord,
 ): World {
   const credentials = previous?.credentials ?? { username: '' };
@@ -54,14 +54,15 @@ function worldAfter(
     credentials,
   };
   const others = fleets.filter((other) => other !== previous);
-  const world = worldOf({ fleets: [...others, record], hosts, placements });
+  const world = worldOf({ fleets: [...others, record], hosts, placements, memory });
   const remaining = [...world.placements].map(
-    ([host, old]) => [host, withoutTombstoned(old)] as const,
+    ([host, old]) => [host, withoutTombstoned(old, world)] as const,
   );
   return { ...world, placements: new Map(remaining) };
 }
 
-function withoutTombstoned(placement: Placement): Placement {
+function withoutTombstoned(placement: Placement, { memory }: World): Placement {
+  if (!memory.awaitsRelease(placement)) return placement;
   const uuids = placement.fleets.flatMap(({ machines }) => machines.map(({ uuid }) => uuid));
   return release(placement, new Set(uuids)) ?? placement;
 }

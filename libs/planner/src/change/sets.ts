@@ -13,8 +13,8 @@ export function* refuseLosses(
 ): Generator<Refusal> {
   const sets = new Map(spec.machineSets.map((set, position) => [set.name, { set, position }]));
   const compared = new Set<string>();
-  for (const { placement, fleet, machines } of survivors) {
-    for (const machine of machines) {
+  for (const { placement, fleet, samples } of survivors) {
+    for (const machine of samples) {
       const entry = sets.get(machine.set);
       const pair = `${machine.set}/${machine.shape}`;
       if (!entry || compared.has(pair)) continue;
@@ -36,8 +36,9 @@ export function* refuseLosses(
 
 export function* refuseBmcNetwork({ spec }: Fleet, survivors: Survivors[]): Generator<Refusal> {
   for (const { fleet, machines } of survivors) {
-    if (fleet.bmcNetwork === spec.bmc.network) continue;
-    const [{ name, bmcAddress, bmcPort }] = machines;
+    const [machine] = fleet.bmcNetwork === spec.bmc.network ? [] : machines();
+    if (!machine) continue;
+    const { name, bmcAddress, bmcPort } = machine;
     const where = bmcAddress ?? `port ${bmcPort} of its host`;
     const message = `${name} has its BMC at ${where} for life; remove the fleet's machines first`;
     yield { path: ['spec', 'bmc', 'network'], message };

@@ -1,7 +1,9 @@
 /** The machines that are asked for and not yet placed. */
-import { keyOf, type FleetRef, type Host, type Placement } from '@softmetal/contracts';
+import { keyOf, type Host, type Placement } from '@softmetal/contracts';
+import type { Span } from '../fit/range-set';
+import type { PlannerMemory } from '../memory/memory';
 import type { Demand, WantedFleet } from './demand';
-import { countOf, machineName } from './names';
+import { countOf, machineName, stemOf } from './names';
 
 export interface World {
   fleets: ReadonlyMap<string, WantedFleet>;
@@ -9,6 +11,7 @@ export interface World {
   hosts: readonly Host[];
   demands: readonly Demand[];
   placements: ReadonlyMap<string, Placement>;
+  memory: PlannerMemory;
 }
 
 export interface NewMachine {
@@ -23,49 +26,39 @@ export interface Batch {
   machines: NewMachine[];
 }
 
-export interface NameHolder {
-  fleet: FleetRef;
-  set: string;
-  isRemoving: boolean;
-}
-
-export function nameHolders(placements: Iterable<Placement>): Map<string, NameHolder> {
-  const holders = new Map<string, NameHolder>();
-  for (const fleet of [...placements].flatMap(({ fleets }) => fleets)) {
-    for (const { name, set, tombstone } of fleet.machines) {
-      const isRemoving = tombstone !== undefined;
-      holders.set(keyOf({ namespace: fleet.namespace, name }), { fleet, set, isRemoving });
-    }
-  }
-  return holders;
-}
-
 /** The machines that the demands lack, by fleet, set, host (with perHost) and index. */
-export function missingMachines({ demands, placements }: World): Batch[] {
-  const holders = nameHolders(placements.values());
+export function missingMachines({ demands, placements, memory }: World): Batch[] {
+  const claims = memory.claims(placements.values());
   const batch = (demand: Demand, hosts: readonly Host[]): Batch => {
     const { fleet, set } = demand;
-    const machines = Array.from({ length: countOf(set) }, (_, index) => ({
+    const machine = (index: number) => ({
       name: machineName(fleet.name, set, hosts[0]?.name ?? '*', index),
       index,
-    })).filter(({ name }) => {
-      const holder = holders.get(keyOf({ namespace: fleet.namespace, name }));
-      return (
-        !holder || holder.isRemoving || holder.fleet.name !== fleet.name || holder.set !== set.name
-      );
     });
-    return { demand, hosts, machines };
+    const live = claims.liveIndexes(fleet, set.name, stemOf(machine(0)));
+    return { demand, hosts, machines: [...indexesOutside(live, countOf(set))].map(machine) };
   };
-  const liveSets = new Set(
-    [...holders.values()].filter((h) => !h.isRemoving).map((h) => `${keyOf(h.fleet)}/${h.set}`),
-  );
+  const isAnywhere = ({ fleet, set }: Demand) =>
+    [...placements.values()]
+      .flatMap(({ fleets }) => fleets.filter((placed) => keyOf(placed) === fleet.key))
+      .some((placed) => memory.census(placed).cohorts.some((c) => c.lowest.set === set.name));
   return demands
     .flatMap((demand) => {
-      const { fleet, set, hosts } = demand;
+      const { set, hosts } = demand;
       if (set.perHost === undefined) return [batch(demand, hosts)];
       if (hosts.length > 0) return hosts.map((host) => batch(demand, [host]));
       // A perHost set that is nowhere must show as waiting, not as complete.
-      return liveSets.has(`${fleet.key}/${set.name}`) ? [] : [batch(demand, [])];
+      return isAnywhere(demand) ? [] : [batch(demand, [])];
     })
     .filter(({ machines }) => machines.length > 0);
+}
+
+/** Those below `count` that none of the spans, which are in order, has. */
+function* indexesOutside(spans: Span[], count: number): Generator<number> {
+  let index = 0;
+  for (const { first, last } of spans) {
+    while (index < Math.min(Number(first), count)) yield index++;
+    index = Math.max(index, Number(last) + 1);
+  }
+  while (index < count) yield index++;
 }

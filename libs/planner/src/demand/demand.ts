@@ -31,6 +31,8 @@ export interface WantedFleet extends FleetRef {
   credentials: SealedCredentials;
   isDeleting: boolean;
   excludedCpus: ReadonlySet<number>;
+  /** All that a new HostLedger depends on of the fleet's record. */
+  poolSettings: string;
   networks: ReadonlyMap<string, WantedNetwork>;
   /** In file order. Empty while the fleet is being deleted. */
   sets: ReadonlyMap<string, MachineSet>;
@@ -74,6 +76,7 @@ function wantedFleet({ state, credentials, fleet: { metadata, spec } }: FleetRec
     credentials,
     isDeleting,
     excludedCpus: new Set(parseCpuList(spec.cpuExclude ?? '')),
+    poolSettings: `${spec.cpuOvercommit} ${spec.cpuExclude ?? ''}`,
     networks: new Map(networks.map((network) => [network.spec.name, network])),
     sets: new Map(isDeleting ? [] : spec.machineSets.map((set) => [set.name, set])),
   };

@@ -9,8 +9,15 @@ export function machineName(fleet: string, set: MachineSet, host: string, index:
     : `${fleet}-${host}-${set.name}-${index}`;
 }
 
+type Named = Pick<PlacedMachine, 'name' | 'index'>;
+
+/** The name without its index. Machines of one set with one stem are asked for alike. */
+export function stemOf({ name, index }: Named): string {
+  const suffix = String(index);
+  return name.endsWith(`-${suffix}`) ? name.slice(0, -suffix.length) : name;
+}
+
 /** Whether the set still asks for a machine that was placed for it. */
-export function asksFor(fleet: string, set: MachineSet, host: string, machine: PlacedMachine) {
-  const { index, name } = machine;
+export function asksFor(fleet: string, set: MachineSet, host: string, { name, index }: Named) {
   return index < countOf(set) && name === machineName(fleet, set, host, index);
 }

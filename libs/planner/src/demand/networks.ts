@@ -1,4 +1,11 @@
-import { formatIp, isManaged, subnetOf, type FleetRef, type Network } from '@softmetal/contracts';
+import {
+  formatIp,
+  isManaged,
+  subnetOf,
+  type FleetRef,
+  type Network,
+  type PlacedNetwork,
+} from '@softmetal/contracts';
 import { digest, same } from '../canonical';
 
 const digestOf = ({ namespace, name }: FleetRef, network: Network) =>
@@ -25,6 +32,11 @@ export function gatewayOf({ gateway, subnet }: Network): string | undefined {
   if (gateway !== undefined || subnet === undefined) return gateway;
   const { family, first, last } = subnetOf(subnet);
   return formatIp({ family, value: first < last ? first + 1n : first });
+}
+
+/** Whether a host has the network just as the fleet wants it. */
+export function hasSettings(placed: PlacedNetwork, wanted: Network): boolean {
+  return same(placed, { address: placed.address, dhcpBlock: placed.dhcpBlock, ...wanted });
 }
 
 const FIXED_FIELDS = [

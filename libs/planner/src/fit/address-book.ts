@@ -1,16 +1,9 @@
-import {
-  formatMac,
-  isManaged,
-  macOf,
-  type Host,
-  type PlacedNetwork,
-  type Placement,
-} from '@softmetal/contracts';
-import { claimsOf } from '../claims';
-import { networksOf, type Demand, type WantedFleet, type WantedNetwork } from '../demand/demand';
+import { formatMac, isManaged, macOf, type PlacedNetwork } from '@softmetal/contracts';
+import type { World } from '../demand/batches';
+import { networksOf, type Demand, type WantedNetwork } from '../demand/demand';
 import { fixedFieldChanges } from '../demand/networks';
-import { intersection, ipNumber, ipSpansOf, ipText, spanOfRange } from './address-spans';
-import type { IpSpans } from './address-spans';
+import { heldForHost, reservedBy, type AddressClaim } from './address-claims';
+import { intersection, ipText, type IpSpans } from './address-spans';
 import { isMisfit, type Misfit } from './misfit';
 import { RangeSet, spanAt, type Span } from './range-set';
 
@@ -37,19 +30,11 @@ export class AddressBook {
   /** All that is closed to blocks, and every dhcpPool besides. */
   private readonly closedToMachines = new RangeSet();
 
-  constructor(fleets: Iterable<WantedFleet>, hosts: readonly Host[], placements: Placement[]) {
+  constructor({ fleets, hosts, placements, memory }: World) {
+    this.hold(memory.claims(placements.values()).addressClaims());
     for (const mac of hosts.flatMap((host) => host.others.macs)) this.macs.add(spanAt(macOf(mac)));
-    for (const fleet of fleets) for (const { ips } of fleet.networks.values()) this.reserve(ips);
-    for (const { networks, machines } of placements.flatMap(({ fleets }) => fleets)) {
-      for (const network of networks) {
-        this.reserve(ipSpansOf(network));
-        this.holdForHost(network);
-      }
-      for (const { mac, ip } of machines.flatMap(claimsOf).flatMap((c) => c.interfaces)) {
-        this.macs.add(spanAt(macOf(mac)));
-        if (ip) this.own(ipNumber(ip));
-      }
-      for (const { bmcAddress } of machines) if (bmcAddress) this.own(ipNumber(bmcAddress));
+    for (const { networks } of fleets.values()) {
+      for (const { ips } of networks.values()) this.hold(reservedBy(ips));
     }
   }
 
@@ -92,11 +77,11 @@ export class AddressBook {
   }
 
   take({ interfaces, bmcAddress, networks }: AddressGrant): void {
-    if (bmcAddress) this.own(bmcAddress.value);
-    for (const network of networks) this.holdForHost(network);
+    if (bmcAddress) this.own(spanAt(bmcAddress.value));
+    for (const network of networks) this.hold(heldForHost(network));
     for (const { mac, ip } of interfaces) {
       this.macs.add(spanAt(mac.value));
-      if (ip) this.own(ip.value);
+      if (ip) this.own(spanAt(ip.value));
     }
   }
 
@@ -141,21 +126,18 @@ export class AddressBook {
     return undefined;
   }
 
-  private reserve(ips: IpSpans | undefined): void {
-    if (!ips) return;
-    const { usable, gateway, dhcpPool } = ips;
-    for (const value of [usable.first - 1n, gateway, usable.last + 1n]) this.close(spanAt(value));
-    if (dhcpPool) this.closedToMachines.add(dhcpPool);
+  private hold(claims: Iterable<AddressClaim>): void {
+    for (const [use, span] of claims) {
+      if (use === 'mac') this.macs.add(span);
+      else if (use === 'owned') this.own(span);
+      else if (use === 'reserved') this.close(span);
+      else this.closedToMachines.add(span);
+    }
   }
 
-  private holdForHost({ address, uplink, dhcpBlock }: PlacedNetwork): void {
-    if (address && uplink) this.own(ipNumber(address));
-    if (dhcpBlock) this.close(spanOfRange(dhcpBlock));
-  }
-
-  private own(address: bigint): void {
-    this.owned.add(spanAt(address));
-    this.close(spanAt(address));
+  private own(span: Span): void {
+    this.owned.add(span);
+    this.close(span);
   }
 
   private close(span: Span): void {

@@ -30,6 +30,8 @@ export class HostLedger {
   readonly cells: CellLedger[];
   readonly othersDomains: ReadonlySet<string>;
   readonly roster: Roster;
+  /** Whether nothing has been taken since it was made. */
+  isFresh = true;
   private readonly freeVfs: Set<VirtualFunction>;
   private readonly ports = new RangeSet();
   private freeDiskMiB: number;
@@ -156,6 +158,7 @@ export class HostLedger {
   }
 
   take(demand: Demand, grant: Grant, book: AddressBook): void {
+    this.isFresh = false;
     grant.cell.take(demand, grant);
     book.take(grant);
     for (const { vf } of grant.vfs) this.freeVfs.delete(vf);

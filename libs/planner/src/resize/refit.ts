@@ -26,17 +26,23 @@ export interface Refit {
   granted: (grant: Grant, generation: number) => PlacedMachine;
 }
 
-export function isOnExcludedCore({ machine: { cpus }, demand, cores = [] }: Tenant): boolean {
-  const { excludedCpus } = demand.fleet;
-  if (!cpus || excludedCpus.size === 0) return false;
+/** `cores` are those of the cell that has the dedicated `cpus`. */
+export function isOnExcludedCore(
+  { fleet: { excludedCpus } }: Demand,
+  cpus: readonly number[] = [],
+  cores: readonly Core[] = [],
+): boolean {
+  if (cpus.length === 0 || excludedCpus.size === 0) return false;
   const isOwn = (core: Core) => core.some((cpu) => cpus.includes(cpu));
-  return [cpus, ...cores.filter(isOwn)].some((core) => touches(core, excludedCpus));
+  return (
+    touches(cpus, excludedCpus) || cores.some((core) => touches(core, excludedCpus) && isOwn(core))
+  );
 }
 
 export function refit(tenant: Tenant): Refit {
   const { fleet, machine, demand } = tenant;
   const [from, to] = [shapeOf(fleet, machine), demand.shape];
-  const mustLeaveCores = isOnExcludedCore(tenant);
+  const mustLeaveCores = isOnExcludedCore(demand, machine.cpus, tenant.cores);
   const movesClaims = mustLeaveCores || !same(claimedBy(from), claimedBy(to));
   const keepsCpus = !mustLeaveCores && (machine.cpus?.length ?? 0) === demand.dedicatedCpus;
   const ownCores = keepsCpus ? [] : reusableCores(tenant);

@@ -9,6 +9,7 @@ import { AddressBook } from '../fit/address-book';
 import { HostLedger } from '../fit/host-ledger';
 import { isMisfit, misfitText, unknownNetwork, type UnplacedReason } from '../fit/misfit';
 import { inFleetOrder } from '../follow';
+import type { Sample } from '../memory/census';
 import { lossesBetween } from './lasting';
 import { isOnExcludedCore, refit, type Tenant } from './refit';
 
@@ -34,7 +35,7 @@ export function resize(world: World): { world: World; stuck: Stuck[] } {
   const outdated = outdatedMachines(world);
   if (outdated.length === 0) return { world, stuck: [] };
 
-  const book = new AddressBook(world.fleets.values(), world.hosts, [...world.placements.values()]);
+  const book = new AddressBook(world);
   const ledgers = new Map<Host, HostLedger>();
   const outcomes = outdated.map((tenant) => {
     const { host, placement } = tenant;
@@ -48,28 +49,35 @@ export function resize(world: World): { world: World; stuck: Stuck[] } {
 
   const placements = new Map(world.placements);
   for (const [placement, group] of groupBy(resized, (each) => each.placement)) {
-    const next = withSharedCpus(withResized(placement, group), group[0].ledger, world.fleets);
+    const next = withSharedCpus(withResized(placement, group), group[0].ledger, world);
     placements.set(placement.host, next);
   }
   return resize({ ...world, placements });
 }
 
 /** In the order of the files, so that new addresses are too. */
-function outdatedMachines({ fleets, demands, hosts, placements }: World): Outdated[] {
+function outdatedMachines({ fleets, demands, hosts, placements, memory }: World): Outdated[] {
   const inventory = new Map(hosts.map((host) => [host.name, host]));
   const bySet = new Map(demands.map((demand) => [demand.set, demand]));
   const outdated: Outdated[] = [];
   for (const placement of placements.values()) {
     const host = inventory.get(placement.host);
+    const coresOf = ({ cell }: Sample) => host?.cells.find(({ id }) => id === cell)?.cores;
     for (const fleet of placement.fleets) {
       const sets = fleets.get(keyOf(fleet))?.sets;
-      for (const machine of fleet.machines) {
+      const unmetDemand = (machine: Sample, cpus?: number[]) => {
         const set = sets?.get(machine.set);
         const demand = set && bySet.get(set);
-        if (!demand || machine.tombstone !== undefined) continue;
-        const cores = host?.cells.find(({ id }) => id === machine.cell)?.cores;
-        const tenant = { placement, host, fleet, machine, demand, cores };
-        if (machine.shape !== demand.shapeKey || isOnExcludedCore(tenant)) outdated.push(tenant);
+        const isMet =
+          machine.shape === demand?.shapeKey && !isOnExcludedCore(demand, cpus, coresOf(machine));
+        return isMet ? undefined : demand;
+      };
+      const { cohorts } = memory.census(fleet);
+      if (!cohorts.some(({ lowest, cpus }) => unmetDemand(lowest, cpus))) continue;
+      for (const machine of fleet.machines) {
+        const demand = machine.tombstone === undefined && unmetDemand(machine, machine.cpus);
+        if (!demand) continue;
+        outdated.push({ placement, host, fleet, machine, demand, cores: coresOf(machine) });
       }
     }
   }

@@ -1,0 +1,42 @@
+import type { PlacedFleet, PlacedMachine } from '@softmetal/contracts';
+import { floats } from '../claims';
+import { groupBy } from '../collections';
+import { stemOf } from '../demand/names';
+
+/** As much of a machine as a fleet's record has a say in. */
+export type Sample = Pick<PlacedMachine, 'name' | 'set' | 'index' | 'shape' | 'cell'>;
+
+/** Machines without a tombstone that differ only in their index and in what they were given. */
+export interface Cohort {
+  lowest: Sample;
+  highest: Sample;
+  /** The dedicated CPUs of them all. */
+  cpus: number[];
+}
+
+/** Enough of a fleet's part of a placement to tell whether a change concerns its machines. */
+export interface Census {
+  cohorts: Cohort[];
+  /** Whether a machine has a tombstone or former claims. */
+  awaitsRelease: boolean;
+  /** The cells in which a machine runs, or may still run, on shared CPUs. */
+  sharedCells: number[];
+}
+
+export function censusOf({ machines }: PlacedFleet): Census {
+  const live = machines.filter(({ tombstone }) => tombstone === undefined);
+  const groups = groupBy(live, (m) => `${m.set} ${m.shape} ${m.cell} ${stemOf(m)}`);
+  return {
+    cohorts: [...groups.values()].map((group) => ({
+      lowest: sampleOf(group.reduce((a, b) => (b.index < a.index ? b : a))),
+      highest: sampleOf(group.reduce((a, b) => (b.index > a.index ? b : a))),
+      cpus: group.flatMap(({ cpus = [] }) => cpus),
+    })),
+    awaitsRelease: live.length < machines.length || live.some(({ held }) => held),
+    sharedCells: [...new Set(machines.filter(floats).map(({ cell }) => cell))],
+  };
+}
+
+function sampleOf({ name, set, index, shape, cell }: Sample): Sample {
+  return { name, set, index, shape, cell };
+}
