@@ -71,7 +71,7 @@ export class Fleets {
   /** Checks each fleet against the stored ones, and against those before it in the manifest. */
   private admit(loaded: LoadedFleet[], snapshot: Snapshot): FleetRecord[] {
     const all = new Map(snapshot.fleets);
-    const { placements, hosts } = planInputOf(snapshot);
+    const state = planInputOf(snapshot);
     return loaded.map(({ fleet }) => {
       const current = all.get(keyOf(fleet.metadata));
       const record = recordFor(fleet, current, this.key);
@@ -79,7 +79,7 @@ export class Fleets {
       const refusals =
         current?.state === 'deleting'
           ? [{ path: ['metadata', 'name'], message: 'it is being deleted: wait until it is gone' }]
-          : refuseChange({ next: fleet, fleets: [...all.values()], placements, hosts });
+          : refuseChange({ ...state, next: fleet, fleets: [...all.values()] });
       if (refusals.length > 0) throw RequestError.refusing(fleet.metadata, refusals);
       all.set(keyOf(fleet.metadata), record);
       return record;

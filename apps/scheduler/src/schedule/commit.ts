@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { StateStore } from '@softmetal/bus';
-import { type Host, keyOf, type Placement } from '@softmetal/contracts';
-import { addedViolations, checkInvariants, checkTransition, plan } from '@softmetal/planner';
+import { keyOf } from '@softmetal/contracts';
+import { plan, type PlanChecker, type PlannerMemory, type Violation } from '@softmetal/planner';
 import { type KnownHost, released } from './hosts';
 import { planInputOf, type Shortfall } from './snapshot';
 
@@ -12,18 +12,21 @@ import { planInputOf, type Shortfall } from './snapshot';
 export async function schedule(
   store: StateStore,
   known: ReadonlyMap<string, KnownHost>,
+  memory: PlannerMemory,
+  checker: PlanChecker,
 ): Promise<Shortfall> {
   // 1. Take back what the agents have removed, and what restarted machines held.
   for (const placement of store.placements.values()) {
     const report = known.get(placement.host)?.report;
-    const freed = report && released(placement, report);
+    const freed = report && memory.awaitsRelease(placement) && released(placement, report);
     if (freed) await store.putPlacement(freed);
   }
 
   // 2. Plan, and have the checker look at the result.
-  const input = planInputOf({ fleets: store.fleets, placements: store.placements, hosts: known });
+  const { fleets, placements } = store;
+  const input = planInputOf({ fleets, placements, hosts: known, memory });
   const planned = plan({ ...input, newUuid: () => randomUUID() });
-  if (planned.placements.length > 0) verify(store.placements, planned.placements, [...input.hosts]);
+  verify(checker.violations(placements, planned.placements, input.hosts));
 
   // 3. Commit, one host at a time.
   for (const placement of planned.placements) await store.putPlacement(placement);
@@ -39,16 +42,7 @@ export async function schedule(
   return { unplaced: planned.unplaced, unchanged: planned.unchanged };
 }
 
-/** A host can change under its machines, so only what the plan itself adds counts against it. */
-function verify(before: ReadonlyMap<string, Placement>, changed: Placement[], hosts: Host[]): void {
-  const after = new Map([...before, ...changed.map((next) => [next.host, next] as const)]);
-  const violations = [
-    ...addedViolations(
-      checkInvariants([...before.values()], hosts),
-      checkInvariants([...after.values()], hosts),
-    ),
-    ...changed.flatMap((next) => checkTransition(before.get(next.host), next)),
-  ];
+function verify(violations: Violation[]): void {
   if (violations.length === 0) return;
   const messages = violations.map(({ message }) => message).join('; ');
   throw new Error(`the plan breaks an invariant, and was not committed: ${messages}`);

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { Bus, ConflictError, ReportReader, StateStore } from '@softmetal/bus';
 import { HEARTBEAT_INTERVAL_MS, type Placement } from '@softmetal/contracts';
 import { ClusterKey } from '@softmetal/credentials';
+import { PlanChecker, PlannerMemory } from '@softmetal/planner';
 import { Loop, messageOf } from '@softmetal/process';
 import { schedule } from './commit';
 import { assessHost, type KnownHost, released } from './hosts';
@@ -16,6 +17,8 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly store: StateStore;
   private readonly reader: ReportReader;
   private readonly loop: Loop;
+  private readonly memory = new PlannerMemory();
+  private readonly checker = new PlanChecker();
 
   private hosts = new Map<string, KnownHost>();
   private shortfall: Shortfall = { unplaced: [], unchanged: [] };
@@ -61,7 +64,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 
   private snapshot(): Snapshot {
     const { fleets, placements } = this.store;
-    return { fleets, placements, hosts: this.hosts, ...this.shortfall };
+    return { fleets, placements, hosts: this.hosts, memory: this.memory, ...this.shortfall };
   }
 
   /** Runs `work` again each time that another replica has written first. */
@@ -91,7 +94,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 
   private async planIfStale(): Promise<void> {
     if (this.plannedVersion === this.store.version) return;
-    this.shortfall = await schedule(this.store, this.hosts);
+    this.shortfall = await schedule(this.store, this.hosts, this.memory, this.checker);
     this.plannedVersion = this.store.version;
   }
 
