@@ -2,11 +2,13 @@ import { Command } from 'commander';
 import { hasCode, runProgram } from '@softmetal/process';
 import { apply } from './commands/apply';
 import { serialConsole } from './commands/console';
+import { credential } from './commands/credential';
 import { remove } from './commands/delete';
 import { describe } from './commands/describe';
 import { down } from './commands/down';
 import { get } from './commands/get';
 import { host } from './commands/host';
+import { join } from './commands/join';
 import { plan } from './commands/plan';
 import { power } from './commands/power';
 import { up } from './commands/up';
@@ -16,7 +18,21 @@ import { SERVICES } from './services';
 const program = new Command('softmetal').description(
   'Virtual bare metal on libvirt: fleets of machines, each with Redfish and IPMI.',
 );
-const commands = [up, down, apply, remove, get, describe, plan, power, serialConsole, host, vbmc];
+const commands = [
+  up,
+  join,
+  down,
+  credential,
+  apply,
+  remove,
+  get,
+  describe,
+  plan,
+  power,
+  serialConsole,
+  host,
+  vbmc,
+];
 for (const command of commands) program.addCommand(command);
 // Listed for the help only: main.ts runs them.
 program.command('doctor').description('check that this host can run machines');

@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, type Option } from 'commander';
+import { Command, type Option } from 'commander';
 import { scalars } from '@softmetal/contracts';
 import { flag, flags, parsedBy } from '@softmetal/process';
 
@@ -17,19 +17,6 @@ export interface Settings {
   reservedMemory: string;
   diskOvercommit: number;
   sysfsRoot: string;
-}
-
-function parseLabels(list: string): Record<string, string> {
-  const pairs = list.split(',').filter(Boolean);
-  return Object.fromEntries(
-    pairs.map((pair) => {
-      const [, key, value] = /^\s*([^=\s]+)=(\S*)\s*$/.exec(pair) ?? [];
-      if (key === undefined || value === undefined) {
-        throw new InvalidArgumentError('Give KEY=VALUE pairs, separated by commas.');
-      }
-      return [key, value];
-    }),
-  );
 }
 
 /** What the host has to give, for the agent and for `doctor`. */
@@ -53,11 +40,7 @@ export const program = new Command('host-agent')
   .addOption(flags.clusterKeyFile())
   .addOption(flags.libvirtUri())
   .addOption(flags.hostName())
-  .addOption(
-    flag('--labels <list>', "this host's labels, such as site=a,rack=r1")
-      .argParser(parseLabels)
-      .default({}),
-  )
+  .addOption(flags.labels().default({}))
   .addOption(flags.accel())
   .addOption(flags.bind())
   .addOption(flags.bmcAddress())

@@ -60,4 +60,8 @@ export async function ensureStreams(manager: JetStreamManager): Promise<void> {
     history: 1,
     republish: announce(REPORT_STREAM, `${REPORT_PREFIX}>`),
   });
+  // A bucket allows rollups, with which any host could purge it by one header.
+  if ((await manager.streams.info(REPORT_STREAM)).config.allow_rollup_hdrs) {
+    await manager.streams.update(REPORT_STREAM, { allow_rollup_hdrs: false });
+  }
 }

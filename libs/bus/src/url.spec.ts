@@ -1,10 +1,22 @@
 import { parseNatsUrl } from './url';
 
+const checkServerIdentity = expect.any(Function);
+
 test.each([
   ['nats://a:4222', { servers: ['a:4222'] }],
   ['a:4222, b', { servers: ['a:4222', 'b'] }],
-  ['nats://me:p%40ss@[::1]:4222', { servers: ['[::1]:4222'], user: 'me', pass: 'p@ss' }],
-  ['tls://token@a', { servers: ['a'], token: 'token', tls: {} }],
+  [
+    'nats://me:p%40ss@[::1]:4222',
+    { servers: ['[::1]:4222'], user: 'me', pass: 'p@ss', inboxPrefix: '_INBOX_me' },
+  ],
+  ['tls://token@a', { servers: ['a'], token: 'token', tls: { checkServerIdentity } }],
+  [
+    'tls://a?ca=/my%20ca,tls://b?cert=c&key=k',
+    {
+      servers: ['a', 'b'],
+      tls: { caFile: '/my ca', certFile: 'c', keyFile: 'k', checkServerIdentity },
+    },
+  ],
 ])('%s', (url, options) => {
   expect(parseNatsUrl(url)).toEqual(options);
 });
@@ -17,3 +29,22 @@ test.each(['', 'http://me:secret@a', 'nats://me:secret@'])(
     );
   },
 );
+
+test.each([
+  ['nats://a?ca=x', 'only tls://'],
+  ['tls://a?insecure=1', 'only tls://'],
+  ['tls://a?cert=x', 'both cert and key'],
+  ['tls://a?ca=x,tls://b?ca=y', 'the same ca'],
+])('refuses the options of %s', (url, cause) => {
+  expect(() => parseNatsUrl(url)).toThrow(cause);
+});
+
+test.each([
+  ['IP Address:10.0.0.2', true],
+  ['IP Address:10.0.0.3', false],
+  ['DNS:localhost', false],
+])('a certificate for %s is good for 10.0.0.1 or 10.0.0.2: %s', (subjectaltname, good) => {
+  const { tls } = parseNatsUrl('tls://10.0.0.1,tls://10.0.0.2');
+  const error = Object(tls).checkServerIdentity('localhost', { subject: {}, subjectaltname });
+  expect(error === undefined).toBe(good);
+});

@@ -30,6 +30,19 @@ export function hostOrAddress(value: string): string {
   return isIP(value) ? value : parsedBy(scalars.dnsName)(value);
 }
 
+export function parseLabels(list: string): Record<string, string> {
+  const pairs = list.split(',').filter(Boolean);
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const [, key, value] = /^\s*([^=\s]+)=(\S*)\s*$/.exec(pair) ?? [];
+      if (key === undefined || value === undefined) {
+        throw new InvalidArgumentError('Give KEY=VALUE pairs, separated by commas.');
+      }
+      return [key, value];
+    }),
+  );
+}
+
 /** Flags that mean the same to `up` and to each service that takes them. */
 export const flags = {
   stateDir: () =>
@@ -48,6 +61,8 @@ export const flags = {
     flag('--host-name <name>', "this host's name, and its Node's")
       .argParser(parsedBy(scalars.dnsName))
       .default(hostname().toLowerCase().replaceAll('_', '-')),
+  labels: () =>
+    flag('--labels <list>', "this host's labels, such as site=a,rack=r1").argParser(parseLabels),
   accel: () =>
     flag('--accel <kind>', 'how guests run: auto takes KVM where it works')
       .choices(['auto', 'kvm', 'tcg'])

@@ -1,7 +1,7 @@
 export { bmcAddressOf } from './bmc-address';
 export { hasCode, messageOf, UsageError } from './errors';
 export { readIfPresent, readRecord, writeDurably, writeRecord } from './files';
-export { flag, flags, hostOrAddress, parsedBy } from './flags';
+export { flag, flags, hostOrAddress, parsedBy, parseLabels } from './flags';
 export { locateProgram, searchPath } from './locate';
 export { Loop } from './loop';
 export { runProgram } from './program';

@@ -9,16 +9,22 @@ import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
 import { print, progress } from '../output/terminal';
 import { isRunning, requestStop } from '../up/control';
 import { startDetached } from '../up/detach';
+import { joinedAs } from '../up/membership';
 import { savedSettings } from '../up/settings';
 
 /** What `up` and its services write. The state folder may hold other things, which are the user's. */
 const OWN_FILES = [
   'agent',
   'bmc',
+  'credentials',
+  'joined.json',
   'logs',
   'nats',
   'nats.conf',
   'nats.url',
+  'nats-ca.pem',
+  'nats-cert.pem',
+  'nats-key.pem',
   'cluster.key',
   'up.json',
 ];
@@ -31,7 +37,7 @@ interface Flags {
 }
 
 export const down = new Command('down')
-  .description('stop the services that "up" started; the machines stay as they are')
+  .description('stop the services that "up" or "join" started; the machines stay as they are')
   .option('--purge', 'first remove every fleet, with its machines and disks, and then the state')
   .addOption(yesOption())
   .addOption(timeoutOption())
@@ -42,7 +48,19 @@ export const down = new Command('down')
     print(stopped ? 'softmetal stopped' : `softmetal is not running in ${options.stateDir}`);
   });
 
+async function stopAndForget(stateDir: string): Promise<void> {
+  await requestStop(stateDir);
+  for (const name of OWN_FILES) await rm(join(stateDir, name), { recursive: true, force: true });
+}
+
 async function purge({ stateDir, timeout, yes }: Flags): Promise<void> {
+  if ((await joinedAs(stateDir)) !== undefined) {
+    await stopAndForget(stateDir);
+    return print(
+      "softmetal stopped, and this host's state is removed. Its machines, if any, are the " +
+        "cluster's, and stay.",
+    );
+  }
   const settings = await savedSettings(stateDir);
   if (!settings) return print(`there is nothing of softmetal's in ${stateDir}`);
   // Only an agent removes machines.
@@ -64,7 +82,6 @@ async function purge({ stateDir, timeout, yes }: Flags): Promise<void> {
       progress(`fleet ${displayName(fleet)} deleted`);
     }
   });
-  await requestStop(stateDir);
-  for (const name of OWN_FILES) await rm(join(stateDir, name), { recursive: true, force: true });
+  await stopAndForget(stateDir);
   print('softmetal stopped, and its machines and state are removed');
 }

@@ -9,7 +9,8 @@ import { Deadline, timeoutOption } from '../client/wait';
 import { progress } from '../output/terminal';
 import { isRunning } from '../up/control';
 import { notifyParent, startDetached } from '../up/detach';
-import { flagOf, savedSettings, UpSettings } from '../up/settings';
+import { joinedAs } from '../up/membership';
+import { flagOf, labelsOption, savedSettings, UpSettings } from '../up/settings';
 import { System } from '../up/system';
 import { applyAndShow, checkHost } from '../up/welcome';
 
@@ -33,6 +34,7 @@ export const up: Command = new Command('up')
   .addOption(flags.bind())
   .addOption(flags.bmcAddress())
   .addOption(flags.hostName())
+  .addOption(labelsOption())
   .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort().default(8000))
   .addOption(flags.sslCertificate())
@@ -45,6 +47,9 @@ export const up: Command = new Command('up')
     const settings = UpSettings.parse(options);
     if (options.background) return runInBackground(settings);
     await readOwnCertificate(settings);
+    if ((await joinedAs(settings.stateDir)) !== undefined) {
+      throw new UsageError('this host has joined a cluster: start it with "softmetal join"');
+    }
 
     const fleets = options.file && (await loadFleets(options.file));
     const settle = (hostName: string): Promise<void> =>
@@ -82,7 +87,10 @@ async function runningSettings(wanted: UpSettings): Promise<UpSettings> {
   );
 }
 
-async function runInForeground(settings: UpSettings, settle: () => Promise<void>): Promise<never> {
+export async function runInForeground(
+  settings: UpSettings,
+  settle: () => Promise<void>,
+): Promise<never> {
   const system = new System(settings, progress);
   const run = async (): Promise<void> => {
     await system.start();

@@ -1,13 +1,19 @@
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, createReadStream, openSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa, type Subprocess } from 'execa';
+import { findProgram } from './programs';
 
 export interface ChildSpec {
   name: string;
   command: [file: string, args: string[]];
+  /** Variables that it gets unless the user has set them. */
+  defaults?: NodeJS.ProcessEnv;
   /** Without this, the child is one of our services, and says so itself. */
   ready?: (isAlive: () => boolean) => Promise<void>;
+  /** Has the kernel end it if `up` is killed. A service that is ready sees to that itself. */
+  endsWithParent?: boolean;
 }
 
 const FIRST_RESTART_MS = 250;
@@ -18,6 +24,7 @@ const KILL_AFTER_MS = 15_000;
 export class Child {
   private readonly logPath: string;
   private readonly stopping = new AbortController();
+  private hangUpNow = (): void => undefined;
   private life: Promise<void> = Promise.resolve();
 
   constructor(
@@ -41,6 +48,18 @@ export class Child {
       throw new Error(`${this.spec.name} did not start (see ${this.logPath}): ${lastLine}`);
     }
     this.life = this.keepAlive(ended);
+  }
+
+  /** For a child that may have to wait for ever before it is ready. */
+  startWithoutWaiting(): void {
+    this.life = this.keepAlive(this.spawn().ended);
+  }
+
+  /** Sends SIGHUP, and returns a function that reads what the child has logged since. */
+  hangUp(): () => Promise<string> {
+    const start = statSync(this.logPath).size;
+    this.hangUpNow();
+    return () => text(createReadStream(this.logPath, { start }));
   }
 
   async stop(): Promise<void> {
@@ -67,7 +86,11 @@ export class Child {
     ended: Promise<string>;
   } {
     const log = openSync(this.logPath, 'a', 0o600);
-    const child = execa(...this.spec.command, {
+    const [file, args] = this.spec.command;
+    const command: ChildSpec['command'] = this.spec.endsWithParent
+      ? [findProgram('setpriv', 'util-linux'), ['--pdeathsig', 'TERM', file, ...args]]
+      : [file, args];
+    const child = execa(...command, {
       stdin: 'ignore',
       // execa's types know only the descriptors 1 to 9; it passes on any.
       stdout: log as 1,
@@ -76,12 +99,18 @@ export class Child {
       serialization: 'json',
       // Its own process group: Ctrl-C reaches only `up`, which stops its children in order.
       detached: true,
-      env: { SOFTMETAL_NATS_URL: undefined, SOFTMETAL_CLUSTER_KEY_FILE: undefined },
+      env: {
+        ...this.spec.defaults,
+        ...process.env,
+        SOFTMETAL_NATS_URL: undefined,
+        SOFTMETAL_CLUSTER_KEY_FILE: undefined,
+      },
       cancelSignal: this.stopping.signal,
       forceKillAfterDelay: KILL_AFTER_MS,
       reject: false,
     });
     closeSync(log);
+    this.hangUpNow = () => void child.kill('SIGHUP');
     return {
       child,
       ended: child.then(({ signal, exitCode }) => signal ?? `exit code ${String(exitCode)}`),

@@ -3,7 +3,11 @@ import { once } from 'node:events';
 import { existsSync, openSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
-import { hasCode } from '@softmetal/process';
+import { text } from 'node:stream/consumers';
+import { hasCode, messageOf } from '@softmetal/process';
+
+const RELOAD = 'reload\n';
+const DONE = 'done\n';
 
 /** A socket's path holds only 107 bytes, so it is named through a descriptor of its folder. */
 const socketPath = (stateDir: string): string => `/proc/self/fd/${openSync(stateDir, 'r')}/up.sock`;
@@ -35,15 +39,35 @@ export async function requestStop(stateDir: string): Promise<boolean> {
   return true;
 }
 
+/** Resolves once NATS goes by the credentials in the folder. False if `up` is not running. */
+export async function requestReload(stateDir: string): Promise<boolean> {
+  const socket = await dial(stateDir);
+  if (!socket) return false;
+  socket.write(RELOAD);
+  const answer = await text(socket);
+  if (answer !== DONE) throw new Error(answer || 'softmetal stopped before NATS had reloaded');
+  return true;
+}
+
 /** Returns the function that gives the folder up again. */
-export async function claim(stateDir: string, onStop: () => void): Promise<() => void> {
+export async function claim(
+  stateDir: string,
+  on: { stop: () => void; reload: () => Promise<void> },
+): Promise<() => void> {
   if (await isRunning(stateDir)) throw new Error(`softmetal is already running in ${stateDir}`);
   const path = socketPath(stateDir);
   await rm(path, { force: true });
   const callers = new Set<Socket>();
   const server = createServer((socket) => {
     callers.add(socket);
-    socket.on('data', onStop).on('error', () => socket.destroy());
+    socket.on('error', () => socket.destroy());
+    socket.on('data', (request) => {
+      if (request.toString() !== RELOAD) return on.stop();
+      on.reload().then(
+        () => socket.end(DONE),
+        (error: unknown) => socket.end(messageOf(error)),
+      );
+    });
     socket.on('close', () => callers.delete(socket));
   });
   await once(server.listen(path), 'listening');

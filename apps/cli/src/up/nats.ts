@@ -1,17 +1,45 @@
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { Bus } from '@softmetal/bus';
+import { accountsFor, natsUrlsOf, tryLogin } from '@softmetal/bus';
 import { urlHost } from '@softmetal/contracts';
-import { hasCode, natsUrlPath, readIfPresent, writeDurably } from '@softmetal/process';
+import {
+  authorityCertificate,
+  type ClusterKey,
+  issueServerCertificate,
+} from '@softmetal/credentials';
+import {
+  bmcAddressOf,
+  hasCode,
+  natsUrlPath,
+  readIfPresent,
+  writeDurably,
+} from '@softmetal/process';
 import { Deadline } from '../client/wait';
 import type { ChildSpec } from './child';
 import { findProgram } from './programs';
 import type { UpSettings } from './settings';
+import { newPassword, type User } from './users';
 
-const USER = 'softmetal';
+const OPERATOR = 'softmetal';
 const DEFAULT_PORT = 4222;
+
+const configPath = (stateDir: string): string => join(stateDir, 'nats.conf');
+
+export const caPath = (stateDir: string): string => join(stateDir, 'nats-ca.pem');
+
+/** Whether `up` has run a server from this folder. */
+export const runsNats = (stateDir: string): boolean => existsSync(configPath(stateDir));
+
+export const isLoopback = (address: string): boolean =>
+  address === '::1' || address.startsWith('127.');
+
+/** The same URLs, told to trust the folder's CA. */
+export const withAuthority = (list: string, stateDir: string): string =>
+  natsUrlsOf(list)
+    .map(({ href }) => `${href}?ca=${encodeURIComponent(caPath(stateDir)).replaceAll('%2F', '/')}`)
+    .join();
 
 async function firstFreePort(address: string, from: number): Promise<number> {
   for (let port = from; ; port++) {
@@ -29,44 +57,68 @@ async function firstFreePort(address: string, from: number): Promise<number> {
   }
 }
 
-/** Writes the server's settings and its URL. Port and password stay the same from run to run. */
-export async function prepareNats({
-  stateDir,
-  bind,
-}: UpSettings): Promise<ChildSpec & { at: string }> {
+async function prepareTls(stateDir: string, key: ClusterKey, names: string[]): Promise<object> {
+  const files = {
+    cert_file: join(stateDir, 'nats-cert.pem'),
+    key_file: join(stateDir, 'nats-key.pem'),
+  };
+  const issued = await issueServerCertificate(key, [...new Set(names)]);
+  await writeDurably(files.cert_file, issued.cert);
+  await writeDurably(files.key_file, issued.key);
+  await writeDurably(caPath(stateDir), await authorityCertificate(key));
+  return { ...files, timeout: 10 };
+}
+
+export interface NatsServer extends ChildSpec {
+  at: string;
+  /** Writes the server's settings, which it reads when it starts or reloads. */
+  configure: (users: User[]) => Promise<void>;
+}
+
+/** Writes the server's URL. Port and password stay the same from run to run. */
+export async function prepareNats(settings: UpSettings, key: ClusterKey): Promise<NatsServer> {
+  const { stateDir, bind } = settings;
   const server = findProgram('nats-server', 'nats-server');
   const last = URL.parse((await readIfPresent(natsUrlPath(stateDir))) ?? '');
-  const password = last?.password ?? randomBytes(24).toString('hex');
+  const password = last?.password ?? newPassword();
   const port = await firstFreePort(bind, Number(last?.port ?? DEFAULT_PORT));
-  const at = `${urlHost(bind === '0.0.0.0' || bind === '::' ? '127.0.0.1' : bind)}:${port}`;
-  const url = `nats://${USER}:${password}@${at}`;
+  const local = bind === '0.0.0.0' || bind === '::' ? '127.0.0.1' : bind;
+  const at = `${urlHost(local)}:${port}`;
 
-  // In a file, since every user can read a process's arguments.
-  const config = join(stateDir, 'nats.conf');
-  await writeDurably(config, `authorization { user: "${USER}", password: "${password}" }\n`);
+  // The JavaScript client checks a server that it dials by address against "localhost".
+  const names = [local, bmcAddressOf(settings), 'localhost'];
+  const tls = isLoopback(bind) ? undefined : await prepareTls(stateDir, key, names);
+  const login = `${OPERATOR}:${password}@${at}`;
+  const url = tls ? withAuthority(`tls://${login}`, stateDir) : `nats://${login}`;
   await writeDurably(natsUrlPath(stateDir), `${url}\n`);
 
-  const store = join(stateDir, 'nats');
-  const args = [
-    '--config',
-    config,
-    '--addr',
-    bind,
-    '--port',
-    `${port}`,
-    '--jetstream',
-    '--store_dir',
-    store,
-  ];
+  const config = configPath(stateDir);
   return {
     name: 'nats-server',
     at,
-    // If `up` is killed, the server must not live on and share its store with the next one.
-    command: [findProgram('setpriv', 'util-linux'), ['--pdeathsig', 'TERM', server, ...args]],
+    // Passwords go in a file, since every user can read a process's arguments.
+    command: [server, ['--config', config]],
+    endsWithParent: true,
+    configure: (users) => {
+      const main = { jetstream: true, users: [{ user: OPERATOR, password }] };
+      const jetstream = { store_dir: join(stateDir, 'nats') };
+      const all = { host: bind, port, tls, jetstream, accounts: accountsFor(users, main) };
+      return writeDurably(config, `${JSON.stringify(all, undefined, 2)}\n`);
+    },
     ready: (isAlive) =>
-      new Deadline(30_000).until(async () => {
-        if (isAlive()) await (await Bus.connect({ url, source: '/softmetal/cli' })).close();
-        return undefined;
-      }),
+      new Deadline(30_000).until(async () =>
+        isAlive() ? (await tryLogin(url))?.message : undefined,
+      ),
   };
+}
+
+/** The server's log is the only place where it says what came of a SIGHUP. */
+export function untilReloaded(readLog: () => Promise<string>): Promise<void> {
+  return new Deadline(30_000).until(async () => {
+    const log = await readLog();
+    const failure = /Failed to reload server configuration.*/.exec(log);
+    if (failure) throw new Error(`nats-server: ${failure[0]}`);
+    const done = /Reloaded server configuration|Server is ready/.test(log);
+    return done ? undefined : 'nats-server has not reloaded its settings';
+  });
 }

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import type { Option } from 'commander';
 import { z } from 'zod';
 import { format } from '@softmetal/contracts';
-import { readRecord, writeRecord } from '@softmetal/process';
+import { flags, parseLabels, readRecord, writeRecord } from '@softmetal/process';
 
 /** How the services of one machine are run. */
 export const UpSettings = z.object({
@@ -11,6 +12,7 @@ export const UpSettings = z.object({
   bind: z.string(),
   bmcAddress: z.string().optional(),
   hostName: z.string(),
+  labels: z.string().optional(),
   redfishPort: z.int(),
   redfishHttpPort: z.int(),
   sslCertificate: z.string().optional(),
@@ -18,6 +20,13 @@ export const UpSettings = z.object({
   kubeconfig: z.string().optional(),
 });
 export type UpSettings = z.infer<typeof UpSettings>;
+
+/** Checks the list, and keeps it as text for the agent. */
+export const labelsOption = (): Option =>
+  flags.labels().argParser((list) => {
+    parseLabels(list);
+    return list;
+  });
 
 export const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 

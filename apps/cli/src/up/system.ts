@@ -1,85 +1,144 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { tryLogin } from '@softmetal/bus';
 import { readOrCreateClusterKey } from '@softmetal/credentials';
-import { clusterKeyPath } from '@softmetal/process';
+import { clusterKeyPath, findNatsUrl } from '@softmetal/process';
 import type { ServiceName } from '../services';
 import { Child, type ChildSpec } from './child';
 import { claim } from './control';
 import { ensureLibvirtd } from './libvirtd';
-import { prepareNats } from './nats';
+import { joinedAs } from './membership';
+import { type NatsServer, prepareNats, untilReloaded } from './nats';
 import { self } from './programs';
 import { argumentsFor, saveSettings, type UpSettings } from './settings';
+import { listUsers, type User } from './users';
 
 const onHost = ['stateDir', 'libvirtUri', 'bind', 'bmcAddress', 'redfishPort'] as const;
 
 const SETTINGS_OF: Record<ServiceName, readonly (keyof UpSettings)[]> = {
   scheduler: ['stateDir'],
   'bmc-gateway': [...onHost, 'redfishHttpPort', 'sslCertificate', 'sslKey'],
-  'host-agent': [...onHost, 'hostName', 'accel'],
+  'host-agent': [...onHost, 'hostName', 'labels', 'accel'],
   annotator: ['stateDir', 'kubeconfig'],
 };
 
-/** The whole of softmetal on one machine: NATS and each service, as children of this process. */
+const isHost = ({ kind }: User): boolean => kind === 'host';
+
+/**
+ * NATS and each service, as children of this process. On a host that has joined a cluster, only
+ * the agent and the gateway.
+ */
 export class System {
   /** Resolves on Ctrl-C, SIGTERM, a closed terminal, or `softmetal down`. */
   readonly stopRequested: Promise<void>;
 
   private requestStop = (): void => undefined;
   private release = (): void => undefined;
-  private nats: Child | undefined;
-  private readonly services: Child[] = [];
-  private starting: Promise<void> | undefined;
+  private nats: { server: NatsServer; child: Child } | undefined;
+  private readonly services = new Map<ServiceName, Child>();
+  private readonly logDir: string;
+  private alone = true;
+  private stopping = false;
+  /** The start, or the last reload. */
+  private busy = Promise.resolve();
 
   constructor(
     private readonly settings: UpSettings,
     private readonly say: (text: string) => void,
   ) {
+    this.logDir = join(settings.stateDir, 'logs');
     this.stopRequested = new Promise((resolve) => (this.requestStop = resolve));
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, this.requestStop);
   }
 
   start(): Promise<void> {
-    return (this.starting = this.startInOrder());
+    return (this.busy = this.startInOrder());
   }
 
   async stop(): Promise<void> {
+    this.stopping = true;
     // Otherwise a child could be started after the others have been stopped.
-    await this.starting?.catch(() => undefined);
-    await Promise.all(this.services.map((service) => service.stop()));
-    await this.nats?.stop();
+    await this.busy.catch(() => undefined);
+    await Promise.all([...this.services.values()].map((service) => service.stop()));
+    await this.nats?.child.stop();
     this.release();
   }
 
   private async startInOrder(): Promise<void> {
     const { settings, say } = this;
-    const { stateDir, libvirtUri, kubeconfig } = settings;
+    const { stateDir, libvirtUri } = settings;
     say(`libvirtd: ${await ensureLibvirtd(libvirtUri)} (${libvirtUri})`);
 
-    const logDir = join(stateDir, 'logs');
     // Also for what nats-server writes.
     process.umask(0o077);
-    await mkdir(logDir, { recursive: true });
-    this.release = await claim(stateDir, this.requestStop);
-    await readOrCreateClusterKey(clusterKeyPath(settings));
-
-    const nats = await prepareNats(settings);
-    this.nats = new Child(nats, logDir, say);
-    await this.nats.start();
-    say(`nats-server: started (${nats.at})`);
-
-    const startService = async (name: ServiceName): Promise<void> => {
-      const spec: ChildSpec = {
-        name,
-        command: self(name, ...argumentsFor(settings, SETTINGS_OF[name])),
-      };
-      const service = new Child(spec, logDir, say);
-      this.services.push(service);
-      await service.start();
-      say(`${name}: started`);
-    };
-    // The scheduler makes the streams that the agent and the annotator read.
-    await Promise.all([startService('scheduler'), startService('bmc-gateway')]);
-    await Promise.all([startService('host-agent'), kubeconfig && startService('annotator')]);
+    await mkdir(this.logDir, { recursive: true });
+    this.release = await claim(stateDir, { stop: this.requestStop, reload: () => this.reload() });
+    await ((await joinedAs(stateDir)) === undefined ? this.startAll() : this.startHost());
     await saveSettings(settings);
+  }
+
+  private async startAll(): Promise<void> {
+    const { settings, say } = this;
+    const key = await readOrCreateClusterKey(clusterKeyPath(settings));
+    const server = await prepareNats(settings, key);
+    const users = await listUsers(settings.stateDir);
+    await server.configure(users);
+    this.nats = { server, child: new Child(server, this.logDir, say) };
+    await this.nats.child.start();
+    say(`nats-server: started (${server.at})`);
+
+    this.alone = !users.some(isHost);
+    // The scheduler makes the streams that the agent and the annotator read.
+    await Promise.all([this.startService('scheduler'), this.startService('bmc-gateway')]);
+    await Promise.all([
+      this.startService('host-agent'),
+      settings.kubeconfig && this.startService('annotator'),
+    ]);
+  }
+
+  /** Invariant 7: whatever is wrong with NATS, the gateway runs. */
+  private async startHost(): Promise<void> {
+    const [failure] = await Promise.all([
+      findNatsUrl(this.settings).then(tryLogin),
+      this.startService('bmc-gateway'),
+    ]);
+    if (failure) {
+      this.addService('host-agent', { endsWithParent: true }).startWithoutWaiting();
+      return this.say(`warning: ${failure.message}. The agent keeps trying.`);
+    }
+    // If NATS goes away just now, the agent waits for it, and must not hold up a stop.
+    await Promise.race([this.startService('host-agent'), this.stopRequested]);
+  }
+
+  private addService(name: ServiceName, spec: Partial<ChildSpec> = {}): Child {
+    const command = self(name, ...argumentsFor(this.settings, SETTINGS_OF[name]));
+    // With no other host, there is no report to wait for.
+    const defaults = name === 'scheduler' && this.alone ? { SOFTMETAL_SETTLE_SECONDS: '0' } : {};
+    const service = new Child({ name, command, defaults, ...spec }, this.logDir, this.say);
+    this.services.set(name, service);
+    return service;
+  }
+
+  private async startService(name: ServiceName): Promise<void> {
+    await this.addService(name).start();
+    this.say(`${name}: started`);
+  }
+
+  /** Runs after the start, and after any reload under way. */
+  private reload(): Promise<void> {
+    return (this.busy = this.busy.catch(() => undefined).then(() => this.reloadNow()));
+  }
+
+  private async reloadNow(): Promise<void> {
+    if (!this.nats || this.stopping) throw new Error('NATS is not running here');
+    const users = await listUsers(this.settings.stateDir);
+    await this.nats.server.configure(users);
+    await untilReloaded(this.nats.child.hangUp());
+    // nats-server 2.9.10 serves a new account's imports only from the reload after.
+    await untilReloaded(this.nats.child.hangUp());
+    if (!this.alone || !users.some(isHost)) return;
+    this.alone = false;
+    await this.services.get('scheduler')?.stop();
+    await this.startService('scheduler');
   }
 }

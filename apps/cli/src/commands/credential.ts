@@ -1,0 +1,157 @@
+import { readFile } from 'node:fs/promises';
+import { Argument, Command } from 'commander';
+import {
+  accountsFor,
+  eventConsumerOf,
+  type Holder,
+  MAIN_ACCOUNT,
+  natsUrlsOf,
+  userOf,
+} from '@softmetal/bus';
+import { scalars, urlHost } from '@softmetal/contracts';
+import { readClusterKey } from '@softmetal/credentials';
+import {
+  bmcAddressOf,
+  clusterKeyPath,
+  findNatsUrl,
+  flags,
+  parsedBy,
+  UsageError,
+} from '@softmetal/process';
+import { addClientFlags, type ClientFlags } from '../client/client';
+import { type OutputFlags, outputOption, printResult } from '../output/format';
+import { table } from '../output/table';
+import { print, progress, warn } from '../output/terminal';
+import { requestReload } from '../up/control';
+import { isLoopback, runsNats } from '../up/nats';
+import { savedSettings, type UpSettings } from '../up/settings';
+import { findUser, listUsers, newPassword, newUser, removeUser, saveUser } from '../up/users';
+
+interface IssueFlags extends ClientFlags {
+  clusterKeyFile?: string;
+}
+
+/** `servers` are the operator's URLs, whose login is replaced. */
+async function describeCredential(
+  holder: Holder,
+  password: string,
+  servers: URL[],
+  where: IssueFlags,
+): Promise<string> {
+  const user = userOf(holder);
+  const url = servers
+    .map(({ protocol, host }) => `${protocol}//${user}:${password}@${host}`)
+    .join();
+  const caFile = servers.map(({ searchParams }) => searchParams.get('ca')).find(Boolean);
+  const ca = caFile ? await readFile(caFile, 'utf8') : undefined;
+  const rest =
+    holder.kind === 'host'
+      ? { clusterKey: await readClusterSecret(clusterKeyPath(where)) }
+      : { user, password, consumer: eventConsumerOf(holder.name) };
+  return JSON.stringify({ format: 1, ...holder, url, ...rest, ca }, undefined, 2);
+}
+
+async function readClusterSecret(path: string): Promise<string> {
+  await readClusterKey(path);
+  return (await readFile(path, 'utf8')).trim();
+}
+
+async function settingsOfUp({ stateDir, natsUrl }: ClientFlags): Promise<UpSettings> {
+  const settings = natsUrl === undefined && runsNats(stateDir) && (await savedSettings(stateDir));
+  if (settings) return settings;
+  throw new UsageError(
+    natsUrl === undefined
+      ? `"softmetal up" has not run in ${stateDir}, so it holds no credentials`
+      : '--nats-url: the users of an outside NATS server are in its own configuration',
+  );
+}
+
+async function issueUnderUp(holder: Holder, where: IssueFlags): Promise<void> {
+  const { kind, name } = holder;
+  const { stateDir } = where;
+  const settings = await settingsOfUp(where);
+  if (kind === 'host' && name === settings.hostName) {
+    throw new UsageError(`${name} is the name of this host, which needs no credential`);
+  }
+  if (kind === 'host' && isLoopback(settings.bind)) {
+    throw new UsageError(
+      'NATS listens on loopback, where no other host can reach it: ' +
+        'run "softmetal down", and then "softmetal up --bind ADDRESS"',
+    );
+  }
+  if (await findUser(stateDir, holder)) {
+    throw new UsageError(`${kind} ${name} has a credential already: revoke it first`);
+  }
+  const servers = natsUrlsOf(await findNatsUrl(where));
+  for (const server of servers) server.hostname = urlHost(bmcAddressOf(settings));
+  const password = newPassword();
+  const text = await describeCredential(holder, password, servers, where);
+
+  await saveUser(stateDir, await newUser(holder, password));
+  const isRunning = await requestReload(stateDir).catch(async (error: unknown) => {
+    await removeUser(stateDir, holder);
+    throw error;
+  });
+  if (!isRunning) warn('softmetal is not running: the credential works from the next "up"');
+  print(text);
+}
+
+async function issueForOutside(holder: Holder, where: IssueFlags): Promise<void> {
+  const servers = natsUrlsOf(await findNatsUrl(where));
+  const password = newPassword();
+  print(await describeCredential(holder, password, servers, where));
+  if (servers.some(({ searchParams }) => searchParams.has('cert'))) {
+    warn('the credential holds no client certificate, and yours is not passed on');
+  }
+  progress(
+    'It works once the NATS server has this in its "accounts". Add the exports and imports under ' +
+      `${MAIN_ACCOUNT} to those of the account that the scheduler uses, which must have that name.`,
+  );
+  progress(JSON.stringify(accountsFor([await newUser(holder, password)]), undefined, 2));
+}
+
+function holderCommand(verb: string, description: string): Command {
+  return addClientFlags(new Command(verb).description(description))
+    .addArgument(new Argument('<kind>').choices(['host', 'publisher']))
+    .addArgument(new Argument('<name>').argParser(parsedBy(scalars.dnsName)));
+}
+
+const issue = holderCommand('issue', 'print a new credential; its password is not kept')
+  .addOption(flags.clusterKeyFile())
+  .action((kind: Holder['kind'], name: string, where: IssueFlags) =>
+    (where.natsUrl === undefined ? issueUnderUp : issueForOutside)({ kind, name }, where),
+  );
+
+const revoke = holderCommand('revoke', 'end a credential, and its connections').action(
+  async (kind: Holder['kind'], name: string, where: ClientFlags) => {
+    const { stateDir } = await settingsOfUp(where);
+    const user = await findUser(stateDir, { kind, name });
+    if (!user) throw new Error(`${kind} ${name} has no credential`);
+    await removeUser(stateDir, user);
+    await requestReload(stateDir).catch(async (error: unknown) => {
+      await saveUser(stateDir, user);
+      throw error;
+    });
+    print(`credential of ${kind} ${name} revoked`);
+  },
+);
+
+const list = addClientFlags(new Command('list').description('list the credentials in force'))
+  .addOption(outputOption())
+  .action(async (options: ClientFlags & OutputFlags) => {
+    const users = await listUsers((await settingsOfUp(options)).stateDir);
+    const items = users.map(({ kind, name, issuedAt }) => ({ kind, name, issuedAt }));
+    printResult({ items }, options, () =>
+      table(items, [
+        { title: 'KIND', value: ({ kind }) => kind },
+        { title: 'NAME', value: ({ name }) => name },
+        { title: 'ISSUED', value: ({ issuedAt }) => issuedAt },
+      ]),
+    );
+  });
+
+export const credential = new Command('credential')
+  .description('let a further host, or another system, use NATS')
+  .addCommand(issue)
+  .addCommand(list)
+  .addCommand(revoke);

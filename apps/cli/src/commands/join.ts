@@ -1,0 +1,50 @@
+import { Command } from 'commander';
+import { readOwnCertificate } from '@softmetal/credentials';
+import { flags, UsageError } from '@softmetal/process';
+import { progress } from '../output/terminal';
+import { isRunning } from '../up/control';
+import { startDetached } from '../up/detach';
+import { joinedAs, readHostCredential, storeCredential } from '../up/membership';
+import { labelsOption, UpSettings } from '../up/settings';
+import { runInForeground } from './up';
+
+interface Flags extends Omit<UpSettings, 'hostName'> {
+  detach?: boolean;
+}
+
+export const join = new Command('join')
+  .description("run this host's agent and gateway as part of a cluster")
+  .argument('[file]', 'from "credential issue host", or - for standard input (default: the last)')
+  .option('-d, --detach', 'return, and leave the services running')
+  .addOption(flags.stateDir())
+  .addOption(flags.libvirtUri())
+  .addOption(flags.accel())
+  .addOption(flags.bind())
+  .addOption(flags.bmcAddress())
+  .addOption(labelsOption())
+  .addOption(flags.redfishPort())
+  .addOption(flags.redfishHttpPort())
+  .addOption(flags.sslCertificate())
+  .addOption(flags.sslKey())
+  .action(async (file: string | undefined, options: Flags) => {
+    const { stateDir } = options;
+    await readOwnCertificate(options);
+    const credential = file === undefined ? undefined : await readHostCredential(file);
+    if (await isRunning(stateDir)) {
+      throw new UsageError(
+        `softmetal is already running in ${stateDir}: run "softmetal down" first`,
+      );
+    }
+    if (credential) await storeCredential(stateDir, credential);
+    const hostName = await joinedAs(stateDir);
+    if (hostName === undefined) {
+      throw new UsageError(
+        'this host has not joined yet: give the file that "softmetal credential issue host NAME" prints',
+      );
+    }
+
+    const settings = UpSettings.parse({ ...options, hostName });
+    if (!options.detach) return runInForeground(settings, () => Promise.resolve());
+    await startDetached(settings);
+    progress(`host ${hostName} runs in the background. "softmetal down" stops it.`);
+  });

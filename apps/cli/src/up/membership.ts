@@ -1,0 +1,96 @@
+/** A host's credential, and what `join` keeps of it in the state folder. */
+import { existsSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { natsUrlsOf, tryLogin } from '@softmetal/bus';
+import { format, scalars } from '@softmetal/contracts';
+import {
+  clusterKeyPath,
+  natsUrlPath,
+  readIfPresent,
+  readRecord,
+  UsageError,
+  writeDurably,
+  writeRecord,
+} from '@softmetal/process';
+import { readSource } from '../client/files';
+import { caPath, runsNats, withAuthority } from './nats';
+
+function isLoginUrl(list: string): boolean {
+  try {
+    return natsUrlsOf(list).every(({ password, search }) => password !== '' && search === '');
+  } catch {
+    return false;
+  }
+}
+
+const HostCredential = z.object({
+  format,
+  kind: z.literal('host', 'only a host\'s will do, from "softmetal credential issue host"'),
+  name: scalars.dnsName,
+  url: z.string().refine(isLoginUrl, 'expected tls://USER:PASSWORD@HOST:PORT'),
+  ca: z.string().optional(),
+  clusterKey: z.string().trim().min(32),
+});
+export type HostCredential = z.infer<typeof HostCredential>;
+
+export async function readHostCredential(path: string): Promise<HostCredential> {
+  const { name, content } = await readSource(path);
+  let json: unknown;
+  try {
+    json = JSON.parse(Buffer.from(content).toString());
+  } catch {
+    // The parser's message quotes the text, which is secret.
+    throw new UsageError(`${name}: not a credential: it is not JSON`);
+  }
+  const { data, error } = HostCredential.safeParse(json);
+  if (data) return data;
+  const [issue] = error.issues;
+  throw new UsageError([name, ...(issue?.path ?? []), issue?.message].join(': '));
+}
+
+const memberPath = (stateDir: string): string => join(stateDir, 'joined.json');
+
+/** The name under which this folder's host has joined a cluster, if it has. */
+export async function joinedAs(stateDir: string): Promise<string | undefined> {
+  return (await readRecord(memberPath(stateDir), z.object({ format, name: z.string() })))?.name;
+}
+
+async function writeLogin(folder: string, { url, ca }: HostCredential): Promise<string> {
+  if (ca !== undefined) await writeDurably(caPath(folder), ca);
+  const full = ca === undefined ? url : withAuthority(url, folder);
+  await writeDurably(natsUrlPath(folder), `${full}\n`);
+  return full;
+}
+
+/** Another name or key would make the machines that are here somebody else's. */
+async function refuseOtherOwner(stateDir: string, credential: HostCredential): Promise<void> {
+  const name = await joinedAs(stateDir);
+  const key = await readIfPresent(clusterKeyPath({ stateDir }));
+  const refuse = (owner: string): never => {
+    throw new UsageError(
+      `${stateDir} belongs to ${owner}: run "softmetal down --purge", or give another --state-dir`,
+    );
+  };
+  if (runsNats(stateDir)) refuse('"softmetal up"');
+  if (name !== undefined && name !== credential.name) refuse(`host ${name}`);
+  if (key !== undefined && key.trim() !== credential.clusterKey) refuse('another cluster');
+}
+
+/** A credential that NATS turns down changes nothing. One that cannot be tried yet is taken. */
+export async function storeCredential(stateDir: string, credential: HostCredential): Promise<void> {
+  await refuseOtherOwner(stateDir, credential);
+  const trial = await mkdtemp(join(tmpdir(), 'softmetal-'));
+  try {
+    const failure = await tryLogin(await writeLogin(trial, credential));
+    if (failure?.refused) throw new Error(failure.message);
+  } finally {
+    await rm(trial, { recursive: true });
+  }
+  await writeRecord(memberPath(stateDir), { format: 1, name: credential.name });
+  const keyPath = clusterKeyPath({ stateDir });
+  if (!existsSync(keyPath)) await writeDurably(keyPath, `${credential.clusterKey}\n`);
+  await writeLogin(stateDir, credential);
+}

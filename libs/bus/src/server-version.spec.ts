@@ -1,0 +1,13 @@
+import { serverWarning } from './server-version';
+
+test.each([
+  ['2.9.10', 'east', true],
+  ['2.9.3', 'east', true],
+  ['2.9.20', 'east', true],
+  ['2.9.21', 'east', false],
+  ['2.10.0', 'east', false],
+  ['2.11.0-RC.1', 'east', false],
+  ['2.9.10', undefined, false],
+])('NATS %s in cluster %s: a warning is %s', (version, cluster, warns) => {
+  expect(serverWarning({ version, cluster }) !== undefined).toBe(warns);
+});
