@@ -21,8 +21,10 @@ export default {
     // Needs nothing but Node.
     project('unit', ['**/*.spec.ts']),
     // Runs against the real servers, in the namespaces that scripts/jest makes.
-    project('system', ['**/*.test.ts', '!**/test/clients/**']),
+    project('system', ['**/*.test.ts', '!**/test/{clients,faults}/**']),
     // Drives the BMC with other projects' tools, which take minutes to install and to run.
     project('clients', ['**/test/clients/**/*.test.ts']),
+    // Breaks each part of a three-host installation in turn.
+    project('faults', ['**/test/faults/**/*.test.ts']),
   ],
 };

@@ -1,6 +1,6 @@
-import { Module } from '@nestjs/common';
+import { Logger, Module } from '@nestjs/common';
 import { Command } from 'commander';
-import { Bus, commandInbox } from '@softmetal/bus';
+import { Bus, commandInbox, serverWarning } from '@softmetal/bus';
 import { startMicroservice } from '@softmetal/bus/nest';
 import { ClusterKey, readClusterKey } from '@softmetal/credentials';
 import { clusterKeyPath, findNatsUrl, flags } from '@softmetal/process';
@@ -30,6 +30,8 @@ await runService(program, async (readyUnless) => {
   const url = await findNatsUrl(settings);
   const bus = await Bus.connect({ url, source: '/softmetal/scheduler', waitForServer: true });
   readyUnless(bus.outage);
+  const warning = serverWarning(bus.connection.info);
+  if (warning !== undefined) new Logger('bus').warn(warning);
   const module = { module: SchedulerModule, providers: [{ provide: ClusterKey, useValue: key }] };
   return startMicroservice(module, bus, {
     inbox: commandInbox,

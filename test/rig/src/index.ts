@@ -2,6 +2,8 @@ export { eventually } from './eventually';
 export { startHost, type HostOptions, type RunOptions, type TestHost } from './host';
 export { startKubernetes, type KubernetesResponse, type TestKubernetes } from './kubernetes';
 export { startNats, type TestNats } from './nats';
+export { startNatsCluster, type TestNatsCluster, type TestNatsNode } from './nats-cluster';
+export { cutOff } from './partition';
 export { referenceData, repositoryRoot, scratchDir, softmetal } from './paths';
 export { freePort } from './ports';
 export { requireProgram } from './prerequisites';

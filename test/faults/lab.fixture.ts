@@ -1,0 +1,155 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { connect } from 'nats';
+import {
+  eventually,
+  scratchDir,
+  softmetal,
+  spawn,
+  startHost,
+  startKubernetes,
+  startNatsCluster,
+  writeSysfs,
+} from '@softmetal/rig';
+import { commandLine } from '../system/cli.fixture';
+import { startRelay } from './relay.fixture';
+
+export const POOL = '/var/lib/libvirt/images/softmetal';
+export const POOL_SIZE = '8g';
+export const STREAMS = [
+  'SOFTMETAL_STATE',
+  'SOFTMETAL_COMMANDS',
+  'SOFTMETAL_EVENTS',
+  'KV_softmetal-reports',
+];
+
+/** Guests run on CPUs 0 and 1. The other 30 are pinned by machines that are never started. */
+const TOPOLOGY = {
+  cells: [{ id: 0, cores: Array.from({ length: 32 }, (_, cpu) => [cpu]), memoryMiB: 16_384 }],
+};
+
+/** A wait that only a fault of the product's can exhaust. */
+export const until = (condition) => eventually(condition, { timeoutMs: 120_000, intervalMs: 100 });
+
+export const cloudEvent = (name, data) =>
+  JSON.stringify({
+    specversion: '1.0',
+    id: randomUUID(),
+    source: '/test/faults',
+    type: `dev.softmetal.${name}`,
+    data,
+  });
+
+/** A process that can be started again, and keeps the log of every start. */
+function service(name, launch) {
+  const runs = [];
+  return {
+    name,
+    runs,
+    async start() {
+      runs.push(launch());
+      await runs.at(-1).waitForOutput(/"msg":"ready"/);
+    },
+    async kill() {
+      runs.at(-1)?.kill('SIGKILL');
+      await runs.at(-1)?.exited;
+    },
+    pause: () => runs.at(-1).kill('SIGSTOP'),
+    resume: () => runs.at(-1).kill('SIGCONT'),
+    output: () => runs.map((run) => run.output()).join(''),
+  };
+}
+
+/** Three hosts, three NATS servers, two schedulers, an API server and an annotator. */
+export async function startLab() {
+  const dir = scratchDir();
+  const [nats, kubernetes, ...hosts] = await Promise.all([
+    startNatsCluster(),
+    startKubernetes(),
+    ...['hv1', 'hv2', 'hv3'].map((name) => startHost({ name })),
+  ]);
+  const env = {
+    SOFTMETAL_NATS_URL: nats.url,
+    SOFTMETAL_CLUSTER_KEY_FILE: join(dir, 'cluster.key'),
+    SOFTMETAL_STATE_DIR: dir,
+  };
+  writeFileSync(env.SOFTMETAL_CLUSTER_KEY_FILE, randomBytes(32).toString('base64'), { mode: 0o600 });
+  const sysfs = writeSysfs(join(dir, 'sys'), TOPOLOGY);
+
+  for (const host of hosts) {
+    await host.run('mkdir', [POOL]);
+    await host.run('mount', ['--no-mtab', '-t', 'tmpfs', '-o', `size=${POOL_SIZE}`, 'pool', POOL]);
+    await kubernetes.request('POST', '/api/v1/nodes', { metadata: { name: host.name } });
+    host.stateDir = join(host.dir, 'state');
+    const onHost = (name, ...args) =>
+      service(`${name} on ${host.name}`, () =>
+        host.spawn(softmetal, [name, '--bind', host.address, ...args], {
+          env: { ...env, SOFTMETAL_STATE_DIR: host.stateDir },
+        }),
+      );
+    host.agent = onHost('host-agent', '--accel', 'tcg', '--sysfs-root', sysfs);
+    host.gateway = onHost('bmc-gateway');
+  }
+
+  const beside = (name, args) => service(name, () => spawn(softmetal, args, { env }));
+  const annotator = beside('annotator', ['annotator', '--kubeconfig', kubernetes.kubeconfig]);
+  const schedulers = [];
+  for (const index of [0, 1]) {
+    const relay = await startRelay(nats.nodes, index);
+    const args = ['scheduler', '--nats-url', relay.url, '--stream-replicas', '3'];
+    schedulers.push({ ...beside(`scheduler ${index}`, args), relay });
+  }
+  const services = [...schedulers, annotator, ...hosts.flatMap((on) => [on.agent, on.gateway])];
+
+  const client = await connect({
+    servers: nats.url.split(','),
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 100,
+  });
+  // A cluster with no leader does not answer, so it is better asked again than waited for.
+  const manager = await client.jetstreamManager({ checkAPI: false, timeout: 2000 });
+
+  return {
+    cli: commandLine({ dir, env }),
+    ...{ dir, nats, kubernetes, hosts, schedulers, annotator, services, client, manager },
+
+    /** Asks a scheduler something that is safe to ask again. */
+    async ask(name, data = {}) {
+      const request = cloudEvent(name, data);
+      const reply = (await client.request(`softmetal.api.${name}`, request, { timeout: 5000 })).json();
+      if (reply.type !== 'dev.softmetal.reply') throw new Error(`${name}: ${reply.data.message}`);
+      return reply.data;
+    },
+
+    /** Every stream is whole on all three servers, so any one of them may fail. */
+    replicated: () =>
+      until(async () => {
+        for (const stream of STREAMS) {
+          const { cluster } = await manager.streams.info(stream);
+          expect({ stream, ...cluster }).toMatchObject({
+            stream,
+            replicas: [{ current: true }, { current: true }],
+          });
+        }
+      }),
+
+    /** The messages that a stream holds from sequence number `seq` on. */
+    async *messages(stream, seq = 1) {
+      const next = () =>
+        manager.streams.getMessage(stream, { seq, next_by_subj: '>' }).catch((error) => {
+          const NO_MESSAGE_FOUND = 10_037;
+          if (error.api_error?.err_code !== NO_MESSAGE_FOUND) throw error;
+        });
+      for (let message; (message = await next()); seq = message.seq + 1) yield message;
+    },
+
+    async stop() {
+      await client.close();
+      await Promise.all(services.map((part) => part.kill()));
+      await Promise.all([nats, kubernetes, ...hosts].map((part) => part.stop()));
+      for (const { relay } of schedulers) relay.stop();
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
