@@ -1,6 +1,6 @@
-import { Module } from '@nestjs/common';
+import { Logger, Module } from '@nestjs/common';
 import { Command } from 'commander';
-import { Bus, commandInbox } from '@softmetal/bus';
+import { Bus, commandInbox, serverWarning } from '@softmetal/bus';
 import { startMicroservice } from '@softmetal/bus/nest';
 import { scalars } from '@softmetal/contracts';
 import { ClusterKey, readClusterKey } from '@softmetal/credentials';
@@ -56,6 +56,8 @@ await runService(program, async (readyUnless, measure) => {
     streamReplicas: settings.streamReplicas,
   });
   readyUnless(bus.outage);
+  const warning = serverWarning(bus.connection.info);
+  if (warning !== undefined) new Logger('bus').warn(warning);
   const providers = [
     { provide: ClusterKey, useValue: key },
     { provide: SETTLE_MS, useValue: settings.settleSeconds * 1000 },

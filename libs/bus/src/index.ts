@@ -4,3 +4,7 @@ export { ReportReader, ReportWriter } from './reports';
 export { ConflictError, StateStore } from './state-store';
 export { readEvents } from './event-log';
 export { HandledCommands, Notes } from './notes';
+export { accountsFor, eventConsumerOf, type Holder, MAIN_ACCOUNT, userOf } from './permissions';
+export { tryLogin } from './login';
+export { natsUrlsOf } from './url';
+export { serverWarning } from './server-version';

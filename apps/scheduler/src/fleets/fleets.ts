@@ -104,7 +104,7 @@ export class Fleets {
   private admit(loaded: LoadedFleet[], snapshot: Snapshot, claim: Claim = {}): FleetRecord[] {
     refuseWhileHeld(snapshot);
     const all = new Map(snapshot.fleets);
-    const { placements, hosts } = planInputOf(snapshot);
+    const state = planInputOf(snapshot);
     return loaded.map(({ fleet }) => {
       const current = all.get(keyOf(fleet.metadata));
       const foreign = refuseClaim(current, claim);
@@ -114,12 +114,7 @@ export class Fleets {
       const refusals =
         current?.state === 'deleting'
           ? [{ path: ['metadata', 'name'], message: 'it is being deleted: wait until it is gone' }]
-          : refuseChange({
-              next: fleet,
-              fleets: [...all.values()].map(asActive),
-              placements,
-              hosts,
-            });
+          : refuseChange({ ...state, next: fleet, fleets: [...all.values()].map(asActive) });
       if (refusals.length > 0) throw RequestError.refusing(fleet.metadata, refusals);
       all.set(keyOf(fleet.metadata), record);
       return record;

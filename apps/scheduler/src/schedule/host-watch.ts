@@ -52,11 +52,11 @@ export class HostWatch {
       this.inputs.set(name, inputs);
 
       const [before, now] = [hosts.get(name), assessHost(report, context)];
+      now.freed = context.placement && released(context.placement, now.report);
       const sameHost = before && isDeepStrictEqual(before.host, now.host);
       hosts.set(name, sameHost ? { ...now, host: before.host } : now);
       this.version++;
-      if (!sameHost || (context.placement && released(context.placement, now.report)))
-        this.planVersion++;
+      if (!sameHost || now.freed) this.planVersion++;
     }
   }
 }

@@ -18,6 +18,8 @@ export interface KnownHost {
   /** It holds a placement that the store has lost. */
   ahead: boolean;
   retired: boolean;
+  /** Its placement without what the report shows to be unused, if that is anything. */
+  freed?: Placement;
   /** The report's host, with its Node's labels, and `cordoned` and `unavailable` filled in. */
   host: Host;
 }

@@ -10,6 +10,7 @@ import pLimit from 'p-limit';
 import { Bus, StateStore } from '@softmetal/bus';
 import { HEARTBEAT_INTERVAL_MS } from '@softmetal/contracts';
 import { ClusterKey } from '@softmetal/credentials';
+import { PlanChecker, PlannerMemory } from '@softmetal/planner';
 import { Loop, messageOf } from '@softmetal/process';
 import { Announcer } from '../announce/announcer';
 import { holdOf } from '../recovery/hold';
@@ -29,6 +30,8 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly watch: HostWatch;
   private readonly announcer: Announcer;
   private readonly loop: Loop;
+  private readonly memory = new PlannerMemory();
+  private readonly checker = new PlanChecker();
 
   private shortfall: Shortfall = { unplaced: [], unchanged: [] };
   /** The versions of the fold and of the hosts that the last plan, and the last events, came from. */
@@ -89,7 +92,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   snapshot(): Snapshot {
     const { hosts } = this.watch;
     return {
-      ...worldOf(this.store, hosts),
+      ...worldOf(this.store, hosts, this.memory),
       ...this.shortfall,
       hold: holdOf(hosts, this.store.policies),
     };
@@ -134,7 +137,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
     if (this.planned !== versionWith(watch.planVersion)) {
       // First, since a machine that has been released leaves nothing to tell of.
       await announcer.announce(this.snapshot());
-      this.shortfall = await schedule(store, watch.hosts);
+      this.shortfall = await schedule(store, watch.hosts, this.memory, this.checker);
       this.planned = versionWith(watch.planVersion);
     }
     await announcer.announce(this.snapshot());

@@ -1,6 +1,6 @@
 import type { StateStore } from '@softmetal/bus';
 import type { FleetRecord, Placement, Unplaced } from '@softmetal/contracts';
-import type { PlanInput } from '@softmetal/planner';
+import type { PlanInput, PlannerMemory } from '@softmetal/planner';
 import type { KnownHost } from './hosts';
 import { asDisowned } from './retirement';
 
@@ -17,6 +17,7 @@ export interface World {
   placements: ReadonlyMap<string, Placement>;
   /** The placements of retired hosts, which `placements` lacks. */
   retired: ReadonlyMap<string, Placement>;
+  memory: PlannerMemory;
 }
 
 /** All that the scheduler knows. Read it at once: the maps change with the next write. */
@@ -25,12 +26,16 @@ export interface Snapshot extends World, Shortfall {
   hold: string | undefined;
 }
 
-export function worldOf(store: StateStore, hosts: ReadonlyMap<string, KnownHost>): World {
+export function worldOf(
+  store: StateStore,
+  hosts: ReadonlyMap<string, KnownHost>,
+  memory: PlannerMemory,
+): World {
   const [placements, retired] = [new Map<string, Placement>(), new Map<string, Placement>()];
   for (const [host, placement] of store.placements) {
     (store.policies.get(host)?.retired ? retired : placements).set(host, placement);
   }
-  return { fleets: store.fleets, hosts, placements, retired };
+  return { fleets: store.fleets, hosts, placements, retired, memory };
 }
 
 /** A recovered fleet is left out, and the planner leaves alone what it has no record of. */
@@ -39,10 +44,12 @@ export function planInputOf({
   placements,
   retired,
   hosts,
+  memory,
 }: World): Omit<PlanInput, 'newUuid'> {
   return {
     fleets: [...fleets.values()].filter(({ state }) => state !== 'recovered'),
     placements: [...placements.values(), ...[...retired.values()].map(asDisowned)],
     hosts: [...hosts.values()].filter(({ retired }) => !retired).map(({ host }) => host),
+    memory,
   };
 }
