@@ -56,13 +56,17 @@ async function stopAndForget(stateDir: string): Promise<void> {
 async function purge({ stateDir, timeout, yes }: Flags): Promise<void> {
   if ((await joinedAs(stateDir)) !== undefined) {
     await stopAndForget(stateDir);
-    return print(
+    print(
       "softmetal stopped, and this host's state is removed. Its machines, if any, are the " +
         "cluster's, and stay.",
     );
+    return;
   }
   const settings = await savedSettings(stateDir);
-  if (!settings) return print(`there is nothing of softmetal's in ${stateDir}`);
+  if (!settings) {
+    print(`there is nothing of softmetal's in ${stateDir}`);
+    return;
+  }
   // Only an agent removes machines.
   const wasRunning = await isRunning(stateDir);
   if (!wasRunning) await startDetached({ ...settings, kubeconfig: undefined });

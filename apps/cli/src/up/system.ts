@@ -104,7 +104,8 @@ export class System {
     ]);
     if (failure) {
       this.addService('host-agent', { endsWithParent: true }).startWithoutWaiting();
-      return this.say(`warning: ${failure.message}. The agent keeps trying.`);
+      this.say(`warning: ${failure.message}. The agent keeps trying.`);
+      return;
     }
     // If NATS goes away just now, the agent waits for it, and must not hold up a stop.
     await Promise.race([this.startService('host-agent'), this.stopRequested]);
