@@ -94,7 +94,12 @@ beforeAll(async () => {
   work = createWorkload(lab, seed);
   checker = createChecker(lab.hosts);
   audit = createAudit(lab);
-  await each(lab.services, 'start');
+  // The services start while NATS has no quorum, and must wait for one.
+  const late = lab.nats.nodes.slice(1);
+  await each(late, 'kill');
+  const started = each(lab.services, 'start');
+  await Promise.race([started, lab.schedulers[0].runs[0].waitForOutput(/cannot create the streams/)]);
+  await Promise.all([started, each(late, 'start')]);
   await lab.replicated();
   await until(async () => expect((await lab.ask('hosts.list')).items).toHaveLength(3));
   await lab.cli.apply(work.manifests()[0]);

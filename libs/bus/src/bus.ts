@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   connect,
   ErrorCode,
@@ -19,6 +20,7 @@ import {
 } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/process';
 import { decode, encode } from './envelope';
+import { isJetStreamUnready } from './errors';
 import { ensureStreams } from './streams';
 import { parseNatsUrl } from './url';
 
@@ -74,6 +76,20 @@ export class Bus {
 
   ensureStreams(): Promise<void> {
     return ensureStreams(this.manager);
+  }
+
+  /** For a start-up: a cluster takes connections some time before it can make a stream. */
+  async waitForStreams(warn: (message: string) => void): Promise<void> {
+    for (;;) {
+      try {
+        await this.ensureStreams();
+        return;
+      } catch (error) {
+        if (!isJetStreamUnready(error)) throw error;
+        warn(`cannot create the streams yet: ${messageOf(error)}`);
+        await sleep(1000);
+      }
+    }
   }
 
   /** Asks the scheduler. */

@@ -1,4 +1,4 @@
-import { NatsError } from 'nats';
+import { ErrorCode, NatsError } from 'nats';
 
 /** JetStream's API error codes, from the server's errors.json. */
 export const JetStreamCode = {
@@ -10,6 +10,12 @@ export const JetStreamCode = {
 
 export function isJetStreamError(error: unknown, code: number): boolean {
   return error instanceof NatsError && error.api_error?.err_code === code;
+}
+
+/** How a cluster answers, or fails to, while it lacks a leader or some of its servers. */
+export function isJetStreamUnready(error: unknown): boolean {
+  const silence: string[] = [ErrorCode.Timeout, ErrorCode.Disconnect];
+  return error instanceof NatsError && (silence.includes(error.code) || !!error.api_error);
 }
 
 /** Resolves to undefined where the operation fails with this code. */

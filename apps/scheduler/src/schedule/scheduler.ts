@@ -39,7 +39,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   }
 
   async onModuleInit(): Promise<void> {
-    await this.bus.ensureStreams();
+    await this.bus.waitForStreams((message) => this.logger.warn(message));
     this.store.onChange(this.loop.wake);
     this.reader.onChange(this.loop.wake);
     this.loop.wake();
