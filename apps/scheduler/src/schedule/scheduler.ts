@@ -54,7 +54,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   }
 
   async onModuleInit(): Promise<void> {
-    await this.bus.ensureStreams();
+    await this.bus.waitForStreams((message) => this.logger.warn(message));
     this.store.onChange(this.loop.wake);
     this.watch.onChange(this.loop.wake);
     this.loop.wake();
