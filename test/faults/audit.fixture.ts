@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { STREAMS, until } from './lab.fixture';
+import { until } from './lab.fixture';
 import { LOGIN } from './workload.fixture';
 
 function* filesUnder(folder) {
@@ -32,7 +32,7 @@ export function createAudit(lab) {
 
   async function collectStore() {
     await until(readEvents);
-    for (const stream of STREAMS) {
+    for (const stream of await until(lab.streams)) {
       await until(async () => {
         for await (const message of lab.messages(stream)) texts.push([stream, message.string()]);
       });

@@ -25,7 +25,10 @@ async function converged() {
   await until(async () => {
     checker.expectConverged(work.machines());
     const { items } = await lab.ask('fleets.list');
-    const states = items.map(({ metadata, status }) => [metadata.name, status.message ?? status.phase]);
+    const states = items.map(({ metadata, status }) => [
+      metadata.name,
+      status.message ?? status.phase,
+    ]);
     expect(Object.fromEntries(states)).toEqual(
       Object.fromEntries(work.manifests().map(({ metadata }) => [metadata.name, 'Ready'])),
     );
@@ -46,7 +49,9 @@ async function check() {
   });
   expect(poller?.problems() ?? []).toEqual([]);
   // Nothing restarts a service here, so one that gave up is a failure.
-  expect(lab.services.filter(({ runs }) => !runs.at(-1).running).map(({ name }) => name)).toEqual([]);
+  expect(lab.services.filter(({ runs }) => !runs.at(-1).running).map(({ name }) => name)).toEqual(
+    [],
+  );
 }
 
 let broken;
@@ -98,7 +103,10 @@ beforeAll(async () => {
   const late = lab.nats.nodes.slice(1);
   await each(late, 'kill');
   const started = each(lab.services, 'start');
-  await Promise.race([started, lab.schedulers[0].runs[0].waitForOutput(/cannot create the streams/)]);
+  await Promise.race([
+    started,
+    lab.schedulers[0].runs[0].waitForOutput(/cannot create the streams/),
+  ]);
   await Promise.all([started, each(late, 'start')]);
   await lab.replicated();
   await until(async () => expect((await lab.ask('hosts.list')).items).toHaveLength(3));
@@ -142,19 +150,22 @@ fault('both schedulers are paused', async () => {
   await each(lab.schedulers, 'resume');
 });
 
-fault('a scheduler is paused, and wakes with a command that later ones have overtaken', async () => {
-  await converged();
-  const scheduler = work.pick(lab.schedulers);
-  scheduler.pause();
-  count('scheduler paused');
-  // Schedulers take turns, so one of the first two goes to the paused one.
-  await Promise.all([work.growByOnes(3), poller.provePower(work.pick(lab.hosts))]);
-  await commandsHandled();
-  await until(() => checker.expectConverged(work.machines()));
-  checker.expectUnharmed(work.dropped);
-  scheduler.resume();
-  await converged();
-});
+fault(
+  'a scheduler is paused, and wakes with a command that later ones have overtaken',
+  async () => {
+    await converged();
+    const scheduler = work.pick(lab.schedulers);
+    scheduler.pause();
+    count('scheduler paused');
+    // Schedulers take turns, so one of the first two goes to the paused one.
+    await Promise.all([work.repeatThenGrow(), poller.provePower(work.pick(lab.hosts))]);
+    await commandsHandled();
+    await until(() => checker.expectConverged(work.machines()));
+    checker.expectUnharmed(work.dropped);
+    scheduler.resume();
+    await converged();
+  },
+);
 
 fault('a scheduler is frozen between plan and commit, and the other goes on', async () => {
   await converged();
@@ -300,7 +311,11 @@ async function recover() {
     expect({ exitCode, stderr }).toEqual({ exitCode: 1, stderr: expect.stringMatching(/recover/) });
   });
   await until(async () => expect((await lab.ask('hosts.list')).items).toHaveLength(3));
-  const refused = await lab.cli.attempt('apply', '-f', lab.cli.write('all.yaml', work.manifests()[0]));
+  const refused = await lab.cli.attempt(
+    'apply',
+    '-f',
+    lab.cli.write('all.yaml', work.manifests()[0]),
+  );
   expect(refused).toMatchObject({ failed: true, stderr: expect.stringMatching(/recover/) });
   checker.expectUnharmed(work.dropped);
 

@@ -17,12 +17,6 @@ import { startRelay } from './relay.fixture';
 
 export const POOL = '/var/lib/libvirt/images/softmetal';
 export const POOL_SIZE = '8g';
-export const STREAMS = [
-  'SOFTMETAL_STATE',
-  'SOFTMETAL_COMMANDS',
-  'SOFTMETAL_EVENTS',
-  'KV_softmetal-reports',
-];
 
 /** Guests run on CPUs 0 and 1. The other 30 are pinned by machines that are never started. */
 const TOPOLOGY = {
@@ -74,7 +68,9 @@ export async function startLab() {
     SOFTMETAL_CLUSTER_KEY_FILE: join(dir, 'cluster.key'),
     SOFTMETAL_STATE_DIR: dir,
   };
-  writeFileSync(env.SOFTMETAL_CLUSTER_KEY_FILE, randomBytes(32).toString('base64'), { mode: 0o600 });
+  writeFileSync(env.SOFTMETAL_CLUSTER_KEY_FILE, randomBytes(32).toString('base64'), {
+    mode: 0o600,
+  });
   const sysfs = writeSysfs(join(dir, 'sys'), TOPOLOGY);
 
   for (const host of hosts) {
@@ -109,15 +105,19 @@ export async function startLab() {
   });
   // A cluster with no leader does not answer, so it is better asked again than waited for.
   const manager = await client.jetstreamManager({ checkAPI: false, timeout: 2000 });
+  const streams = () => manager.streams.names().next();
 
   return {
+    streams,
     cli: commandLine({ dir, env }),
     ...{ dir, nats, kubernetes, hosts, schedulers, annotator, services, client, manager },
 
     /** Asks a scheduler something that is safe to ask again. */
     async ask(name, data = {}) {
       const request = cloudEvent(name, data);
-      const reply = (await client.request(`softmetal.api.${name}`, request, { timeout: 5000 })).json();
+      const reply = (
+        await client.request(`softmetal.api.${name}`, request, { timeout: 5000 })
+      ).json();
       if (reply.type !== 'dev.softmetal.reply') throw new Error(`${name}: ${reply.data.message}`);
       return reply.data;
     },
@@ -125,7 +125,9 @@ export async function startLab() {
     /** Every stream is whole on all three servers, so any one of them may fail. */
     replicated: () =>
       until(async () => {
-        for (const stream of STREAMS) {
+        const names = await streams();
+        expect(names).toContain('KV_softmetal-reports');
+        for (const stream of names) {
           const { cluster } = await manager.streams.info(stream);
           expect({ stream, ...cluster }).toMatchObject({
             stream,

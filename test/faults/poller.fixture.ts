@@ -38,7 +38,13 @@ function clients(host, { ports: [port], uuid }) {
 export function startPoller({ hosts }) {
   const find = (host, test) => readDomains([host]).find(({ name }) => test(name));
   const steady = new Map(
-    hosts.map((host) => [host, clients(host, find(host, (name) => name.includes('-steady-')))]),
+    hosts.map((host) => [
+      host,
+      clients(
+        host,
+        find(host, (name) => name.includes('-steady-')),
+      ),
+    ]),
   );
   const counts = { redfish: 0, ipmi: 0, power: 0 };
   const problems = [];

@@ -6,7 +6,7 @@ function onOperations(socket, take) {
   let pending = Buffer.alloc(0);
   socket.on('data', (chunk) => {
     pending = Buffer.concat([pending, chunk]);
-    for (let end; (end = pending.indexOf('\r\n')) >= 0; ) {
+    for (let end; (end = pending.indexOf('\r\n')) >= 0;) {
       const words = pending.toString('latin1', 0, end).split(' ');
       const length = end + 2 + (/^H?(PUB|MSG)$/.test(words[0]) ? Number(words.at(-1)) + 2 : 0);
       if (pending.length < length) return;

@@ -101,14 +101,15 @@ export function createWorkload(lab, seed) {
       const draw = below(10);
       if (fleets.length < 2 || (draw < 2 && fleets.length < 3)) return create();
       const target = pick(fleets);
-      if (draw === 9) return change('delete', target, () => fleets.splice(fleets.indexOf(target), 1));
+      if (draw === 9)
+        return change('delete', target, () => fleets.splice(fleets.indexOf(target), 1));
       return scale(target, { replicas: (target.replicas + 1 + below(5)) % 6, perHost: below(2) });
     },
 
-    /** Each command to the one fleet would remove machines, if it came after the next. */
-    async growByOnes(times) {
+    /** Either of the first two commands would remove machines, if it acted after the third. */
+    async repeatThenGrow() {
       const target = pick(fleets);
-      for (let i = 0; i < times; i++) await scale(target, { replicas: target.replicas + 1 });
+      for (const more of [0, 0, 2]) await scale(target, { replicas: target.replicas + more });
     },
 
     /** Adds a machine to every host, so that a fault on any of them is in the way of some work. */

@@ -28,7 +28,7 @@ export class Commands {
 
   async apply(manifest: unknown, delivery: Delivery): Promise<ApiReply<'fleet.apply'>> {
     const reply = await this.once(delivery, async () => {
-      const reply = await this.fleets.apply(manifest);
+      const reply = await this.fleets.apply(manifest, {}, delivery.requireCurrent);
       return { reply, acted: reply.fleets.some(({ result }) => result !== 'unchanged') };
     });
     return api['fleet.apply'].reply.parse(reply);
@@ -39,7 +39,7 @@ export class Commands {
     delivery: Delivery,
   ): Promise<ApiReply<'fleet.delete'>> {
     const reply = await this.once(delivery, async () => ({
-      reply: await this.fleets.delete(ref),
+      reply: await this.fleets.delete(ref, {}, delivery.requireCurrent),
       acted: true,
     }));
     return api['fleet.delete'].reply.parse(reply);

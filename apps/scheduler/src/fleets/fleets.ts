@@ -20,6 +20,12 @@ import { recordFor } from './record';
 
 type Applied = ApiReply<'fleet.apply'>['fleets'][number];
 
+/**
+ * Runs between each refresh and its write, so that a later command is either seen by it or makes
+ * the write conflict. An old apply that came after a newer one could remove machines.
+ */
+type Precondition = () => Promise<void>;
+
 @Injectable()
 export class Fleets {
   private readonly logger = new Logger('fleets');
@@ -30,11 +36,16 @@ export class Fleets {
   ) {}
 
   /** If any fleet of the manifest is refused, none is stored. */
-  async apply(manifest: unknown, claim: Claim = {}): Promise<ApiReply<'fleet.apply'>> {
+  async apply(
+    manifest: unknown,
+    claim: Claim = {},
+    precondition?: Precondition,
+  ): Promise<ApiReply<'fleet.apply'>> {
     const { fleets, warnings } = readManifestValue(manifest, 'manifest');
     // Outlives a retry, which finds the fleets that the first try stored unchanged.
     const results = new Map<string, Applied>();
     await this.scheduler.transact(async (store, snapshot) => {
+      await precondition?.();
       const records = this.admit(fleets, snapshot, claim);
       for (const record of records) {
         const { namespace, name } = record.fleet.metadata;
@@ -68,8 +79,9 @@ export class Fleets {
     });
   }
 
-  delete(ref: FleetRef, claim: Claim = {}): Promise<FleetRef> {
+  delete(ref: FleetRef, claim: Claim = {}, precondition?: Precondition): Promise<FleetRef> {
     return this.scheduler.transact(async (store, snapshot) => {
+      await precondition?.();
       const record = changeable(snapshot, ref);
       const refusals = refuseClaim(record, claim);
       if (refusals.length > 0) throw RequestError.refusing(ref, refusals);

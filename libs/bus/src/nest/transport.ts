@@ -14,7 +14,11 @@ import { Admission } from './admission';
 export interface Delivery {
   subject: string;
   event: CloudEvent | undefined;
+  /** Of a stored message. Throws if, while this process stood still, another has gone past it. */
+  requireCurrent?: () => Promise<void>;
 }
+
+class OvertakenError extends Error {}
 
 export interface Rejection {
   command: { subject: string; id?: string; source?: string };
@@ -107,9 +111,18 @@ export class JetStreamTransport extends Server implements CustomTransportStrateg
   }
 
   private async take({ subject, data, info }: JsMsg): Promise<void> {
+    const requireCurrent = async (): Promise<void> => {
+      const { delivered } = await this.bus.manager.consumers.info(info.stream, info.consumer);
+      if (delivered.stream_seq > info.streamSequence)
+        throw new OvertakenError('another replica has handled it, and later ones');
+    };
     try {
-      await this.dispatch({ subject, event: decode(data) });
+      await this.dispatch({ subject, event: decode(data), requireCurrent });
     } catch (error) {
+      if (error instanceof OvertakenError) {
+        this.logger.warn(`dropped ${subject}: ${error.message}`);
+        return;
+      }
       if (!(error instanceof RequestError)) throw error;
       const messageId = `${info.streamSequence}-${info.timestampNanos}`;
       await this.options.onRejected({
