@@ -165,13 +165,12 @@ describe('with a further host and two publishers', () => {
   test('neither reaches a stream through a reply subject, a deliver subject or a rollup', async () => {
     const { streams } = await operator.jetstreamManager();
     const lasting = async () => {
-      const [state, , events, reports] = await Promise.all(
-        STREAMS.map((name) => streams.info(name)),
+      const [state, , events, bucket] = await Promise.all(
+        STREAMS.map(async (name) => (await streams.info(name, { subjects_filter: '>' })).state),
       );
-      const report = await streams.getMessage(STREAMS[3], {
-        last_by_subj: '$KV.softmetal-reports.hv2.report',
-      });
-      return [state.state.messages, events.state.first_seq, reports.created, report.subject];
+      const reports = Object.keys(bucket.subjects).filter((key) => key.includes('.report_'));
+      expect(reports).toHaveLength(2);
+      return [state.subjects, events.first_seq, reports];
     };
     const before = await lasting();
     const ask = async (subject, body, options = {}) =>
