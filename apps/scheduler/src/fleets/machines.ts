@@ -56,7 +56,15 @@ export class Machines {
     { action, ...ref }: ApiRequest<'machine.power'>,
     key: string,
   ): Promise<ApiReply<'machine.power'>> {
-    const { uuid, host } = await this.scheduler.read((snapshot) => find(snapshot, ref));
+    const { uuid, host } = await this.scheduler.read((snapshot) => {
+      const found = find(snapshot, ref);
+      // Asking would only time out, and hold up the commands that wait behind this one.
+      if (snapshot.hosts.get(found.host)?.silent === false) return found;
+      throw new RequestError(
+        'Unavailable',
+        `${displayName(ref)}: the agent of ${found.host} is silent; use its BMC`,
+      );
+    });
     const to = {
       subject: subjects.hostPower(host),
       name: 'machine.power',
