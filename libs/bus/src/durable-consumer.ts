@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AckPolicy, type ConsumerMessages, type JsMsg, nanos } from 'nats';
+import { AckPolicy, ConsumerEvents, type ConsumerMessages, type JsMsg, nanos } from 'nats';
 import { messageOf } from '@softmetal/process';
 import type { Bus } from './bus';
-import { JetStreamCode, unless } from './errors';
+import { isJetStreamUnready, JetStreamCode, unless } from './errors';
 import type { Inbox } from './inboxes';
 
 /** How long a process that died holds up the message it had taken. */
 const ACK_WAIT_MS = 10_000;
 const RETRY_MS = 250;
 const MAX_RETRY_MS = 10_000;
+/** Longer than an election. In a cluster, a consumer can stay leaderless while its stream is well. */
+const STALLED_AFTER_MS = 12_000;
 
 /**
  * Hands an inbox's messages to `handle` one at a time. A message is acknowledged only after
@@ -40,13 +42,23 @@ export class DurableConsumer {
 
   private async run(): Promise<void> {
     // The server that we come back to may have lost the consumer, or the stream.
-    const unsubscribe = this.bus.onReconnect(() => this.messages?.stop());
+    let failingSinceMs: number | undefined;
+    const unsubscribe = this.bus.onReconnect(() => {
+      failingSinceMs = undefined;
+      this.messages?.stop();
+    });
     let replay = this.inbox.replay ?? false;
     let lastProblem: string | undefined;
     while (!this.isStopped()) {
       try {
-        this.messages = await this.open({ replay });
-        replay = false;
+        if (replay) {
+          await this.remove();
+          replay = false;
+          failingSinceMs = undefined;
+        }
+        this.messages = await this.open();
+        void this.stopWhenSilent(this.messages);
+        failingSinceMs = undefined;
         lastProblem = undefined;
         if (this.isStopped()) this.messages.stop();
         for await (const message of this.messages) await this.deliver(message);
@@ -54,16 +66,32 @@ export class DurableConsumer {
         const problem = `cannot read ${this.inbox.subject} yet: ${messageOf(error)}`;
         if (problem !== lastProblem) this.warn(problem);
         lastProblem = problem;
+        failingSinceMs = isJetStreamUnready(error)
+          ? (failingSinceMs ?? performance.now())
+          : undefined;
+        // A new consumer delivers again what the stream still holds, which handlers allow for.
+        if (performance.now() - (failingSinceMs ?? Infinity) > STALLED_AFTER_MS) replay = true;
         await sleep(RETRY_MS);
       }
     }
     unsubscribe();
   }
 
-  private async open({ replay }: { replay: boolean }): Promise<ConsumerMessages> {
+  private async remove(): Promise<void> {
+    const { stream, name } = this.inbox;
+    await unless(JetStreamCode.consumerNotFound, this.bus.manager.consumers.delete(stream, name));
+  }
+
+  /** Left to itself, the client waits for ever for a consumer that has no leader. */
+  private async stopWhenSilent(messages: ConsumerMessages): Promise<void> {
+    for await (const { type } of await messages.status()) {
+      if (type === ConsumerEvents.HeartbeatsMissed) messages.stop();
+    }
+  }
+
+  private async open(): Promise<ConsumerMessages> {
     const { stream, name, subject } = this.inbox;
     const { consumers } = this.bus.manager;
-    if (replay) await unless(JetStreamCode.consumerNotFound, consumers.delete(stream, name));
     await consumers.add(stream, {
       durable_name: name,
       filter_subject: subject,
