@@ -114,6 +114,7 @@ beforeAll(async () => {
   await work.create();
   await work.create();
   await check();
+  await lab.cli.run('backup', join(lab.dir, 'backup'));
   poller = startPoller(lab);
 });
 
@@ -220,7 +221,12 @@ for (const [verb, strike, heal] of [
   });
 }
 
-const leaderOf = async (stream) => (await lab.manager.streams.info(stream)).cluster.leader;
+const leaderOf = (stream) =>
+  until(async () => {
+    const { leader } = (await lab.manager.streams.info(stream)).cluster;
+    expect(leader).toBeDefined();
+    return leader;
+  });
 
 for (const stream of ['SOFTMETAL_STATE', 'SOFTMETAL_COMMANDS']) {
   fault(`the NATS server that leads ${stream} is killed`, async () => {
@@ -237,7 +243,6 @@ for (const stream of ['SOFTMETAL_STATE', 'SOFTMETAL_COMMANDS']) {
 }
 
 fault('a host is cut off until it counts as silent', async () => {
-  await lab.cli.run('backup', join(lab.dir, 'backup'));
   const host = work.pick(lab.hosts);
   const reconnect = await cutOff(host);
   count('host cut off');
