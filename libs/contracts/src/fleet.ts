@@ -56,7 +56,10 @@ export type Route = z.infer<typeof Route>;
 
 export const Network = z.strictObject({
   name: identifier,
-  mode: z.enum(['isolated', 'nat', 'routed', 'bridge', 'sriov']).default('isolated'),
+  mode: z
+    .enum(['isolated', 'nat', 'routed', 'bridge', 'sriov'])
+    .default('isolated')
+    .describe('libvirt makes the bridge in the first three modes.'),
   subnet: subnet.optional().describe('Optional in bridge and sriov modes.'),
   range: AddressRange.optional().describe("The machines' addresses. Default: the subnet."),
   gateway: ipAddress.optional().describe("Default: the subnet's first address."),
@@ -68,7 +71,7 @@ export const Network = z.strictObject({
   bootFile: text.optional().describe('The boot file, or URL, that DHCP names.'),
   bridge: linkName.optional().describe('Default: a generated name.'),
   uplink: linkName.optional().describe("The host's NIC to put in the bridge."),
-  dns: z.array(ipAddress).optional(),
+  dns: z.array(ipAddress).optional().describe('Name servers.'),
   routes: z.array(Route).optional(),
   mtu: integer(68, 65535).optional(),
   vlan: integer(1, 4094).optional(),
@@ -130,20 +133,25 @@ export type CloudInit = z.infer<typeof CloudInit>;
 
 /** What the machines of a set have in common. */
 export const Shape = z.strictObject({
-  vcpus: integer(1, 1024),
-  memory: size,
+  vcpus: integer(1, 1024).describe('Virtual CPUs.'),
+  memory: size.describe('A size with a unit, such as 8Gi.'),
   cpuPolicy: z
     .enum(['shared', 'dedicated'])
     .default('shared')
     .describe('shared floats within one cell; dedicated is pinned to whole cores.'),
-  hugepages: HugepageSize.optional(),
+  hugepages: HugepageSize.optional().describe('Backs the memory with pages of this size.'),
   firmware: Firmware.default('uefi'),
-  disks: z.array(Disk).max(16).default([]),
-  interfaces: z.array(Interface).max(16).default([]),
+  disks: z.array(Disk).max(16).default([]).describe('The disks of each machine.'),
+  interfaces: z
+    .array(Interface)
+    .max(16)
+    .default([])
+    .describe("Each is on one of the fleet's networks."),
   boot: z
     .array(z.enum(['disk', 'network']))
     .min(1)
-    .default(['disk', 'network']),
+    .default(['disk', 'network'])
+    .describe('The boot order, where the BMC overrides nothing.'),
   bootInterface: identifier.optional().describe('Default: the first interface.'),
   vnc: flag.optional().describe('A VNC console, with a password for each machine.'),
   tpm: flag.optional().describe('An emulated TPM 2.0.'),
@@ -153,7 +161,10 @@ export const Shape = z.strictObject({
     .preprocess((value) => (typeof value === 'string' ? { userData: value } : value), CloudInit)
     .optional()
     .describe('For new machines. Text stands for userData.'),
-  selfTest: z.enum(['none', 'power', 'dhcp']).default('power'),
+  selfTest: z
+    .enum(['none', 'power', 'dhcp'])
+    .default('power')
+    .describe('What a new machine must pass to be Ready.'),
   power: z
     // YAML 1.1 tools, kubectl among them, turn a bare on or off into a boolean.
     .preprocess(
@@ -174,7 +185,7 @@ export const MachineSet = z.strictObject({
   perHost: integer(0, 1000).optional().describe('Machines on each selected host.'),
   spreadBy: text.optional().describe('Spreads replicas evenly over a host label, or over "host".'),
   ...Shape.shape,
-  labels: labels.default({}),
+  labels: labels.default({}).describe('For each machine and its BareMetalHost.'),
   rootDeviceHints: RootDeviceHints.optional(),
   networkDataTemplate: NetworkDataTemplateRef.optional(),
 });
@@ -213,7 +224,7 @@ const Bmc = z.strictObject({
     .optional()
     .describe('Default: user admin, with one password per machine.'),
   secretRef: SecretRef.optional(),
-  firstPort: port.default(6231),
+  firstPort: port.default(6231).describe('Each BMC of a host takes the next free port from here.'),
   network: identifier
     .optional()
     .describe('Gives each BMC an address of its own on this network, with ports 623 and 443.'),
@@ -226,10 +237,14 @@ export const FleetSpec = z.strictObject({
   vmBridge: linkName
     .optional()
     .describe("The interface whose address goes on the Node. Default: the first network's bridge."),
-  bmc: Bmc.prefault({}),
+  bmc: Bmc.prefault({}).describe("The login and the addresses of the machines' BMCs."),
   bareMetalHosts: BareMetalHosts.optional(),
-  networks: z.array(Network).max(MAX_NETWORKS).default([]),
-  machineSets: z.array(MachineSet).max(1000),
+  networks: z
+    .array(Network)
+    .max(MAX_NETWORKS)
+    .default([])
+    .describe('What the machines are connected to.'),
+  machineSets: z.array(MachineSet).max(1000).describe('Groups of machines that are alike.'),
 });
 export type FleetSpec = z.infer<typeof FleetSpec>;
 

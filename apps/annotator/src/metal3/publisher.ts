@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { type FleetRef, type HostView, keyOf, type MachineView } from '@softmetal/contracts';
+import type { Login } from '@softmetal/credentials';
 import type { LoadedFleet } from '@softmetal/manifests';
 import {
   fleetLabels,
@@ -35,7 +36,7 @@ interface InForce {
   hosts: HostView[];
 }
 
-type Logins = Map<string, { username: string; password: string }>;
+type Logins = Map<string, Login>;
 
 const machineOf = ({ metadata }: Entry): string | undefined => metadata.labels[LABELS.machine];
 
@@ -173,7 +174,7 @@ export class Publisher {
     machines: MachineView[],
   ): Promise<Logins> {
     const held = this.logins.get(keyOf(fleet));
-    const byMachine: Logins = held?.generation === generation ? held.byMachine : new Map();
+    const byMachine = held?.generation === generation ? held.byMachine : new Map<string, Login>();
     this.logins.set(keyOf(fleet), { generation, byMachine });
     for (const machine of machines.filter(({ uuid }) => !byMachine.has(uuid))) {
       byMachine.set(machine.uuid, await this.scheduler.login(machine));

@@ -106,6 +106,7 @@ spec:
                     network's bridge."
                   x-kubernetes-preserve-unknown-fields: true
                 bmc:
+                  description: The login and the addresses of the machines' BMCs.
                   type: object
                   properties:
                     credentials:
@@ -140,7 +141,8 @@ spec:
                         namespace:
                           x-kubernetes-preserve-unknown-fields: true
                     firstPort:
-                      description: 'Default: 6231.'
+                      description: 'Each BMC of a host takes the next free port from here. Default:
+                        6231.'
                       x-kubernetes-int-or-string: true
                       minimum: 1
                       maximum: 65535
@@ -169,6 +171,7 @@ spec:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                 networks:
+                  description: What the machines are connected to.
                   type: array
                   maxItems: 64
                   items:
@@ -179,7 +182,8 @@ spec:
                       name:
                         x-kubernetes-preserve-unknown-fields: true
                       mode:
-                        description: 'Default: isolated.'
+                        description: 'libvirt makes the bridge in the first three modes. Default:
+                          isolated.'
                         type: string
                         enum:
                           - isolated
@@ -237,6 +241,7 @@ spec:
                         description: The host's NIC to put in the bridge.
                         x-kubernetes-preserve-unknown-fields: true
                       dns:
+                        description: Name servers.
                         type: array
                         items:
                           type: string
@@ -280,6 +285,7 @@ spec:
                           - required
                           - preferred
                 machineSets:
+                  description: Groups of machines that are alike.
                   type: array
                   maxItems: 1000
                   items:
@@ -305,10 +311,12 @@ spec:
                         description: Spreads replicas evenly over a host label, or over "host".
                         x-kubernetes-preserve-unknown-fields: true
                       vcpus:
+                        description: Virtual CPUs.
                         x-kubernetes-int-or-string: true
                         minimum: 1
                         maximum: 1024
                       memory:
+                        description: A size with a unit, such as 8Gi.
                         type: string
                       cpuPolicy:
                         description:
@@ -319,6 +327,7 @@ spec:
                           - shared
                           - dedicated
                       hugepages:
+                        description: Backs the memory with pages of this size.
                         type: string
                         enum:
                           - 2Mi
@@ -330,6 +339,7 @@ spec:
                           - uefi
                           - bios
                       disks:
+                        description: The disks of each machine.
                         type: array
                         maxItems: 16
                         items:
@@ -368,6 +378,7 @@ spec:
                               description: "The pool's folder. Default: the host agent's."
                               type: string
                       interfaces:
+                        description: Each is on one of the fleet's networks.
                         type: array
                         maxItems: 16
                         items:
@@ -381,7 +392,9 @@ spec:
                             network:
                               x-kubernetes-preserve-unknown-fields: true
                       boot:
-                        description: 'Default: disk, network.'
+                        description:
+                          'The boot order, where the BMC overrides nothing. Default: disk,
+                          network.'
                         type: array
                         minItems: 1
                         items:
@@ -408,7 +421,7 @@ spec:
                         description: For new machines. Text stands for userData.
                         x-kubernetes-preserve-unknown-fields: true
                       selfTest:
-                        description: 'Default: power.'
+                        description: 'What a new machine must pass to be Ready. Default: power.'
                         type: string
                         enum:
                           - none
@@ -420,6 +433,7 @@ spec:
                           BMC's. Default: off."
                         x-kubernetes-preserve-unknown-fields: true
                       labels:
+                        description: For each machine and its BareMetalHost.
                         type: object
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true

@@ -62,6 +62,7 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               properties:
                 nodeSelector:
+                  description: 'The Nodes that get machines. Default: all.'
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -107,8 +108,10 @@ spec:
                         namespace:
                           x-kubernetes-preserve-unknown-fields: true
                 vmBridge:
+                  description: The interface whose address goes on the Node.
                   x-kubernetes-preserve-unknown-fields: true
                 bmcCredentials:
+                  description: The login of every BMC.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -120,6 +123,7 @@ spec:
                     password:
                       x-kubernetes-preserve-unknown-fields: true
                 networks:
+                  description: What the machines are connected to.
                   type: array
                   maxItems: 64
                   items:
@@ -177,6 +181,7 @@ spec:
                       name:
                         x-kubernetes-preserve-unknown-fields: true
                 nodes:
+                  description: Groups of machines that are alike.
                   type: array
                   maxItems: 1000
                   items:
@@ -188,6 +193,7 @@ spec:
                       name:
                         x-kubernetes-preserve-unknown-fields: true
                       count:
+                        description: Machines on each selected Node.
                         x-kubernetes-int-or-string: true
                         minimum: 0
                         maximum: 1000
@@ -198,11 +204,13 @@ spec:
                           vmFlavor:
                             x-kubernetes-preserve-unknown-fields: true
                       bmhLabels:
+                        description: For each BareMetalHost.
                         type: object
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                       libvirtTemplate:
+                        description: A ConfigMap whose flavors.yaml gives the sizes.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
@@ -243,6 +251,7 @@ spec:
                       diskDrives:
                         x-kubernetes-preserve-unknown-fields: true
                       networkDataTemplate:
+                        description: A Secret whose key template is a Go template.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
@@ -251,22 +260,28 @@ spec:
                           namespace:
                             x-kubernetes-preserve-unknown-fields: true
                       bootInterfaceName:
+                        description: The interface that boots from the network.
                         x-kubernetes-preserve-unknown-fields: true
                       rootDeviceName:
+                        description: The BareMetalHost's root device hint.
                         type: string
                       enableVNC:
                         x-kubernetes-preserve-unknown-fields: true
                 nodeLabelKeysToCopy:
+                  description: Labels to copy from a Node to its BareMetalHosts.
                   type: array
                   items:
                     x-kubernetes-preserve-unknown-fields: true
                 pxeBootImageHost:
+                  description: The server of the boot file dualboot.ipxe.
                   x-kubernetes-preserve-unknown-fields: true
                 pxeBootImageHostPort:
+                  description: That server's port.
                   x-kubernetes-int-or-string: true
                   minimum: 0
                   maximum: 65535
                 daemonSetOptions:
+                  description: 'Has no effect: the chart sets the images.'
                   x-kubernetes-preserve-unknown-fields: true
             status:
               type: object

@@ -64,15 +64,17 @@ export type DiskDrive = z.infer<typeof DiskDrive>;
 
 const VinoNode = z.object({
   name: dnsLabel,
-  count: integer(0, 1000).optional(),
+  count: integer(0, 1000).optional().describe('Machines on each selected Node.'),
   labels: z.object({ vmFlavor: z.union([text, labels]).optional() }).optional(),
-  bmhLabels: labels.optional(),
-  libvirtTemplate: Reference.optional(),
+  bmhLabels: labels.optional().describe('For each BareMetalHost.'),
+  libvirtTemplate: Reference.optional().describe('A ConfigMap whose flavors.yaml gives the sizes.'),
   networkInterfaces: z.array(VinoInterface).max(16).default([]),
   diskDrives: z.union([z.array(DiskDrive), DiskDrive]).default([]),
-  networkDataTemplate: Reference.optional(),
-  bootInterfaceName: identifier.optional(),
-  rootDeviceName: absolutePath.optional(),
+  networkDataTemplate: Reference.optional().describe(
+    'A Secret whose key template is a Go template.',
+  ),
+  bootInterfaceName: identifier.optional().describe('The interface that boots from the network.'),
+  rootDeviceName: absolutePath.optional().describe("The BareMetalHost's root device hint."),
   enableVNC: flag.optional(),
 });
 export type VinoNode = z.infer<typeof VinoNode>;
@@ -82,19 +84,29 @@ export const Vino = z.object({
   kind: z.literal('Vino'),
   metadata: Fleet.shape.metadata,
   spec: z.object({
-    nodeSelector: LabelSelector.optional(),
+    nodeSelector: LabelSelector.optional().describe('The Nodes that get machines. Default: all.'),
     configuration: z
       .object({ cpuExclude: cpuList, redfishCredentialSecret: Reference })
       .partial()
       .default({}),
-    vmBridge: linkName.optional(),
-    bmcCredentials: z.object({ username: BmcUsername, password: BmcPassword }).optional(),
-    networks: z.array(VinoNetwork).max(MAX_NETWORKS).default([]),
-    nodes: z.array(VinoNode).max(1000).default([]),
-    nodeLabelKeysToCopy: z.array(text).default([]),
-    pxeBootImageHost: text.optional(),
-    pxeBootImageHostPort: integer(0, 65535).optional(),
-    daemonSetOptions: z.unknown().optional(),
+    vmBridge: linkName.optional().describe('The interface whose address goes on the Node.'),
+    bmcCredentials: z
+      .object({ username: BmcUsername, password: BmcPassword })
+      .optional()
+      .describe('The login of every BMC.'),
+    networks: z
+      .array(VinoNetwork)
+      .max(MAX_NETWORKS)
+      .default([])
+      .describe('What the machines are connected to.'),
+    nodes: z.array(VinoNode).max(1000).default([]).describe('Groups of machines that are alike.'),
+    nodeLabelKeysToCopy: z
+      .array(text)
+      .default([])
+      .describe('Labels to copy from a Node to its BareMetalHosts.'),
+    pxeBootImageHost: text.optional().describe('The server of the boot file dualboot.ipxe.'),
+    pxeBootImageHostPort: integer(0, 65535).optional().describe("That server's port."),
+    daemonSetOptions: z.unknown().optional().describe('Has no effect: the chart sets the images.'),
   }),
 });
 export type Vino = z.infer<typeof Vino>;
