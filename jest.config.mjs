@@ -21,8 +21,10 @@ export default {
     // Needs nothing but Node.
     project('unit', ['**/*.spec.ts']),
     // Runs against the real servers, in the namespaces that scripts/jest makes.
-    project('system', ['**/*.test.ts', '!**/test/clients/**']),
+    project('system', ['**/*.test.ts', '!**/test/{clients,cluster}/**']),
     // Drives the BMC with other projects' tools, which take minutes to install and to run.
     project('clients', ['**/test/clients/**/*.test.ts']),
+    // Installs the chart in a real cluster, from the images that scripts/images builds.
+    project('cluster', ['**/test/cluster/**/*.test.ts']),
   ],
 };

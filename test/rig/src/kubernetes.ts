@@ -18,10 +18,15 @@ export interface KubernetesResponse {
 export interface TestKubernetes {
   /** Path of a cluster administrator's kubeconfig, which verifies the server's certificate. */
   kubeconfig: string;
+  /** Paths of what a controller manager needs. */
+  certificate: string;
+  signingKey: string;
   /** As that administrator. A PATCH is a JSON merge patch. An HTTP error is returned, not thrown. */
   request(method: string, path: string, body?: unknown): Promise<KubernetesResponse>;
   stop(): Promise<void>;
 }
+
+const SIGNING_KEY = 'service-accounts.key';
 
 /** An API server with no controllers and no kubelet, on the address that test hosts reach. */
 export async function startKubernetes(): Promise<TestKubernetes> {
@@ -42,6 +47,8 @@ export async function startKubernetes(): Promise<TestKubernetes> {
 
   const cluster: TestKubernetes = {
     kubeconfig,
+    certificate,
+    signingKey: join(dir, SIGNING_KEY),
     async request(method, path, body) {
       const dispatcher = new Agent({ connect: { ca: await readFile(certificate) } });
       try {
@@ -105,7 +112,7 @@ async function startApiServer(
   token: string,
 ): Promise<TestProcess> {
   const tokens = join(dir, 'tokens.csv');
-  const signingKey = join(dir, 'service-accounts.key');
+  const signingKey = join(dir, SIGNING_KEY);
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   await writeFile(tokens, `${token},admin,admin,system:masters\n`);
   await writeFile(signingKey, privateKey.export({ type: 'sec1', format: 'pem' }));
@@ -120,6 +127,7 @@ async function startApiServer(
     `--token-auth-file=${tokens}`,
     '--authorization-mode=RBAC',
     '--allow-privileged',
+    '--kubelet-preferred-address-types=InternalIP',
     '--service-cluster-ip-range=10.96.0.0/24',
     '--service-account-issuer=https://kubernetes.default.svc',
     `--service-account-key-file=${signingKey}`,

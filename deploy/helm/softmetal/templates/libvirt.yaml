@@ -4,7 +4,8 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata: {{- include "softmetal.metadata" $self | nindent 2 }}
 spec:
-  # The machines run inside these pods, so only an operator replaces one.
+  # The machines run inside these pods, so only an operator replaces one. Nothing in the
+  # template follows the chart's version, so that most upgrades leave them up to date.
   updateStrategy: { type: OnDelete }
   selector:
     matchLabels: {{- include "softmetal.selector" $self | nindent 6 }}

@@ -1,0 +1,151 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { parse, parseAllDocuments } from 'yaml';
+import { repositoryRoot, softmetal, startKubernetes } from '@softmetal/rig';
+import { chart, clientsOf, openCrd } from './chart.fixture';
+
+const everything = {
+  imagePullSecrets: [{ name: 'pull' }],
+  nodeSelector: { role: 'control' },
+  tolerations: [{ key: 'control', operator: 'Exists' }],
+  scheduler: { replicas: 2, env: [{ name: 'NODE_OPTIONS', value: '--max-old-space-size=512' }] },
+  annotator: { allowCrossNamespaceReferences: true, bmcScheme: 'ipmi' },
+  hosts: {
+    nodeSelector: { rack: 'r1' },
+    tolerations: [{ operator: 'Exists' }],
+    priorityClassName: 'system-node-critical',
+  },
+  gateway: { redfishHttpPort: 8000, tlsSecret: 'redfish' },
+  libvirt: { mode: 'chart' },
+  nats: { replicas: 3, storage: { className: 'fast' } },
+  serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
+  networkPolicy: { enabled: true, natsClientCIDRs: ['10.0.0.0/24'] },
+  registry: {
+    enabled: true,
+    service: { type: 'NodePort' },
+    ingress: {
+      enabled: true,
+      host: 'registry.example.com',
+      className: 'nginx',
+      tlsSecret: 'registry',
+      annotations: { 'nginx.ingress.kubernetes.io/proxy-body-size': '0' },
+    },
+  },
+  mirror: { images: ['quay.io/metal3-io/ironic:v31.0.0'], authSecret: 'sources' },
+};
+
+const ownSecrets = {
+  clusterKey: { existingSecret: 'key' },
+  nats: { externalSecret: 'nats' },
+  networkPolicy: { enabled: true },
+};
+
+let kubernetes, kubectl, get, apply, helm;
+
+beforeAll(async () => {
+  kubernetes = await startKubernetes();
+  ({ kubectl, get, apply, helm } = clientsOf(kubernetes));
+  await apply([openCrd('monitoring.coreos.com', 'v1', 'ServiceMonitor')]);
+  await kubectl('wait', '--for=condition=Established', 'crd', '--all');
+});
+
+afterAll(() => kubernetes?.stop());
+
+async function render(values, release = 'sm') {
+  const text = await helm(['template', release, chart], values);
+  return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+}
+
+const podsOf = (objects) => objects.flatMap(({ spec }) => spec?.template?.spec ?? []);
+const containersOf = (objects) => podsOf(objects).flatMap(({ containers }) => containers);
+
+test.each([
+  ['the defaults', {}],
+  ['every option', everything],
+  ['an outside NATS and key', ownSecrets],
+  ["a password of one's own", { nats: { passwordSecret: 'password' } }],
+])('helm and the API server accept %s', async (_, values) => {
+  expect(await helm(['lint', '--strict', chart], values)).toContain('0 chart(s) failed');
+  const objects = await render(values);
+  const result = await apply(objects, '--dry-run=server', '--validate=strict');
+  expect(result.match(/created \(server dry run\)/g)).toHaveLength(objects.length);
+});
+
+test.each([
+  [{ shceduler: {} }, 'shceduler'],
+  [{ nats: { replicas: 2 } }, 'replicas'],
+  [{ libvirt: { mode: 'pod' } }, 'mode'],
+  [{ hosts: { stateDir: 'state' } }, 'stateDir'],
+  [{ agent: { reservedMemory: '1024' } }, 'reservedMemory'],
+  [{ registry: { enabled: true }, mirror: { images: ['nats'] } }, 'images'],
+  [{ mirror: everything.mirror }, 'need registry.enabled'],
+  [{ registry: { enabled: true, ingress: { enabled: true } } }, 'registry.ingress.host'],
+  [{ networkPolicy: { enabled: true } }, 'natsClientCIDRs'],
+])('%j is refused by name', async (values, name) => {
+  await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringContaining(name) });
+});
+
+test('one value redirects every image, and keeps its path', async () => {
+  const images = async (values) => containersOf(await render(values)).map(({ image }) => image);
+  const values = { ...everything, image: { repository: 'team/softmetal', tag: 'a' } };
+  const before = await images(values);
+  expect(before).toHaveLength(8);
+  expect(await images({ ...values, imageRegistry: 'site:5000/mirror/' })).toEqual(
+    before.map((image) => `site:5000/mirror/${image.replace(/^(\w+\.io|localhost)\//, '')}`),
+  );
+});
+
+test('every variable that the chart sets is one that the service reads', async () => {
+  const services = containersOf(await render(everything)).filter(({ image }) =>
+    image.startsWith('localhost/softmetal:'),
+  );
+  expect(services).toHaveLength(4);
+  for (const { args, env } of services) {
+    const { stdout } = await execa(softmetal, [...args, '--help']);
+    const names = env.map(({ name }) => name).filter((name) => name.startsWith('SOFTMETAL_'));
+    expect(stdout.match(/SOFTMETAL_\w+/g)).toEqual(expect.arrayContaining(names));
+  }
+});
+
+test("every pod but the hosts' meets the restricted Pod Security Standard", async () => {
+  await kubectl('create', 'namespace', 'strict');
+  await kubectl('label', 'namespace', 'strict', 'pod-security.kubernetes.io/enforce=restricted');
+  await kubectl('create', 'serviceaccount', 'default', '--namespace=strict');
+  const pods = podsOf(await render(everything))
+    .filter(({ hostNetwork }) => !hostNetwork)
+    .map((spec, index) => ({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: `pod-${index}`, namespace: 'strict' },
+      spec: {
+        ...spec,
+        serviceAccountName: 'default',
+        // A StatefulSet's claims are not among its pod's volumes.
+        containers: spec.containers.map((container) => ({ ...container, volumeMounts: [] })),
+      },
+    }));
+  expect((await apply(pods, '--dry-run=server')).match(/created/g)).toHaveLength(5);
+});
+
+test('generated secrets survive an upgrade, and an uninstall', async () => {
+  const secrets = async () =>
+    (await get('secrets', 'kept-cluster-key', 'kept-nats')).items.map(({ data }) => data);
+  await helm(['install', 'kept', chart]);
+  const generated = await secrets();
+  await helm(['upgrade', 'kept', chart], { logLevel: 'debug' });
+  await helm(['uninstall', 'kept']);
+  await helm(['install', 'kept', chart]);
+  expect(await secrets()).toEqual(generated);
+});
+
+test('the docs name every value', () => {
+  const docs = readFileSync(join(repositoryRoot, 'docs/install.md'), 'utf8');
+  const values = parse(readFileSync(join(chart, 'values.yaml'), 'utf8'));
+  const names = Object.entries(values).flatMap(([name, value]) => {
+    const keys = value.constructor === Object ? Object.keys(value) : [];
+    return keys.length > 0 ? keys.map((key) => `${name}.${key}`) : [name];
+  });
+  const general = /\.(env|resources)$/;
+  expect(names.filter((name) => !general.test(name) && !docs.includes(`\`${name}`))).toEqual([]);
+});

@@ -1,0 +1,25 @@
+# Debian's builds of the images that the chart and the kubelet would pull.
+ARG BASE
+
+FROM ${BASE} AS programs
+# Debian 12's own nats-server is too old for `sync_interval`.
+RUN sed -n 's/ bookworm / trixie /p' /etc/apt/sources.list > /etc/apt/sources.list.d/trixie.list \
+  && apt-get update \
+  && apt-get install --yes --no-install-recommends --target-release bookworm \
+    catatonit docker-registry skopeo \
+  && cd /tmp && apt-get download nats-server/trixie && dpkg-deb --extract nats-server_*.deb . \
+  && install "$(find usr -type f -path '*bin/nats-server')" /usr/local/bin/ \
+  && rm -rf /tmp/* /var/lib/apt/lists/*
+
+FROM programs AS nats
+ENTRYPOINT ["nats-server"]
+
+FROM programs AS registry
+ENTRYPOINT ["docker-registry"]
+
+FROM programs AS skopeo
+ENTRYPOINT ["skopeo"]
+
+FROM scratch AS pause
+COPY --from=programs /usr/bin/catatonit /pause
+ENTRYPOINT ["/pause", "-P"]
