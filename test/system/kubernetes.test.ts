@@ -360,7 +360,7 @@ test('the examples are taken', async () => {
     (name) => `--filename=${repositoryRoot}/examples/${name}.yaml`,
   );
   expect(await kubectl('apply', '--dry-run=server', ...files)).toMatch(
-    /^fleet.* created .*\nvino.* created/,
+    /^fleet.* configured .*\nvino.* created/,
   );
 });
 
