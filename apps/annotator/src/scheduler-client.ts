@@ -1,5 +1,13 @@
 import { Injectable } from '@nestjs/common';
-import { Bus, StateStore } from '@softmetal/bus';
+import {
+  allPages,
+  Bus,
+  listFleets,
+  listHosts,
+  listMachines,
+  only,
+  StateStore,
+} from '@softmetal/bus';
 import type {
   ApiInput,
   FleetRef,
@@ -19,19 +27,7 @@ export interface Machines {
   unplaced: Unplaced[];
 }
 
-async function allPages<P extends { continue?: string }>(
-  get: (cursor: { continue?: string }) => Promise<P>,
-): Promise<P[]> {
-  const pages = [await get({})];
-  for (let cursor; (cursor = pages.at(-1)?.continue) !== undefined;) {
-    pages.push(await get({ continue: cursor }));
-  }
-  return pages;
-}
-
 const itemsOf = <T>(pages: { items: T[] }[]): T[] => pages.flatMap(({ items }) => items);
-
-const only = ({ namespace, name }: FleetRef) => ({ namespace, fleet: name });
 
 /** The scheduler, over NATS, with every list read to its end. */
 @Injectable()
@@ -43,23 +39,20 @@ export class SchedulerClient {
     new StateStore(this.bus).onChange(wake);
   }
 
-  async fleets(): Promise<FleetView[]> {
-    return itemsOf(await allPages((cursor) => this.bus.call('fleets.list', cursor)));
+  fleets(): Promise<FleetView[]> {
+    return listFleets(this.bus);
   }
 
   async fleet(ref: FleetRef): Promise<FleetView | undefined> {
     return (await this.bus.call('fleets.list', only(ref))).items[0];
   }
 
-  async hosts(): Promise<HostView[]> {
-    return itemsOf(await allPages((cursor) => this.bus.call('hosts.list', cursor)));
+  hosts(): Promise<HostView[]> {
+    return listHosts(this.bus);
   }
 
-  async machines(ref: FleetRef): Promise<Machines> {
-    const pages = await allPages((cursor) =>
-      this.bus.call('machines.list', { ...only(ref), ...cursor }),
-    );
-    return { items: itemsOf(pages), unplaced: pages.flatMap(({ unplaced }) => unplaced) };
+  machines(ref: FleetRef): Promise<Machines> {
+    return listMachines(this.bus, only(ref));
   }
 
   login({ namespace, uuid }: MachineView): Promise<{ username: string; password: string }> {

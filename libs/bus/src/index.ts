@@ -8,3 +8,4 @@ export { accountsFor, eventConsumerOf, type Holder, MAIN_ACCOUNT, userOf } from 
 export { tryLogin } from './login';
 export { natsUrlsOf } from './url';
 export { serverWarning } from './server-version';
+export { allPages, listFleets, listHosts, listMachines, only } from './lists';

@@ -1,14 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { Bus } from '@softmetal/bus';
-import {
-  type ApiReply,
-  DEFAULT_NAMESPACE,
-  type FleetRef,
-  type FleetView,
-  type HostView,
-  RequestError,
-} from '@softmetal/contracts';
+import { DEFAULT_NAMESPACE, type FleetRef, RequestError } from '@softmetal/contracts';
 import { findNatsUrl, flags, SYSTEM_STATE_DIR } from '@softmetal/process';
 
 export interface ClientFlags {
@@ -44,39 +37,4 @@ export async function withBus<T>(where: ClientFlags, work: (bus: Bus) => Promise
   } finally {
     await bus.close();
   }
-}
-
-async function allPages<P extends { continue?: string }>(
-  get: (cursor: { continue?: string }) => Promise<P>,
-): Promise<P[]> {
-  const pages = [await get({})];
-  for (let cursor; (cursor = pages.at(-1)?.continue) !== undefined;) {
-    pages.push(await get({ continue: cursor }));
-  }
-  return pages;
-}
-
-interface Filter {
-  namespace?: string;
-  fleet?: string;
-}
-
-export const only = ({ namespace, name }: FleetRef): Filter => ({ namespace, fleet: name });
-
-export async function listFleets(bus: Bus, filter: Filter = {}): Promise<FleetView[]> {
-  const pages = await allPages((cursor) => bus.call('fleets.list', { ...filter, ...cursor }));
-  return pages.flatMap(({ items }) => items);
-}
-
-export async function listHosts(bus: Bus): Promise<HostView[]> {
-  const pages = await allPages((cursor) => bus.call('hosts.list', cursor));
-  return pages.flatMap(({ items }) => items);
-}
-
-export async function listMachines(bus: Bus, filter: Filter): Promise<ApiReply<'machines.list'>> {
-  const pages = await allPages((cursor) => bus.call('machines.list', { ...filter, ...cursor }));
-  return {
-    items: pages.flatMap(({ items }) => items),
-    unplaced: pages.flatMap(({ unplaced }) => unplaced),
-  };
 }

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option } from 'commander';
-import type { Bus } from '@softmetal/bus';
+import { type Bus, listFleets, listHosts, listMachines, only } from '@softmetal/bus';
 import { displayName, type FleetRef, RequestError } from '@softmetal/contracts';
 import { progress } from '../output/terminal';
-import { listFleets, listHosts, listMachines, only } from './client';
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
+import { listMachines, only } from '@softmetal/bus';
 import { displayName } from '@softmetal/contracts';
-import { addClientFlags, type ClientFlags, listMachines, only, withBus } from '../client/client';
+import { addClientFlags, type ClientFlags, withBus } from '../client/client';
 import { yesOption } from '../client/confirm';
 import { fileOption, loadFleets } from '../client/files';
 import { send, submit } from '../client/submit';

@@ -1,13 +1,7 @@
 import { Argument, Command } from 'commander';
+import { listMachines, only } from '@softmetal/bus';
 import { displayName } from '@softmetal/contracts';
-import {
-  addClientFlags,
-  type ClientFlags,
-  listMachines,
-  only,
-  refOf,
-  withBus,
-} from '../client/client';
+import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
 import { confirmRemoval, yesOption } from '../client/confirm';
 import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
 import { print } from '../output/terminal';

@@ -1,15 +1,7 @@
 import { Argument, Command } from 'commander';
-import type { Bus } from '@softmetal/bus';
+import { type Bus, listFleets, listMachines, only } from '@softmetal/bus';
 import { displayName, RequestError } from '@softmetal/contracts';
-import {
-  addClientFlags,
-  type ClientFlags,
-  listFleets,
-  listMachines,
-  only,
-  refOf,
-  withBus,
-} from '../client/client';
+import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
 import { fleetText, hostText, machineText } from '../output/descriptions';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { warnOfUnplaced } from '../output/unplaced';

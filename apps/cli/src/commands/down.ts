@@ -1,9 +1,10 @@
 import { rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command } from 'commander';
+import { listFleets, listMachines } from '@softmetal/bus';
 import { displayName, Placement } from '@softmetal/contracts';
 import { flags, readRecord } from '@softmetal/process';
-import { listFleets, listMachines, withBus } from '../client/client';
+import { withBus } from '../client/client';
 import { confirmRemoval, yesOption } from '../client/confirm';
 import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
 import { count, print, progress } from '../output/terminal';

@@ -1,14 +1,6 @@
 import { Command } from 'commander';
-import type { Bus } from '@softmetal/bus';
-import {
-  addClientFlags,
-  type ClientFlags,
-  listFleets,
-  listHosts,
-  listMachines,
-  refOf,
-  withBus,
-} from '../client/client';
+import { type Bus, listFleets, listHosts, listMachines } from '@softmetal/bus';
+import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
 import { fleetColumns, hostColumns, machineColumns } from '../output/columns';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { type Column, table } from '../output/table';

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
-import { addClientFlags, type ClientFlags, listMachines, withBus } from '../client/client';
+import { listMachines } from '@softmetal/bus';
+import { addClientFlags, type ClientFlags, withBus } from '../client/client';
 import { confirmRemoval, yesOption } from '../client/confirm';
 import { count, print } from '../output/terminal';
 

@@ -1,7 +1,6 @@
-import type { Bus } from '@softmetal/bus';
+import { type Bus, listHosts, listMachines, only } from '@softmetal/bus';
 import { displayName, type HostView } from '@softmetal/contracts';
 import type { LoadedFleet } from '@softmetal/manifests';
-import { listHosts, listMachines, only } from '../client/client';
 import { submit } from '../client/submit';
 import { type Deadline, waitUntilReady } from '../client/wait';
 import { welcomeColumns } from '../output/columns';
