@@ -1,54 +1,45 @@
 import { Command } from 'commander';
+import { VERSION } from '@softmetal/contracts';
 import { hasCode, runProgram } from '@softmetal/process';
-import { apply } from './commands/apply';
-import { serialConsole } from './commands/console';
-import { credential } from './commands/credential';
-import { remove } from './commands/delete';
-import { describe } from './commands/describe';
-import { down } from './commands/down';
-import { events } from './commands/events';
-import { get } from './commands/get';
-import { host } from './commands/host';
-import { join } from './commands/join';
-import { plan } from './commands/plan';
-import { power } from './commands/power';
-import { backup, recover, restore } from './commands/recovery';
-import { rotate } from './commands/rotate';
-import { up } from './commands/up';
-import { vbmc } from './commands/vbmc';
+import { CATALOG } from './catalog';
 import { SERVICES } from './services';
 
-const program = new Command('softmetal').description(
-  'Virtual bare metal on libvirt: fleets of machines, each with Redfish and IPMI.',
-);
-const commands = [
-  up,
-  join,
-  down,
-  credential,
-  apply,
-  remove,
-  get,
-  describe,
-  plan,
-  power,
-  serialConsole,
-  host,
-  vbmc,
-];
-for (const command of commands) program.addCommand(command);
-for (const command of [events, rotate, backup, restore, recover]) program.addCommand(command);
-// Listed for the help only: main.ts runs them.
-program.command('doctor').description('check that this host can run machines');
-for (const [name, description] of Object.entries(SERVICES)) {
-  program.command(name).description(description).helpGroup('Services:');
+const FIRST_STEPS = ['up -f lab.yaml', 'get machines', 'power lab-worker-0 on', 'help apply'];
+
+const examplesText = (lines: string[]): string =>
+  `\nExamples:\n${lines.map((line) => `  softmetal ${line}`).join('\n')}`;
+
+/** The command line, with the command called `wanted` loaded, and the others only listed. */
+export async function programFor(wanted: string | undefined): Promise<Command> {
+  const program = new Command('softmetal')
+    .description('Virtual bare metal on libvirt: fleets of machines, each with Redfish and IPMI.')
+    .version(VERSION, '-V, --version', 'print the version')
+    .helpCommand(false)
+    .addHelpText('after', examplesText(FIRST_STEPS));
+  for (const [heading, entries] of Object.entries(CATALOG)) {
+    for (const [name, { summary, examples, load }] of Object.entries(entries)) {
+      const command = name === wanted && load ? await load() : new Command(name);
+      command.description(summary).helpGroup(`${heading}:`);
+      program.addCommand(command.addHelpText('afterAll', examplesText(examples)));
+    }
+  }
+  for (const [name, summary] of Object.entries(SERVICES)) {
+    program.command(name).description(summary).helpGroup('Services:');
+  }
+  return program;
 }
 
-// A reader that has seen enough, such as head, is no failure; nor may it cut short a stop.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error) => {
-    if (!hasCode(error, 'EPIPE') && !hasCode(error, 'EIO')) throw error;
-  });
+export async function run(args: string[]): Promise<void> {
+  // A reader that has seen enough, such as head, is no failure; nor may it cut short a stop.
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on('error', (error) => {
+      if (!hasCode(error, 'EPIPE') && !hasCode(error, 'EIO')) throw error;
+    });
+  }
+  const [first, ...rest] = args;
+  if (first === '__complete') {
+    return (await import('./completion/answer')).answer(rest, programFor);
+  }
+  const words = first === 'version' ? ['--version'] : args;
+  await runProgram(await programFor(first), words);
 }
-
-await runProgram(program, process.argv.slice(2));

@@ -17,3 +17,4 @@ export * from './report';
 export * as scalars from './scalars';
 export * from './subjects';
 export * from './views';
+export * from './version';

@@ -156,6 +156,16 @@ test('a label without a value still selects', () => {
   expect(spec.hostSelector).toEqual({ matchLabels: { gpu: '' } });
 });
 
+test('a namespace given beside the files fills in, and never overrides', () => {
+  const inLab = (content) => readManifests([{ name: 'f.yaml', content }], { namespace: 'lab' });
+  const named = (namespace) => FLEET.replace('name: lab', `name: lab\n  namespace: ${namespace}`);
+  expect(inLab(FLEET).fleets[0].fleet.metadata.namespace).toBe('lab');
+  expect(inLab(named('lab')).fleets[0].fleet).toEqual(inLab(FLEET).fleets[0].fleet);
+  expect(() => inLab(named('other'))).toThrow(
+    'f.yaml:5:3: metadata.namespace: is "other", but --namespace is "lab"',
+  );
+});
+
 describe('secretRef', () => {
   const fleet = FLEET.replace(/username.*\n.*/, 'secretRef: { name: bmc }');
   const secret = (body, namespace) => resource('Secret', { name: 'bmc', namespace }, body);

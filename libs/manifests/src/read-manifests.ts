@@ -2,6 +2,7 @@ import { displayName, FLEET_API_VERSION, keyOf } from '@softmetal/contracts';
 import { type Document, documentOf, isMapping, valueAt } from './document';
 import { readDocuments, type Source } from './files/read-documents';
 import { readFleet } from './fleet/read-fleet';
+import { inNamespace } from './namespace';
 import { Findings, formatPosition, type Problem } from './problem';
 import { asWritten, type Context, kindOf, type LoadedFleet, resourcesIn } from './resources';
 import { nearest } from './schema/known-fields';
@@ -11,6 +12,12 @@ import { VINO_API_VERSION } from './vino/vino';
 export interface Manifests {
   fleets: LoadedFleet[];
   warnings: Problem[];
+}
+
+export interface ReadOptions {
+  /** For resources that name none. As in kubectl, one that names another is refused. */
+  namespace?: string;
+  clusterId?: string;
 }
 
 type Reader = (resource: Document, context: Context) => LoadedFleet | undefined;
@@ -25,20 +32,29 @@ const READERS = new Map<unknown, Reader>([
 const REFERENCED = new Set<unknown>(['Secret', 'ConfigMap']);
 
 /** @throws ManifestError with every problem found */
-export function readManifests(sources: readonly Source[]): Manifests {
+export function readManifests(sources: readonly Source[], options: ReadOptions = {}): Manifests {
   const findings = new Findings();
   const documents = sources.flatMap((source) => readDocuments(source, findings));
-  return readFleets(documents, sources.map(({ name }) => name).join(', '), findings);
+  return readFleets(documents, sources.map(({ name }) => name).join(', '), findings, options);
 }
 
 /** The same for parsed JSON, whose problems have a field but no line. A string is YAML text. */
 export function readManifestValue(value: unknown, name: string): Manifests {
   if (typeof value === 'string') return readManifests([{ name, content: value }]);
-  return readFleets([documentOf(value, name)], name, new Findings());
+  return readFleets([documentOf(value, name)], name, new Findings(), {});
 }
 
-function readFleets(documents: Document[], inputName: string, findings: Findings): Manifests {
-  const resources = documents.flatMap((document) => resourcesIn(document));
+function readFleets(
+  documents: Document[],
+  inputName: string,
+  findings: Findings,
+  { namespace }: ReadOptions,
+): Manifests {
+  const resources = documents
+    .flatMap((document) => resourcesIn(document))
+    .map((resource) =>
+      namespace === undefined ? resource : inNamespace(resource, namespace, findings),
+    );
   const fleets = new Map<string, LoadedFleet>();
   for (const resource of resources) {
     const read = READERS.get(kindOf(resource)) ?? skip;

@@ -5,8 +5,9 @@ export {
   type Rendered,
   renderBareMetalHosts,
   type RenderInput,
+  rootDeviceHintsOf,
   type Secret,
   wantsBareMetalHosts,
 } from './render';
-export { type FleetSource, templateSecretOf } from './source';
+export { bootMacOf, type FleetSource, templateSecretOf } from './source';
 export { parseTemplate, TemplateError } from './template';

@@ -123,7 +123,10 @@ function objectsOf(subject: Subject, input: RenderInput): Objects {
 }
 
 /** A device's name depends on its bus and on the order of probing. Its serial number does not. */
-function rootDeviceHintsOf({ set, machine }: Subject): RootDeviceHints | undefined {
+export function rootDeviceHintsOf({
+  set,
+  machine,
+}: Pick<Subject, 'set' | 'machine'>): RootDeviceHints | undefined {
   if (Object.keys(set.rootDeviceHints ?? {}).length > 0) return set.rootDeviceHints;
   return set.disks.length > 0 ? { serialNumber: diskSerial(machine.uuid, 0) } : undefined;
 }

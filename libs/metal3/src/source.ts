@@ -72,6 +72,9 @@ export function templateSecretOf(fleet: Fleet, set: MachineSet): FleetRef | unde
   return reference && { ...reference, namespace: reference.namespace ?? fleet.metadata.namespace };
 }
 
-export function bootMacOf({ set, machine: { interfaces } }: Subject): string | undefined {
+export function bootMacOf({
+  set,
+  machine: { interfaces },
+}: Pick<Subject, 'set' | 'machine'>): string | undefined {
   return (interfaces.find(({ name }) => name === set.bootInterface) ?? interfaces[0])?.mac;
 }

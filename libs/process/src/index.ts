@@ -5,4 +5,10 @@ export { flag, flags, hostOrAddress, parsedBy, parseLabels } from './flags';
 export { locateProgram, searchPath } from './locate';
 export { Loop } from './loop';
 export { runProgram } from './program';
-export { clusterKeyPath, findNatsUrl, natsUrlPath, SYSTEM_STATE_DIR } from './state-folder';
+export {
+  clusterKeyPath,
+  defaultStateDir,
+  findNatsUrl,
+  natsUrlPath,
+  SYSTEM_STATE_DIR,
+} from './state-folder';

@@ -16,4 +16,3 @@ export type { DomainControl, Machine, MachineDisk, MachineNic, StartSettings } f
 export type { MediaRequest, MediaSlot, MediaTrust, Medium } from './media';
 export type { Power, PowerAction, RestorePolicy } from './power';
 export { freshState, StateStore } from './state';
-export { FIRMWARE_VERSION } from './version';

@@ -6,11 +6,22 @@ import { formatProblem, type LoadedFleet, readManifests, type Source } from '@so
 import { hasCode, messageOf, UsageError } from '@softmetal/process';
 import { warn } from '../output/terminal';
 
-export const fileOption = (): Option =>
+export const fileOption = (what = 'a Fleet, Vino or OpenShift file'): Option =>
   new Option(
     '-f, --file <file>',
-    'a Fleet or Vino file, a folder of them, or - for standard input; may be repeated',
+    `${what}; a folder; or - for standard input. May be repeated`,
   ).argParser((path, earlier: string[] | undefined) => [...(earlier ?? []), path]);
+
+export const clusterIdOption = (): Option =>
+  new Option('--cluster-id <id>', "the ID that an install-config's machines are named after");
+
+export const defaultNamespaceOption = (): Option =>
+  new Option('-n, --namespace <namespace>', 'the namespace of what names none in the files');
+
+export interface FileFlags {
+  clusterId?: string;
+  namespace?: string;
+}
 
 export async function readSource(path: string): Promise<Source> {
   if (path === '-') return { name: '<stdin>', content: await buffer(process.stdin) };
@@ -31,9 +42,13 @@ async function expand(path: string): Promise<string[]> {
 }
 
 /** Reads and checks the user's files before anything else is done, and prints their warnings. */
-export async function loadFleets(paths: string[]): Promise<LoadedFleet[]> {
+export async function loadFleets(
+  paths: string[],
+  { clusterId, namespace }: FileFlags,
+): Promise<LoadedFleet[]> {
   const files = (await Promise.all(paths.map(expand))).flat();
-  const { fleets, warnings } = readManifests(await Promise.all(files.map(readSource)));
+  const sources = await Promise.all(files.map(readSource));
+  const { fleets, warnings } = readManifests(sources, { clusterId, namespace });
   for (const warning of warnings) warn(formatProblem(warning));
   return fleets;
 }

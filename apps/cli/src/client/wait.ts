@@ -1,80 +1,49 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { InvalidArgumentError, Option } from 'commander';
 import { type Bus, listFleets, listHosts, listMachines, only } from '@softmetal/bus';
-import { displayName, type FleetRef, RequestError } from '@softmetal/contracts';
-import { progress } from '../output/terminal';
+import { displayName, type FleetRef, type MachineView } from '@softmetal/contracts';
+import { showingProgress } from '../output/machine-progress';
+import type { Deadline } from './deadline';
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const MAX_NAMED = 10;
 
-export function parseDuration(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text) * 1000;
-  if (!/^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text)) {
-    throw new InvalidArgumentError('Give a time such as 90s, 10m or 1h30m.');
-  }
-  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
-    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
-    0,
-  );
+/** A line for each machine that is still waited for. The fleet's own message names only one. */
+function stragglers(machines: MachineView[]): string {
+  if (machines.length < 2) return '';
+  const lines = machines
+    .slice(0, MAX_NAMED)
+    .map(
+      ({ name, host, phase, message }) =>
+        `${name} on ${host} is ${phase}${message ? `: ${message}` : ''}`,
+    );
+  if (machines.length > MAX_NAMED) lines.push(`and ${machines.length - MAX_NAMED} more`);
+  return lines.map((line) => `\n  ${line}`).join('');
 }
 
-export const timeoutOption = (): Option =>
-  new Option('--timeout <time>', 'how long to wait')
-    .argParser(parseDuration)
-    .default(450_000, '450s');
-
-/** One time limit, over any number of waits. */
-export class Deadline {
-  private readonly endsAtMs: number;
-
-  constructor(private readonly timeoutMs: number) {
-    this.endsAtMs = Date.now() + timeoutMs;
-  }
-
-  /** Polls until `check` no longer returns what it waits for. An outage is waited out. */
-  async until(check: () => Promise<string | undefined>): Promise<void> {
-    for (let delayMs = 20; ; delayMs = Math.min(delayMs * 1.5, 250)) {
-      const expiry = new AbortController();
-      const waitingFor = await Promise.race([
-        check().catch((error: unknown) => {
-          if (error instanceof RequestError && error.code === 'Unavailable') return error.message;
-          throw error;
-        }),
-        sleep(this.graceMs(), 'the scheduler does not answer', { signal: expiry.signal }),
-      ]).finally(() => expiry.abort());
-      if (waitingFor === undefined) return;
-      if (Date.now() >= this.endsAtMs) {
-        throw new Error(`timed out after ${this.timeoutMs / 1000} s: ${waitingFor}`);
-      }
-      await sleep(delayMs);
-    }
-  }
-
-  /** A check that is under way at the deadline may finish, so that the error can name its finding. */
-  private graceMs(): number {
-    return Math.min(Math.max(this.endsAtMs - Date.now(), 0) + 2000, 2 ** 31 - 1);
-  }
-}
-
-/** Prints each machine's phase as it changes. Throws once waiting longer would not help. */
-export async function waitUntilReady(bus: Bus, ref: FleetRef, deadline: Deadline): Promise<void> {
-  const states = new Map<string, string>();
+/** Shows each machine's progress, and returns them. Throws once waiting longer would not help. */
+export async function waitUntilReady(
+  bus: Bus,
+  ref: FleetRef,
+  deadline: Deadline,
+): Promise<MachineView[]> {
   const name = `fleet ${displayName(ref)}`;
-  await deadline.until(async () => {
-    const [fleet] = await listFleets(bus, only(ref));
-    if (!fleet || fleet.status.phase === 'Deleting') throw new Error(`${name} was deleted`);
-    for (const machine of (await listMachines(bus, only(ref))).items) {
-      const state = [machine.phase, machine.message].filter(Boolean).join(': ');
-      if (states.get(machine.uuid) !== state) progress(`  ${machine.name}: ${state}`);
-      states.set(machine.uuid, state);
-    }
-    const { phase, message = phase, ready, desired } = fleet.status;
-    if (phase === 'Ready') return undefined;
-    const state = `${name} has ${ready} of ${desired} machines Ready: ${message}`;
-    if (phase === 'Failed' || (phase === 'Waiting' && (await allHostsReady(bus)))) {
-      throw new Error(state);
-    }
-    return state;
-  });
+  let machines: MachineView[] = [];
+  await showingProgress((show) =>
+    deadline.until(async () => {
+      const [fleet] = await listFleets(bus, only(ref));
+      if (!fleet || fleet.status.phase === 'Deleting') throw new Error(`${name} was deleted`);
+      machines = (await listMachines(bus, only(ref))).items;
+      show(machines);
+      const { phase, message = phase, ready, desired } = fleet.status;
+      if (phase === 'Ready') return undefined;
+      const state =
+        `${name} has ${ready} of ${desired} machines Ready: ${message}` +
+        stragglers(machines.filter((machine) => machine.phase !== 'Ready'));
+      if (phase === 'Failed' || (phase === 'Waiting' && (await allHostsReady(bus)))) {
+        throw new Error(state);
+      }
+      return state;
+    }),
+  );
+  return machines;
 }
 
 /** While a host is starting or away, machines that do not fit may yet. */

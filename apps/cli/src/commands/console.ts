@@ -6,7 +6,6 @@ import { progress } from '../output/terminal';
 
 export const serialConsole = addClientFlags(
   new Command('console')
-    .description("attach to a machine's serial port; Ctrl-] leaves")
     .argument('<machine>')
     .option('-n, --namespace <namespace>', "the machine's namespace"),
 ).action(async (name: string, flags: ClientFlags) => {

@@ -151,7 +151,6 @@ const list = addClientFlags(new Command('list').description('list the credential
   });
 
 export const credential = new Command('credential')
-  .description('let a further host, or another system, use NATS')
   .addCommand(issue)
   .addCommand(list)
   .addCommand(revoke);

@@ -1,7 +1,8 @@
-import { Argument, Command } from 'commander';
+import { Command } from 'commander';
 import { type Bus, listFleets, listMachines, only } from '@softmetal/bus';
 import { displayName, RequestError } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
+import { type Kind, kindArgument } from '../kinds';
 import { fleetText, hostText, machineText } from '../output/descriptions';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { warnOfUnplaced } from '../output/unplaced';
@@ -31,11 +32,10 @@ const KINDS = {
 
 export const describe = addClientFlags(
   new Command('describe')
-    .description("show a fleet, a machine (or why it does not fit), or a host's cells and cores")
-    .addArgument(new Argument('<kind>').choices(Object.keys(KINDS)))
+    .addArgument(kindArgument('<kind>', ['fleet', 'machine', 'host']))
     .argument('<name>')
     .option('-n, --namespace <namespace>', 'the namespace of the fleet or machine')
     .addOption(outputOption()),
-).action((kind: keyof typeof KINDS, name: string, flags: Flags) =>
+).action((kind: Kind, name: string, flags: Flags) =>
   withBus(flags, (bus) => KINDS[kind](bus, name, flags)),
 );

@@ -6,7 +6,8 @@ import { displayName, Placement } from '@softmetal/contracts';
 import { flags, readRecord } from '@softmetal/process';
 import { withBus } from '../client/client';
 import { confirmRemoval, yesOption } from '../client/confirm';
-import { Deadline, timeoutOption, waitUntilGone } from '../client/wait';
+import { Deadline, timeoutOption } from '../client/deadline';
+import { waitUntilGone } from '../client/wait';
 import { count, print, progress } from '../output/terminal';
 import { SERVICES } from '../services';
 import { isRunning, requestStop } from '../up/control';
@@ -38,7 +39,6 @@ interface Flags {
 }
 
 export const down = new Command('down')
-  .description('stop the services that "up" or "join" started; the machines stay as they are')
   .option('--purge', 'first remove every fleet, with its machines and disks, and then the state')
   .addOption(yesOption())
   .addOption(timeoutOption())

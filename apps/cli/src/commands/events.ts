@@ -38,8 +38,8 @@ function line({ time = '', type, data }: CloudEvent): string {
 
 export const events = addClientFlags(
   new Command('events')
-    .description("print the last week's events, oldest first")
-    .option('--follow', 'go on printing new ones')
+    .option('-f, --follow', 'go on printing new ones')
+    .addOption(new Option('-w, --watch', 'the same').implies({ follow: true }))
     .addOption(new Option('-o, --output <format>', 'one CloudEvent a line').choices(['json'])),
 ).action((flags: ClientFlags & { follow?: boolean; output?: 'json' }) =>
   withBus(flags, async (bus) => {

@@ -1,59 +1,45 @@
-import { Command } from 'commander';
-import { type Bus, listFleets, listHosts, listMachines } from '@softmetal/bus';
+import { Command, Option } from 'commander';
 import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
-import { fleetColumns, hostColumns, machineColumns } from '../output/columns';
+import { KIND_NAMES } from '../kinds';
+import { fleets, hosts, type Listing, machines } from '../lists/listings';
+import { selectorOption } from '../lists/selector';
+import { type ListFlags, showChanges, showList } from '../lists/show';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
-import { type Column, table } from '../output/table';
-import { print, progress } from '../output/terminal';
-import { warnOfUnplaced } from '../output/unplaced';
+import { print } from '../output/terminal';
 
-type Flags = ClientFlags & OutputFlags & { fleet?: string };
+type Flags = ClientFlags & OutputFlags;
 
-function printList<T>(
-  list: { items: T[] },
-  columns: Column<T>[],
-  kind: string,
-  flags: Flags,
-): void {
-  printResult(list, flags, (options) => {
-    if (list.items.length > 0) return table(list.items, columns, options);
-    progress(`There are no ${kind}.`);
-    return undefined;
-  });
+function lister<T extends object>(listing: Listing<T>): Command {
+  const [plural, ...aliases] = KIND_NAMES[listing.kind];
+  const command = new Command(plural)
+    .aliases(aliases)
+    .description(`list ${plural} (${aliases.join(', ')})`)
+    .argument(`[${plural}...]`, 'only those with these names')
+    .addOption(
+      new Option('-o, --output <format>', 'more columns, only names, or all fields').choices([
+        'wide',
+        'name',
+        'json',
+        'yaml',
+      ]),
+    )
+    .addOption(selectorOption())
+    .option('-w, --watch', 'go on printing each one that changes')
+    .option('--no-headers', "leave out the table's first line");
+  if (listing.kind !== 'host') {
+    command
+      .option('-n, --namespace <namespace>', 'only this namespace')
+      .addOption(new Option('-A, --all-namespaces', 'the default').conflicts('namespace'));
+  }
+  return addClientFlags(command).action(
+    (names: string[], flags: ClientFlags & ListFlags & { watch?: boolean }) =>
+      withBus(flags, (bus) => (flags.watch ? showChanges : showList)(bus, listing, names, flags)),
+  );
 }
-
-function lister(
-  kind: string,
-  description: string,
-  show: (bus: Bus, flags: Flags) => Promise<void>,
-): Command {
-  return addClientFlags(new Command(kind).alias(kind.slice(0, -1)).description(description))
-    .addOption(outputOption())
-    .action((flags: Flags) => withBus(flags, (bus) => show(bus, flags)));
-}
-
-const fleets = lister('fleets', 'list fleets', async (bus, flags) => {
-  const items = await listFleets(bus, { namespace: flags.namespace });
-  const { problem } = await bus.call('fleets.list', { limit: 1 });
-  const list = { items, problem };
-  printList(list, fleetColumns, 'fleets', flags);
-  if (problem !== undefined) throw new Error(problem);
-}).option('-n, --namespace <namespace>', 'only this namespace');
-
-const machines = lister('machines', 'list machines', async (bus, flags) => {
-  const list = await listMachines(bus, { namespace: flags.namespace, fleet: flags.fleet });
-  printList(list, machineColumns, 'machines', flags);
-  warnOfUnplaced(list.unplaced);
-})
-  .option('-n, --namespace <namespace>', 'only this namespace')
-  .option('--fleet <name>', 'only this fleet');
-
-const hosts = lister('hosts', 'list hosts', async (bus, flags) => {
-  printList({ items: await listHosts(bus) }, hostColumns, 'hosts', flags);
-});
 
 const credentials = addClientFlags(
   new Command('credentials')
+    .aliases(['credential', 'creds'])
     .description("print a machine's BMC login")
     .argument('<machine>')
     .option('-n, --namespace <namespace>', "the machine's namespace")
@@ -76,9 +62,8 @@ const ca = addClientFlags(
 );
 
 export const get = new Command('get')
-  .description("list fleets, machines or hosts, or print a machine's credentials or the CA")
-  .addCommand(fleets)
-  .addCommand(machines)
-  .addCommand(hosts)
+  .addCommand(lister(fleets))
+  .addCommand(lister(machines).option('--fleet <name>', 'only this fleet'))
+  .addCommand(lister(hosts))
   .addCommand(credentials)
   .addCommand(ca);

@@ -30,7 +30,6 @@ const retire = addClientFlags(
 );
 
 export const host = new Command('host')
-  .description('cordon, uncordon or retire a host')
   .addCommand(retire)
   .addCommand(cordoning('cordon', 'place no new machines on it; those that it has stay'))
   .addCommand(cordoning('uncordon', 'place new machines on it again'));

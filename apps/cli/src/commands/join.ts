@@ -13,7 +13,6 @@ interface Flags extends Omit<UpSettings, 'hostName'> {
 }
 
 export const join = new Command('join')
-  .description("run this host's agent and gateway as part of a cluster")
   .argument('[file]', 'from "credential issue host", or - for standard input (default: the last)')
   .option('-d, --detach', 'return, and leave the services running')
   .addOption(flags.stateDir())

@@ -3,25 +3,33 @@ import { v5 as uuidFromName } from 'uuid';
 import { compareNames, type FleetRecord, keyOf } from '@softmetal/contracts';
 import { readHostsFile } from '@softmetal/manifests';
 import { describeMachines, plan as place, refuseChange } from '@softmetal/planner';
-import { fileOption, loadFleets, readSource } from '../client/files';
+import {
+  clusterIdOption,
+  defaultNamespaceOption,
+  type FileFlags,
+  fileOption,
+  loadFleets,
+  readSource,
+} from '../client/files';
 import { refusalIn } from '../client/submit';
 import { planColumns } from '../output/columns';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { table } from '../output/table';
 import { failIfUnplaced } from '../output/unplaced';
 
-interface Flags extends OutputFlags {
+interface Flags extends OutputFlags, FileFlags {
   file: string[];
   hosts: string;
 }
 
 export const plan = new Command('plan')
-  .description("show where a fleet's machines would go; needs no running service")
   .addOption(fileOption().makeOptionMandatory())
   .requiredOption('--hosts <file>', 'the hosts, as "get hosts -o yaml" prints them')
+  .addOption(clusterIdOption())
+  .addOption(defaultNamespaceOption())
   .addOption(outputOption())
   .action(async (flags: Flags) => {
-    const loaded = await loadFleets(flags.file);
+    const loaded = await loadFleets(flags.file, flags);
     const hosts = readHostsFile(await readSource(flags.hosts));
 
     const fleets: FleetRecord[] = [];
@@ -49,8 +57,8 @@ export const plan = new Command('plan')
     const items = placements
       .flatMap(describeMachines)
       .sort((a, b) => compareNames(keyOf(a), keyOf(b)));
-    printResult({ items, unplaced }, flags, () =>
-      items.length > 0 ? table(items, planColumns) : undefined,
+    printResult({ items, unplaced }, flags, (options) =>
+      items.length > 0 ? table(items, planColumns, options) : undefined,
     );
     failIfUnplaced(unplaced);
   });

@@ -5,7 +5,6 @@ import { print } from '../output/terminal';
 
 export const power = addClientFlags(
   new Command('power')
-    .description('switch a machine through its BMC, and print its power state')
     .argument('<machine>')
     .addArgument(new Argument('<action>').choices(PowerAction.options))
     .option('-n, --namespace <namespace>', "the machine's namespace"),

@@ -10,39 +10,38 @@ import { count, print } from '../output/terminal';
 const contents = ({ fleets, placements }: Backup): string =>
   `${count(fleets.filter(({ state }) => state !== 'deleted').length, 'fleet')} and ${count(placements.length, 'placement')}`;
 
-export const backup = addClientFlags(
-  new Command('backup').description('write the fleets and placements to a file').argument('<file>'),
-).action((file: string, flags: ClientFlags) =>
-  withBus(flags, async (bus) => {
-    const store = new StateStore(bus);
-    await store.refresh();
-    const copy: Backup = {
-      format: 1,
-      kind: 'Backup',
-      time: new Date().toISOString(),
-      fleets: [...store.fleets.values()],
-      policies: [...store.policies.values()],
-      placements: [...store.placements.values()],
-    };
-    await writeRecord(resolve(file), copy);
-    print(
-      `${file} holds ${contents(copy)}. It is of use only with the cluster key, which it does not hold.`,
-    );
-  }),
+export const backup = addClientFlags(new Command('backup').argument('<file>')).action(
+  (file: string, flags: ClientFlags) =>
+    withBus(flags, async (bus) => {
+      const store = new StateStore(bus);
+      await store.refresh();
+      const copy: Backup = {
+        format: 1,
+        kind: 'Backup',
+        time: new Date().toISOString(),
+        fleets: [...store.fleets.values()],
+        policies: [...store.policies.values()],
+        placements: [...store.placements.values()],
+      };
+      await writeRecord(resolve(file), copy);
+      print(
+        `${file} holds ${contents(copy)}. It is of use only with the cluster key, which it does not hold.`,
+      );
+    }),
 );
 
-export const restore = addClientFlags(
-  new Command('restore').description('fill an empty store from a backup').argument('<file>'),
-).action(async (file: string, flags: ClientFlags) => {
-  const copy = await readRecord(file, Backup).catch((error: unknown) => {
-    throw new UsageError(messageOf(error));
-  });
-  if (!copy) throw new UsageError(`${file}: no such file`);
-  await withBus(flags, (bus) => fill(new StateStore(bus), copy));
-  print(
-    `restored ${contents(copy)}, as of ${copy.time}. "softmetal get fleets" says if the hosts have moved on.`,
-  );
-});
+export const restore = addClientFlags(new Command('restore').argument('<file>')).action(
+  async (file: string, flags: ClientFlags) => {
+    const copy = await readRecord(file, Backup).catch((error: unknown) => {
+      throw new UsageError(messageOf(error));
+    });
+    if (!copy) throw new UsageError(`${file}: no such file`);
+    await withBus(flags, (bus) => fill(new StateStore(bus), copy));
+    print(
+      `restored ${contents(copy)}, as of ${copy.time}. "softmetal get fleets" says if the hosts have moved on.`,
+    );
+  },
+);
 
 /** Policies go first, and hold the scheduler until each host has said whether it is further on. */
 async function fill(store: StateStore, copy: Backup): Promise<void> {
@@ -79,11 +78,7 @@ async function fill(store: StateStore, copy: Backup): Promise<void> {
   }
 }
 
-export const recover = addClientFlags(
-  new Command('recover').description(
-    'rebuild a store that is empty or out of date, from the hosts',
-  ),
-).action((flags: ClientFlags) =>
+export const recover = addClientFlags(new Command('recover')).action((flags: ClientFlags) =>
   withBus(flags, async (bus) => {
     const { hosts, fleets } = await bus.call('store.recover', {});
     if (hosts === 0) print('no host is ahead of the store, so there is nothing to recover');

@@ -1,12 +1,12 @@
 import { Command } from 'commander';
 import { displayName } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
-import { Deadline, timeoutOption, waitUntilReady } from '../client/wait';
+import { Deadline, timeoutOption } from '../client/deadline';
+import { waitUntilReady } from '../client/wait';
 import { print } from '../output/terminal';
 
 export const rotate = addClientFlags(
   new Command('rotate')
-    .description('give each machine of a fleet a new BMC password')
     .argument('<fleet>')
     .option('-n, --namespace <namespace>', "the fleet's namespace")
     .addOption(timeoutOption()),

@@ -4,8 +4,8 @@ import { readOwnCertificate } from '@softmetal/credentials';
 import { flag, flags, messageOf, UsageError } from '@softmetal/process';
 import { withBus } from '../client/client';
 import { yesOption } from '../client/confirm';
-import { fileOption, loadFleets } from '../client/files';
-import { Deadline, timeoutOption } from '../client/wait';
+import { clusterIdOption, type FileFlags, fileOption, loadFleets } from '../client/files';
+import { Deadline, timeoutOption } from '../client/deadline';
 import { progress } from '../output/terminal';
 import { isRunning } from '../up/control';
 import { notifyParent, startDetached } from '../up/detach';
@@ -14,7 +14,7 @@ import { flagOf, labelsOption, savedSettings, UpSettings } from '../up/settings'
 import { System } from '../up/system';
 import { applyAndShow, checkHost } from '../up/welcome';
 
-interface Flags extends UpSettings {
+interface Flags extends UpSettings, FileFlags {
   file?: string[];
   yes?: boolean;
   detach?: boolean;
@@ -23,8 +23,8 @@ interface Flags extends UpSettings {
 }
 
 export const up: Command = new Command('up')
-  .description('run all of softmetal on this machine')
   .addOption(fileOption())
+  .addOption(clusterIdOption())
   .option('-d, --detach', 'return, and leave the services running')
   .addOption(yesOption())
   .addOption(timeoutOption())
@@ -51,7 +51,7 @@ export const up: Command = new Command('up')
       throw new UsageError('this host has joined a cluster: start it with "softmetal join"');
     }
 
-    const fleets = options.file && (await loadFleets(options.file));
+    const fleets = options.file && (await loadFleets(options.file, options));
     const settle = (hostName: string): Promise<void> =>
       withBus(settings, async (bus) => {
         const deadline = new Deadline(options.timeout);

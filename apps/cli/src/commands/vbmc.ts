@@ -12,7 +12,6 @@ interface ListingFlags {
 }
 
 export const vbmc = new Command('vbmc')
-  .description('give existing domains IPMI, with the commands of virtualbmc')
   .addOption(flags.stateDir())
   .configureHelp({ showGlobalOptions: true });
 

@@ -1,15 +1,33 @@
 /** Results go to standard output; progress and warnings to standard error. */
+import { styleText } from 'node:util';
+
+let eraseLiveLines: (() => void) | undefined;
+
+/** Lines that are redrawn in place give way to whatever else is written. */
+export function beforeWriting(erase: (() => void) | undefined): void {
+  eraseLiveLines = erase;
+}
 
 export function print(text: string): void {
+  eraseLiveLines?.();
   process.stdout.write(`${text}\n`);
 }
 
 export function progress(text: string): void {
+  eraseLiveLines?.();
   process.stderr.write(`${text}\n`);
 }
 
+export type Colour = 'green' | 'yellow' | 'red' | 'dim';
+
+/** For standard error. Node's hasColors() honours NO_COLOR and TERM=dumb. */
+export function coloured(colour: Colour, text: string): string {
+  const { stderr } = process;
+  return stderr.isTTY && stderr.hasColors() ? styleText(colour, text, { stream: stderr }) : text;
+}
+
 export function warn(text: string): void {
-  progress(`warning: ${text}`);
+  progress(`${coloured('yellow', 'warning:')} ${text}`);
 }
 
 export function count(amount: number, noun: string): string {

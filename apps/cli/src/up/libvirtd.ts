@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { execa } from 'execa';
 import { socketsOf } from '@softmetal/libvirt';
 import { hasCode, searchPath } from '@softmetal/process';
-import { Deadline } from '../client/wait';
+import { Deadline } from '../client/deadline';
 import { findProgram } from './programs';
 
 async function answers(...paths: string[]): Promise<boolean> {

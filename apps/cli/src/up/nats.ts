@@ -16,7 +16,7 @@ import {
   readIfPresent,
   writeDurably,
 } from '@softmetal/process';
-import { Deadline } from '../client/wait';
+import { Deadline } from '../client/deadline';
 import type { ChildSpec } from './child';
 import { findProgram } from './programs';
 import type { UpSettings } from './settings';

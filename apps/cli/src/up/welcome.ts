@@ -1,8 +1,9 @@
-import { type Bus, listHosts, listMachines, only } from '@softmetal/bus';
+import { type Bus, listHosts } from '@softmetal/bus';
 import { displayName, type HostView } from '@softmetal/contracts';
 import type { LoadedFleet } from '@softmetal/manifests';
 import { submit } from '../client/submit';
-import { type Deadline, waitUntilReady } from '../client/wait';
+import type { Deadline } from '../client/deadline';
+import { waitUntilReady } from '../client/wait';
 import { welcomeColumns } from '../output/columns';
 import { table } from '../output/table';
 import { print, progress, shellWord, warn } from '../output/terminal';
@@ -37,8 +38,7 @@ export async function applyAndShow(
   const machines = [];
   for (const fleet of await submit(bus, fleets, flags)) {
     progress(`fleet ${displayName(fleet)} ${fleet.result}`);
-    await waitUntilReady(bus, fleet, deadline);
-    machines.push(...(await listMachines(bus, only(fleet))).items);
+    machines.push(...(await waitUntilReady(bus, fleet, deadline)));
   }
   const [first] = machines;
   if (!first?.bmc) return;

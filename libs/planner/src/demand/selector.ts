@@ -25,14 +25,20 @@ export function termsOf(selector: LabelSelector | undefined): Term[] {
   return [...fromLabels, ...(selector?.matchExpressions ?? [])];
 }
 
-/** As in Kubernetes: every term must hold, and NotIn holds where the label is absent. */
 export function selectsHost(
   selector: LabelSelector | undefined,
   host: Pick<Host, 'name' | 'labels'>,
 ): boolean {
-  if (!selector) return true;
+  return !selector || selects(selector, (key) => labelOf(host, key));
+}
+
+/** As in Kubernetes: every term must hold, and NotIn holds where the label is absent. */
+export function selects(
+  selector: LabelSelector,
+  label: (key: string) => string | undefined,
+): boolean {
   return termsOf(selector).every(({ key, operator, values = [] }) => {
-    const value = labelOf(host, key);
+    const value = label(key);
     const isListed = value !== undefined && values.includes(value);
     switch (operator) {
       case 'In':

@@ -1,12 +1,12 @@
 /** The BMC itself (chapter 20). */
-import { FIRMWARE_VERSION } from '../../bmc';
+import { VERSION } from '@softmetal/contracts';
 import { Completion, guidOf, NetFn } from '../message';
 import { Privilege } from '../session';
 import type { Command } from './command';
 import { ACPI_STATES } from './sensors';
 
 const ID_AND_REVISION = [0x20, 0x01];
-const [major = '', minor = ''] = FIRMWARE_VERSION.split('.');
+const [major = '', minor = ''] = VERSION.split('.');
 /** The minor number is in BCD. */
 const FIRMWARE_REVISION = [Number(major), parseInt(minor, 16)];
 const IPMI_2_0 = 0x02;

@@ -1,6 +1,7 @@
 import { v5 as uuidOfName } from 'uuid';
 import { z } from 'zod';
-import { type Bmc, FIRMWARE_VERSION } from '../../bmc';
+import { VERSION } from '@softmetal/contracts';
+import type { Bmc } from '../../bmc';
 import type { Endpoint, Registry } from '../../machines/registry';
 import { parseParameters } from '../http/bodies';
 import { pathFor, type Route } from '../http/route';
@@ -22,7 +23,7 @@ function manager(bmc: Bmc): Resource {
     ManagerType: 'BMC',
     Manufacturer: 'softmetal',
     Model: 'softmetal BMC',
-    FirmwareVersion: FIRMWARE_VERSION,
+    FirmwareVersion: VERSION,
     PowerState: 'On',
     Status: ENABLED,
     LogServices: link(`${path}/LogServices`),

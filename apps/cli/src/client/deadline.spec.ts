@@ -1,5 +1,5 @@
 import { RequestError } from '@softmetal/contracts';
-import { Deadline, parseDuration } from './wait';
+import { Deadline, parseDuration } from './deadline';
 
 test.each([
   ['450s', 450_000],

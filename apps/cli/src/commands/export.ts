@@ -1,0 +1,101 @@
+import { Command, Option } from 'commander';
+import type { Bus } from '@softmetal/bus';
+import { BmcScheme } from '@softmetal/contracts';
+import { addClientFlags, type ClientFlags, withBus } from '../client/client';
+import { timeoutOption } from '../client/deadline';
+import { fileOption, loadFleets } from '../client/files';
+import { bareMetalHostObjects } from '../exports/bare-metal-hosts';
+import {
+  type Inventory,
+  loginsOf,
+  readyOnes,
+  type Scope,
+  takeInventory,
+} from '../exports/inventory';
+import { ironicNode, type IronicOptions } from '../exports/ironic';
+import { vnodesOf } from '../exports/vnodes';
+import { selectorOption } from '../lists/selector';
+import { serialized } from '../output/format';
+import { print } from '../output/terminal';
+
+type Format = 'json' | 'yaml';
+type Flags = ClientFlags & Scope & { output: Format };
+
+function exporter(name: string, description: string, format: Format): Command {
+  return addClientFlags(
+    new Command(name)
+      .description(description)
+      .option('--fleet <name>', 'only this fleet')
+      .option('-n, --namespace <namespace>', 'only this namespace')
+      .addOption(selectorOption())
+      .addOption(new Option('-o, --output <format>').choices(['json', 'yaml']).default(format))
+      .option('--wait', 'first wait until the fleets exist and are Ready')
+      .addOption(timeoutOption()),
+  );
+}
+
+function printExport(
+  flags: Flags,
+  make: (inventory: Inventory, bus: Bus) => object | Promise<object>,
+): Promise<void> {
+  return withBus(flags, async (bus) =>
+    print(serialized(await make(await takeInventory(bus, flags), bus), flags.output)),
+  );
+}
+
+const listOf = (items: object[]): object => ({ apiVersion: 'v1', kind: 'List', items });
+
+const vnodes = exporter('vnodes', "each machine's MAC and IPMI port", 'json').action(
+  (flags: Flags) => printExport(flags, (inventory) => vnodesOf(readyOnes(inventory))),
+);
+
+const bareMetalHosts = exporter(
+  'baremetalhosts',
+  'BareMetalHosts and their Secrets, for Metal3',
+  'yaml',
+)
+  .aliases(['bmh', 'baremetalhost'])
+  .addOption(
+    new Option(
+      '--bmc-scheme <scheme>',
+      "Metal3's driver (default: the fleet's, or redfish)",
+    ).choices(BmcScheme.options),
+  )
+  .addOption(fileOption("the fleet's files, if it has a networkDataTemplate"))
+  .action(async (flags: Flags & { bmcScheme?: BmcScheme; file?: string[] }) => {
+    const files = flags.file ? await loadFleets(flags.file, flags) : [];
+    await printExport(flags, async (inventory, bus) => {
+      const machines = readyOnes(inventory);
+      const logins = await loginsOf(bus, machines);
+      const { bmcScheme } = flags;
+      return listOf(bareMetalHostObjects({ ...inventory, machines, logins, files, bmcScheme }));
+    });
+  });
+
+const ironic = exporter('ironic', 'nodes and ports, for "baremetal create"', 'yaml')
+  .addOption(
+    new Option('--driver <name>', 'the hardware type')
+      .choices(['redfish', 'ipmi'])
+      .default('redfish'),
+  )
+  .option(
+    '--verify-ca <path>',
+    'where the conductor has the output of "get ca" (default: do not verify)',
+  )
+  .option('--resource-class <name>', "the nodes' resource class", 'baremetal')
+  .action((flags: Flags & IronicOptions) =>
+    printExport(flags, async (inventory, bus) => {
+      const nodes = [];
+      for (const machine of readyOnes(inventory)) {
+        const { namespace, name } = machine;
+        const login = await bus.call('machine.credentials', { namespace, name });
+        nodes.push(ironicNode(machine, login, flags));
+      }
+      return { nodes };
+    }),
+  );
+
+export const exportCommand = new Command('export')
+  .addCommand(vnodes)
+  .addCommand(bareMetalHosts)
+  .addCommand(ironic);

@@ -1,0 +1,23 @@
+import { listFleets, listHosts, listMachines } from '@softmetal/bus';
+import { displayName } from '@softmetal/contracts';
+import { defaultStateDir } from '@softmetal/process';
+import { withBus } from '../client/client';
+import type { Kind } from '../kinds';
+
+/** Asks the system that the command being typed would ask. `given` holds its flags so far. */
+export function namesOf(
+  what: Kind | 'namespace',
+  given: Partial<Record<string, string>>,
+): Promise<string[]> {
+  const { SOFTMETAL_STATE_DIR = defaultStateDir(), SOFTMETAL_NATS_URL } = process.env;
+  const { stateDir = SOFTMETAL_STATE_DIR, natsUrl = SOFTMETAL_NATS_URL, namespace } = given;
+  return withBus({ stateDir, natsUrl }, async (bus) => {
+    if (what === 'host') return (await listHosts(bus)).map(({ name }) => name);
+    const found =
+      what === 'machine'
+        ? (await listMachines(bus, { namespace })).items
+        : (await listFleets(bus, { namespace })).map(({ metadata }) => metadata);
+    if (what === 'namespace') return [...new Set(found.map((each) => each.namespace))];
+    return found.map((each) => (namespace === undefined ? displayName(each) : each.name));
+  });
+}

@@ -1,0 +1,58 @@
+import { type BmcScheme, displayName, keyOf } from '@softmetal/contracts';
+import type { Login } from '@softmetal/credentials';
+import { type FleetSource, renderBareMetalHosts } from '@softmetal/metal3';
+import { UsageError } from '@softmetal/process';
+import { type Inventory, isOf, leaveOut } from './inventory';
+
+interface Input extends Inventory {
+  logins: ReadonlyMap<string, Login>;
+  /** The user's files, for the templates, which the store does not keep. */
+  files: FleetSource[];
+  /** In place of the fleet's own. */
+  bmcScheme?: BmcScheme;
+}
+
+/** What the annotator would create, each BareMetalHost after its Secrets. */
+export function bareMetalHostObjects({
+  fleets,
+  machines,
+  hosts,
+  logins,
+  files,
+  bmcScheme,
+}: Input): object[] {
+  return fleets.flatMap((stored) => {
+    const name = `fleet ${displayName(stored.metadata)}`;
+    const file = files.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(stored.metadata));
+    const own = machines.filter((machine) => isOf(stored, machine));
+    const templated = stored.spec.machineSets.find(
+      (set) =>
+        set.networkDataTemplate &&
+        !file?.templates?.has(set.name) &&
+        own.some((m) => m.set === set.name),
+    );
+    if (templated) {
+      throw new UsageError(
+        `${name}: the set ${templated.name} has a networkDataTemplate; give the fleet's file and that Secret with -f`,
+      );
+    }
+    // `enabled: false` keeps the annotator away, which is just when one would export them.
+    const bareMetalHosts = {
+      ...stored.spec.bareMetalHosts,
+      ...(bmcScheme && { bmcScheme }),
+      enabled: true,
+    };
+    const loaded = { ...file, fleet: { ...stored, spec: { ...stored.spec, bareMetalHosts } } };
+    return renderBareMetalHosts({
+      loaded,
+      machines: own,
+      hosts,
+      logins,
+      scheme: 'redfish',
+    }).flatMap((rendered): object[] => {
+      if ('error' in rendered) return leaveOut(rendered.error);
+      const { secrets, bareMetalHost, online } = rendered;
+      return [...secrets, { ...bareMetalHost, spec: { online, ...bareMetalHost.spec } }];
+    });
+  });
+}

@@ -1,0 +1,66 @@
+import { domainName, mebibytes } from '@softmetal/contracts';
+import type { Login } from '@softmetal/credentials';
+import { bootMacOf, rootDeviceHintsOf } from '@softmetal/metal3';
+import type { ReadyMachine } from './inventory';
+
+export interface IronicOptions {
+  driver: 'redfish' | 'ipmi';
+  /** Where the conductor has the certificate that `get ca` prints. */
+  verifyCa?: string;
+  resourceClass: string;
+}
+
+function driverInfo({ bmc }: ReadyMachine, login: Login, { driver, verifyCa }: IronicOptions) {
+  if (driver === 'ipmi') {
+    return {
+      ipmi_address: bmc.ipmi.host,
+      ipmi_port: bmc.ipmi.port,
+      ipmi_username: login.username,
+      ipmi_password: login.password,
+    };
+  }
+  const { origin, pathname } = new URL(bmc.redfish);
+  return {
+    redfish_address: origin,
+    redfish_system_id: pathname,
+    redfish_username: login.username,
+    redfish_password: login.password,
+    redfish_verify_ca: verifyCa ?? false,
+  };
+}
+
+function rootDevice(machine: ReadyMachine) {
+  const hints = rootDeviceHintsOf({ set: machine.spec, machine });
+  if (!hints) return undefined;
+  const { deviceName, serialNumber, minSizeGigabytes, ...sameInIronic } = hints;
+  return {
+    ...sameInIronic,
+    [deviceName?.startsWith('/dev/disk/by-path/') ? 'by_path' : 'name']: deviceName,
+    serial: serialNumber,
+    size: minSizeGigabytes ? `>= ${minSizeGigabytes}` : undefined,
+  };
+}
+
+/** One entry of `nodes` in a file for `baremetal create`. */
+export function ironicNode(machine: ReadyMachine, login: Login, options: IronicOptions) {
+  const { spec } = machine;
+  const bootMac = bootMacOf({ set: spec, machine });
+  const diskSize = spec.disks[0]?.size;
+  const secureBoot = spec.secureBoot && options.driver === 'redfish' ? ',secure_boot:true' : '';
+  return {
+    name: domainName(machine),
+    uuid: machine.uuid,
+    driver: options.driver,
+    driver_info: driverInfo(machine, login, options),
+    resource_class: options.resourceClass,
+    properties: {
+      cpu_arch: 'x86_64',
+      cpus: spec.vcpus,
+      memory_mb: machine.memoryMiB,
+      local_gb: diskSize === undefined ? undefined : Math.floor(mebibytes(diskSize) / 1024),
+      capabilities: `boot_mode:${spec.firmware}${secureBoot}`,
+      root_device: rootDevice(machine),
+    },
+    ports: machine.interfaces.map(({ mac }) => ({ address: mac, pxe_enabled: mac === bootMac })),
+  };
+}

@@ -1,0 +1,21 @@
+import { displayName } from '@softmetal/contracts';
+import { bootMacOf } from '@softmetal/metal3';
+import { leaveOut, type ReadyMachine } from './inventory';
+
+export interface Vnodes {
+  vbmc_ip?: string;
+  vnodes: { mac: string; port: string; vbmc_ip?: string }[];
+}
+
+/** The format has one address for all BMCs. Where they have several, each vnode names its own. */
+export function vnodesOf(machines: ReadyMachine[]): Vnodes {
+  const [address, another] = new Set(machines.map(({ bmc }) => bmc.ipmi.host));
+  const vnodes = machines.flatMap((machine) => {
+    const mac = bootMacOf({ set: machine.spec, machine });
+    if (mac === undefined)
+      return leaveOut(`${displayName(machine)} has no interface, and so no MAC`);
+    const { host, port } = machine.bmc.ipmi;
+    return [{ mac, port: String(port), ...(another !== undefined && { vbmc_ip: host }) }];
+  });
+  return another === undefined ? { vbmc_ip: address, vnodes } : { vnodes };
+}

@@ -1,0 +1,90 @@
+/** How each kind is fetched, narrowed down and shown. */
+import { type Bus, listFleets, listHosts, listMachines } from '@softmetal/bus';
+import {
+  DEFAULT_NAMESPACE,
+  displayName,
+  type FleetView,
+  type HostView,
+  type LabelSelector,
+  type MachineView,
+  type Unplaced,
+} from '@softmetal/contracts';
+import { selectsHost } from '@softmetal/planner';
+import type { Kind } from '../kinds';
+import { fleetColumns, hostColumns, machineColumns } from '../output/columns';
+import type { Column } from '../output/table';
+import { hasLabels } from './selector';
+
+export interface Query {
+  namespace?: string;
+  fleet?: string;
+  selector?: LabelSelector;
+}
+
+export interface List<T> {
+  items: T[];
+  unplaced?: Unplaced[];
+  /** Why nothing is placed or removed for now. */
+  problem?: string;
+}
+
+export interface Listing<T> {
+  kind: Kind;
+  columns: Column<T>[];
+  /** NAME, or NAMESPACE/NAME. */
+  nameOf: (item: T) => string;
+  /** What `nameOf` gives for the one that the user calls `word`. */
+  meaning: (word: string, query: Query) => string;
+  fetch: (bus: Bus, query: Query) => Promise<List<T>>;
+}
+
+function namespaced(word: string, { namespace = DEFAULT_NAMESPACE }: Query): string {
+  const full = word.includes('/') ? word : `${namespace}/${word}`;
+  return full.replace(new RegExp(`^${DEFAULT_NAMESPACE}/`), '');
+}
+
+export const fleets: Listing<FleetView> = {
+  kind: 'fleet',
+  columns: fleetColumns,
+  nameOf: ({ metadata }) => displayName(metadata),
+  meaning: namespaced,
+  async fetch(bus, { namespace, selector }) {
+    const all = await listFleets(bus, { namespace });
+    const { problem } = await bus.call('fleets.list', { limit: 1 });
+    return { items: all.filter(({ metadata }) => hasLabels(selector, metadata.labels)), problem };
+  },
+};
+
+export const machines: Listing<MachineView> = {
+  kind: 'machine',
+  columns: machineColumns,
+  nameOf: displayName,
+  meaning: namespaced,
+  async fetch(bus, { namespace, fleet, selector }) {
+    const { items, unplaced } = await listMachines(bus, { namespace, fleet });
+    // A machine that is not placed has no labels of its own yet, so those of its set count.
+    const owners =
+      selector && unplaced.length > 0 ? await listFleets(bus, { namespace, fleet }) : [];
+    const labelsOf = (machine: Unplaced) =>
+      owners
+        .find(
+          ({ metadata }) =>
+            metadata.namespace === machine.namespace && metadata.name === machine.fleet,
+        )
+        ?.spec.machineSets.find(({ name }) => name === machine.set)?.labels;
+    return {
+      items: items.filter(({ labels }) => hasLabels(selector, labels)),
+      unplaced: unplaced.filter((machine) => hasLabels(selector, labelsOf(machine))),
+    };
+  },
+};
+
+export const hosts: Listing<HostView> = {
+  kind: 'host',
+  columns: hostColumns,
+  nameOf: ({ name }) => name,
+  meaning: (word) => word,
+  fetch: async (bus, { selector }) => ({
+    items: (await listHosts(bus)).filter((host) => selectsHost(selector, host)),
+  }),
+};
