@@ -3,7 +3,7 @@ import { asyncApiDocument } from './asyncapi';
 
 const text = JSON.stringify(asyncApiDocument());
 
-test('docs/asyncapi.json is current: `npx tsx tools/asyncapi.ts` writes it', () => {
+test('docs/asyncapi.json is current: `npm run generate` writes it', () => {
   expect(JSON.parse(readFileSync('docs/asyncapi.json', 'utf8'))).toEqual(JSON.parse(text));
 });
 

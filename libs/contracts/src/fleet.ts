@@ -32,30 +32,34 @@ export const MAX_NETWORKS = 64;
 export const SOURCE_ANNOTATION = 'softmetal.dev/source';
 
 export const LabelSelector = z.strictObject({
-  matchLabels: labels.optional(),
+  matchLabels: labels.optional().describe('Labels that a host must all have.'),
   matchExpressions: z
     .array(
       z.strictObject({
-        key: text,
-        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
-        values: z.array(text).optional(),
+        key: text.describe("A label's name."),
+        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('As in Kubernetes.'),
+        values: z.array(text).optional().describe('For In and NotIn.'),
       }),
     )
-    .optional(),
+    .optional()
+    .describe('Conditions that a host must all meet.'),
 });
 export type LabelSelector = z.infer<typeof LabelSelector>;
 
-export const AddressRange = z.strictObject({ start: ipAddress, end: ipAddress });
+export const AddressRange = z.strictObject({
+  start: ipAddress.describe('The first address.'),
+  end: ipAddress.describe('The last address.'),
+});
 export type AddressRange = z.infer<typeof AddressRange>;
 
 export const Route = z.strictObject({
-  to: subnet,
+  to: subnet.describe('A subnet.'),
   via: ipAddress.optional().describe("The next hop. Default: the host's bridge address."),
 });
 export type Route = z.infer<typeof Route>;
 
 export const Network = z.strictObject({
-  name: identifier,
+  name: identifier.describe('What interfaces call this network.'),
   mode: z
     .enum(['isolated', 'nat', 'routed', 'bridge', 'sriov'])
     .default('isolated')
@@ -65,16 +69,18 @@ export const Network = z.strictObject({
   gateway: ipAddress.optional().describe("Default: the subnet's first address."),
   macPrefix: macAddress.optional().describe('The first MAC given. Default: a private prefix.'),
   dhcp: flag.optional().describe('Default: true, except in bridge and sriov modes.'),
-  dhcpPool: AddressRange.extend({ hostBits: integer(1, 16) })
+  dhcpPool: AddressRange.extend({
+    hostBits: integer(1, 16).describe("The size of a host's block."),
+  })
     .optional()
     .describe('Dynamic leases. Each host serves its own block of 2^hostBits addresses.'),
   bootFile: text.optional().describe('The boot file, or URL, that DHCP names.'),
   bridge: linkName.optional().describe('Default: a generated name.'),
   uplink: linkName.optional().describe("The host's NIC to put in the bridge."),
   dns: z.array(ipAddress).optional().describe('Name servers.'),
-  routes: z.array(Route).optional(),
-  mtu: integer(68, 65535).optional(),
-  vlan: integer(1, 4094).optional(),
+  routes: z.array(Route).optional().describe("The machines' routes."),
+  mtu: integer(68, 65535).optional().describe('In bytes.'),
+  vlan: integer(1, 4094).optional().describe('The VLAN ID, in bridge and sriov modes.'),
   physicalFunctions: z
     .array(linkName)
     .min(1)
@@ -99,22 +105,30 @@ export const Image = z.strictObject({
       .string()
       .regex(/^[0-9a-f]{64}$/i, 'must be 64 hexadecimal digits, as sha256sum prints them')
       .toLowerCase(),
-  ).optional(),
+  )
+    .optional()
+    .describe('The checksum of the file at url.'),
   volume: text.optional().describe("The name or path of a volume in one of the host's pools."),
   pool: text.optional().describe("The volume's pool. Default: whichever has it."),
 });
 export type Image = z.infer<typeof Image>;
 
 export const Disk = z.strictObject({
-  size,
+  size: size.describe('A size with a unit, such as 20Gi.'),
   image: Image.optional().describe('The disk starts as a copy-on-write clone of this.'),
-  bus: z.enum(['virtio', 'scsi', 'sata']).default('virtio'),
-  sparse: flag.default(true),
+  bus: z
+    .enum(['virtio', 'scsi', 'sata'])
+    .default('virtio')
+    .describe('How the guest sees the disk.'),
+  sparse: flag.default(true).describe('false takes the whole size at once.'),
   folder: absolutePath.optional().describe("The pool's folder. Default: the host agent's."),
 });
 export type Disk = z.infer<typeof Disk>;
 
-export const Interface = z.strictObject({ name: identifier, network: identifier });
+export const Interface = z.strictObject({
+  name: identifier.describe('Such as eth0.'),
+  network: identifier.describe("The name of one of the fleet's networks."),
+});
 export type Interface = z.infer<typeof Interface>;
 
 export const HugepageSize = z.enum(['2Mi', '1Gi']);
@@ -125,9 +139,9 @@ export type Firmware = z.infer<typeof Firmware>;
 
 /** The documents of cloud-init's NoCloud source. */
 export const CloudInit = z.strictObject({
-  userData: z.string().optional(),
+  userData: z.string().optional().describe('Such as a #cloud-config document.'),
   metaData: z.string().optional().describe("Default: the machine's UUID and name."),
-  networkConfig: z.string().optional(),
+  networkConfig: z.string().optional().describe("In cloud-init's format."),
 });
 export type CloudInit = z.infer<typeof CloudInit>;
 
@@ -140,7 +154,7 @@ export const Shape = z.strictObject({
     .default('shared')
     .describe('shared floats within one cell; dedicated is pinned to whole cores.'),
   hugepages: HugepageSize.optional().describe('Backs the memory with pages of this size.'),
-  firmware: Firmware.default('uefi'),
+  firmware: Firmware.default('uefi').describe('OVMF, or SeaBIOS.'),
   disks: z.array(Disk).max(16).default([]).describe('The disks of each machine.'),
   interfaces: z
     .array(Interface)
@@ -180,7 +194,7 @@ export const Shape = z.strictObject({
 export type Shape = z.infer<typeof Shape>;
 
 export const MachineSet = z.strictObject({
-  name: dnsLabel,
+  name: dnsLabel.describe("A part of each machine's name."),
   replicas: integer(0, 100_000).optional().describe('Machines across the fleet. Default: 1.'),
   perHost: integer(0, 1000).optional().describe('Machines on each selected host.'),
   spreadBy: text.optional().describe('Spreads replicas evenly over a host label, or over "host".'),
@@ -216,8 +230,8 @@ const SecretRef = z
 const Bmc = z.strictObject({
   credentials: z
     .strictObject({
-      username: BmcUsername.optional(),
-      password: BmcPassword.optional(),
+      username: BmcUsername.optional().describe('16 bytes at most.'),
+      password: BmcPassword.optional().describe('20 bytes at most.'),
       sealedPassword: text.optional().describe('In place of password, as `get fleets` prints it.'),
       secretRef: SecretRef.optional(),
     })

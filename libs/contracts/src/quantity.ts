@@ -1,7 +1,7 @@
 export const MiB = 2 ** 20;
 export const GiB = 2 ** 30;
 
-const QUANTITY = /^(\d+(?:\.\d+)?|\.\d+) ?(?:([KMGTP])(i?)|(k))B?$/;
+export const QUANTITY = /^(\d+(?:\.\d+)?|\.\d+) ?(?:([KMGTP])(i?)|(k))B?$/;
 
 /** Bytes in a size such as "8Gi" or "20 GB". Undefined for anything else, bare numbers too. */
 export function parseQuantity(quantity: string): number | undefined {

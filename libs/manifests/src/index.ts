@@ -1,8 +1,10 @@
 export { SOURCE_ANNOTATION } from '@softmetal/contracts';
 export type { Source } from './files/read-documents';
+export { fleetJsonSchema } from './fleet/json-schema';
 export { readHostsFile } from './hosts-file';
 export { formatProblem, type Location, ManifestError, type Path, type Problem } from './problem';
 export { type Manifests, readManifests, readManifestValue } from './read-manifests';
 export { type ObjectReference, references } from './references';
 export type { LoadedFleet } from './resources';
+export { descriptionOf, layersOf } from './schema/layers';
 export { Vino } from './vino/vino';

@@ -72,7 +72,7 @@ function fromBase64(encoded: string): string | undefined {
   return Buffer.from(text).toString('base64') === encoded.replace(/\s/g, '') ? text : undefined;
 }
 
-const SERVER_METADATA = [
+export const SERVER_METADATA = [
   'uid',
   'resourceVersion',
   'generation',

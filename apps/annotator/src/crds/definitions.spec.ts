@@ -7,7 +7,7 @@ import { repositoryRoot } from '@softmetal/rig';
 import { CRD_FOLDER, definitions } from './definitions';
 import { structural } from './structural';
 
-test.each(definitions)('$metadata.name is what `npx tsx tools/crds.ts` writes', (definition) => {
+test.each(definitions)('$metadata.name is what `npm run generate` writes', (definition) => {
   const file = join(repositoryRoot, CRD_FOLDER, `${definition.metadata.name}.yaml`);
   expect(parse(readFileSync(file, 'utf8'), { version: '1.1' })).toEqual(definition);
 });
