@@ -22,7 +22,7 @@ WORKDIR /src
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --include=dev --ignore-scripts && npm cache clean --force
 COPY . .
-RUN for app in apps/*; do node_modules/.bin/tsx tools/build.ts "${app#apps/}" || exit; done \
+RUN node_modules/.bin/tsx tools/build.ts \
   && mkdir /out && cp -r bin dist package.json LICENSE /out/
 
 FROM ${BASE} AS softmetal

@@ -21,11 +21,13 @@ export default {
     // Needs nothing but Node.
     project('unit', ['**/*.spec.ts']),
     // Runs against the real servers, in the namespaces that scripts/jest makes.
-    project('system', ['**/*.test.ts', '!**/test/{clients,faults,cluster}/**']),
+    project('system', ['**/*.test.ts', '!**/test/{clients,faults,install,cluster}/**']),
     // Drives the BMC with other projects' tools, which take minutes to install and to run.
     project('clients', ['**/test/clients/**/*.test.ts']),
     // Breaks each part of a three-host installation in turn.
     project('faults', ['**/test/faults/**/*.test.ts']),
+    // Runs the command as npm installs it, from the packages that scripts/packages makes.
+    project('install', ['**/test/install/**/*.test.ts']),
     // Installs the chart in a real cluster, from the images that scripts/images builds.
     project('cluster', ['**/test/cluster/**/*.test.ts']),
   ],

@@ -1,4 +1,4 @@
-/** Bundles one app, dependencies included, into dist/<app>/main.mjs. */
+/** Bundles the apps named, or all, dependencies included, each into dist/<app>/main.mjs. */
 import { readdir, rm } from 'node:fs/promises';
 import { transformFile } from '@swc/core';
 import { build, type Plugin } from 'esbuild';
@@ -29,31 +29,33 @@ const optionalPeers = [
   'mqtt',
 ];
 
-const app = process.argv[2];
-if (app === undefined) throw new Error('usage: tsx tools/build.ts APP');
+async function bundle(app: string): Promise<void> {
+  const { metafile } = await build({
+    metafile: true,
+    entryPoints: [`apps/${app}/src/main.ts`],
+    outdir: `dist/${app}`,
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    splitting: true,
+    keepNames: true,
+    platform: 'node',
+    target: 'node20',
+    format: 'esm',
+    tsconfig: 'tsconfig.base.json',
+    external: optionalPeers,
+    plugins: [decoratorMetadata],
+    // Bundled CommonJS still calls require() for Node's own modules.
+    banner: {
+      js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+    },
+    logLevel: 'warning',
+  });
 
-const { metafile } = await build({
-  metafile: true,
-  entryPoints: [`apps/${app}/src/main.ts`],
-  outdir: `dist/${app}`,
-  outExtension: { '.js': '.mjs' },
-  bundle: true,
-  splitting: true,
-  keepNames: true,
-  platform: 'node',
-  target: 'node20',
-  format: 'esm',
-  tsconfig: 'tsconfig.base.json',
-  external: optionalPeers,
-  plugins: [decoratorMetadata],
-  // Bundled CommonJS still calls require() for Node's own modules.
-  banner: {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-  },
-  logLevel: 'warning',
-});
-
-// Old chunks go last, so that a service which restarts during a build still finds its files.
-for (const name of await readdir(`dist/${app}`)) {
-  if (!(`dist/${app}/${name}` in metafile.outputs)) await rm(`dist/${app}/${name}`);
+  // Old chunks go last, so that a service which restarts during a build still finds its files.
+  for (const name of await readdir(`dist/${app}`)) {
+    if (!(`dist/${app}/${name}` in metafile.outputs)) await rm(`dist/${app}/${name}`);
+  }
 }
+
+const named = process.argv.slice(2);
+await Promise.all((named.length > 0 ? named : await readdir('apps')).map(bundle));

@@ -3,7 +3,9 @@ import { locateProgram } from '@softmetal/process';
 export function findProgram(name: string, debianPackage: string): string {
   const found = locateProgram(name);
   if (found !== undefined) return found;
-  throw new Error(`${name} is not installed: install ${debianPackage}, or run "npm run setup"`);
+  throw new Error(
+    `${name} is not installed: install ${debianPackage}, as "npm run setup" does in a checkout`,
+  );
 }
 
 /** This program, to run again with other arguments. */
