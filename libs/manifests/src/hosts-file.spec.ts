@@ -1,3 +1,4 @@
+import { parse, stringify } from 'yaml';
 import { readHostsFile } from './index';
 import { after, refusalOf } from './manifests.fixture';
 
@@ -25,6 +26,30 @@ test('reads hosts, and what `get hosts` prints', () => {
   ]);
 });
 
+test('hosts may be a bare list, or one to a document, or in several files', () => {
+  const { items } = parse(HOSTS.replace('01', '"01"'));
+  const both = [...items, { ...items[0], name: 'hv2' }];
+  const expected = read(stringify({ items: both }));
+  expect(expected.map(({ name }) => name)).toEqual(['hv1', 'hv2']);
+  expect(read(JSON.stringify(both))).toEqual(expected);
+  expect(read(both.map((host) => stringify(host)).join('---\n'))).toEqual(expected);
+  const files = both.map((host) => ({ name: host.name, content: stringify({ items: [host] }) }));
+  expect(readHostsFile(...files)).toEqual(expected);
+});
+
+test('a malformed field hides no other error', () => {
+  const text = HOSTS.replace('4096', '4Gi').replace('1, 3', '1, 2').replace('cell: 0', 'cell: 2');
+  expect(
+    refusalOf(() => read(`${text}  - { name: hv1 }`)).problems.map(({ field }) => field),
+  ).toEqual([
+    'items[0].cells[0].memoryMiB',
+    'items[0].cells[1].cores[0][1]',
+    'items[0].vfs[0].cell',
+    'items[1].cells',
+    'items[1].name',
+  ]);
+});
+
 test.each([
   ['9:7: items[1].name: host "hv1" appears twice', `${HOSTS}  - { name: hv1, cells: [] }`],
   ['6:11: items[0].cells[1].id: cell 0 appears twice', HOSTS.replace('id: 1', 'id: 0')],
@@ -39,7 +64,7 @@ test.each([
     '5:65: items[0].cells[0].hugepages.1G: unknown field; did you mean "1Gi"?',
     HOSTS.replace('1Gi', '1G'),
   ],
-  ['10:1: is a second document', `${HOSTS}---\n${HOSTS}`],
+  ['11:5: items[0].name: host "hv1" appears twice', `${HOSTS}---\n${HOSTS}`],
   [' is empty', ''],
 ])('%s', (expected, content) => {
   const { message, problems } = refusalOf(() => read(content));

@@ -2,6 +2,7 @@ import { displayName, FLEET_API_VERSION, keyOf } from '@softmetal/contracts';
 import { type Document, documentOf, isMapping, valueAt } from './document';
 import { readDocuments, type Source } from './files/read-documents';
 import { readFleet } from './fleet/read-fleet';
+import { looksLikeHost } from './hosts-file';
 import { inNamespace } from './namespace';
 import { Findings, formatPosition, type Problem } from './problem';
 import { asWritten, type Context, kindOf, type LoadedFleet, resourcesIn } from './resources';
@@ -85,6 +86,8 @@ function skip(resource: Document, { findings }: Context): undefined {
   const location = resource.locate(['kind']);
   if (!isMapping(resource.value)) {
     findings.error(resource.locate([]), 'expected a manifest: a mapping with apiVersion and kind');
+  } else if (kind === undefined && looksLikeHost(resource.value)) {
+    findings.warn({ file: location.file, field: '' }, 'lists hosts, not fleets, and is skipped');
   } else if (typeof kind !== 'string') {
     findings.error(location, 'is required, and must be Fleet, Vino, Secret, ConfigMap or List');
   } else if (apiVersion === FLEET_API_VERSION || apiVersion === VINO_API_VERSION) {

@@ -15,7 +15,10 @@ export function bootModeOf({ firmware, secureBoot }: MachineSet, scheme: BmcSche
 }
 
 /** Why Metal3 could not boot the set's machines through this scheme. */
-export function schemeObstacle(scheme: BmcScheme, set: MachineSet): string | undefined {
+export function schemeObstacle(
+  scheme: BmcScheme,
+  set: Pick<MachineSet, 'name' | 'firmware'>,
+): string | undefined {
   if (scheme !== 'redfish-uefihttp' || set.firmware === 'uefi') return undefined;
   return `${scheme} needs UEFI, and the set ${set.name} has BIOS firmware; choose another scheme`;
 }

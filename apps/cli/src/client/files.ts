@@ -5,6 +5,7 @@ import { Option } from 'commander';
 import { formatProblem, type LoadedFleet, readManifests, type Source } from '@softmetal/manifests';
 import { hasCode, messageOf, UsageError } from '@softmetal/process';
 import { warn } from '../output/terminal';
+import { together } from './together';
 
 export const fileOption = (what = 'a Fleet, Vino or OpenShift file'): Option =>
   new Option(
@@ -41,14 +42,17 @@ async function expand(path: string): Promise<string[]> {
   return names.sort().map((name) => join(path, name));
 }
 
+export async function readSources(paths: string[]): Promise<Source[]> {
+  const files = (await together(paths.map(expand))).flat();
+  return together(files.map(readSource));
+}
+
 /** Reads and checks the user's files before anything else is done, and prints their warnings. */
 export async function loadFleets(
   paths: string[],
   { clusterId, namespace }: FileFlags,
 ): Promise<LoadedFleet[]> {
-  const files = (await Promise.all(paths.map(expand))).flat();
-  const sources = await Promise.all(files.map(readSource));
-  const { fleets, warnings } = readManifests(sources, { clusterId, namespace });
+  const { fleets, warnings } = readManifests(await readSources(paths), { clusterId, namespace });
   for (const warning of warnings) warn(formatProblem(warning));
   return fleets;
 }

@@ -3,15 +3,17 @@ import { v5 as uuidFromName } from 'uuid';
 import { compareNames, type FleetRecord, keyOf } from '@softmetal/contracts';
 import { readHostsFile } from '@softmetal/manifests';
 import { describeMachines, plan as place, refuseChange } from '@softmetal/planner';
+import { UsageError } from '@softmetal/process';
 import {
   clusterIdOption,
   defaultNamespaceOption,
   type FileFlags,
   fileOption,
   loadFleets,
-  readSource,
+  readSources,
 } from '../client/files';
 import { refusalIn } from '../client/submit';
+import { together } from '../client/together';
 import { planColumns } from '../output/columns';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { table } from '../output/table';
@@ -29,8 +31,13 @@ export const plan = new Command('plan')
   .addOption(defaultNamespaceOption())
   .addOption(outputOption())
   .action(async (flags: Flags) => {
-    const loaded = await loadFleets(flags.file, flags);
-    const hosts = readHostsFile(await readSource(flags.hosts));
+    if (flags.hosts === '-' && flags.file.includes('-')) {
+      throw new UsageError('--file and --hosts cannot both read standard input; give one a file');
+    }
+    const [loaded, hosts] = await together([
+      loadFleets(flags.file, flags),
+      readSources([flags.hosts]).then((sources) => readHostsFile(...sources)),
+    ]);
 
     const fleets: FleetRecord[] = [];
     for (const each of loaded) {

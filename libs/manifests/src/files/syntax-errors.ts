@@ -5,7 +5,6 @@ const ALIGN = 'line up the fields of a mapping and the items of a list, and clos
 
 /** The parser's own messages quote the file, which may be quoting a password. These do not. */
 const MESSAGES: Partial<Record<ErrorCode, string>> = {
-  TAB_AS_INDENT: 'a tab cannot indent YAML; replace it with spaces',
   BAD_INDENT: `wrong indentation; ${ALIGN}`,
   BLOCK_AS_IMPLICIT_KEY:
     'a value runs into the next field; check the indentation here and on the next line, and put text that contains ": " in quotes',

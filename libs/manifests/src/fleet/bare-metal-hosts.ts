@@ -1,18 +1,20 @@
-import { type Fleet, keyOf } from '@softmetal/contracts';
-import { parseTemplate, schemeObstacle, TemplateError, templateSecretOf } from '@softmetal/metal3';
+import { keyOf } from '@softmetal/contracts';
+import { parseTemplate, schemeObstacle, TemplateError } from '@softmetal/metal3';
 import type { Document } from '../document';
 import type { Issue } from '../problem';
 import { type Context, findResource, secretEntry } from '../resources';
+import type { Draft, DraftSet } from './draft';
 import { checkLabelKey } from './label-rules';
 
-export function* checkBareMetalHosts({ spec }: Fleet): Generator<Issue> {
+export function* checkBareMetalHosts({ bareMetalHosts, machineSets }: Draft): Generator<Issue> {
   const at = ['spec', 'bareMetalHosts'];
-  const { bmcScheme, nodeLabelKeysToCopy = [] } = spec.bareMetalHosts ?? {};
+  const { bmcScheme, nodeLabelKeysToCopy = [] } = bareMetalHosts;
   for (const [index, key] of nodeLabelKeysToCopy.entries()) {
     yield* checkLabelKey(key, [...at, 'nodeLabelKeysToCopy', index]);
   }
-  for (const [index, set] of spec.machineSets.entries()) {
-    const obstacle = bmcScheme && schemeObstacle(bmcScheme, set);
+  for (const [index, set] of machineSets.entries()) {
+    const { name, firmware } = set;
+    const obstacle = bmcScheme && name && firmware && schemeObstacle(bmcScheme, { name, firmware });
     if (obstacle) yield { path: [...at, 'bmcScheme'], message: obstacle };
 
     const deviceName = set.rootDeviceHints?.deviceName;
@@ -27,12 +29,20 @@ export function* checkBareMetalHosts({ spec }: Fleet): Generator<Issue> {
 }
 
 /** The text of each set's template. Machines can be made without it, so a missing one is a warning. */
-export function readTemplates(fleet: Fleet, document: Document, context: Context) {
+export function readTemplates(
+  sets: DraftSet[],
+  namespace: string,
+  document: Document,
+  context: Context,
+) {
   const { findings } = context;
   const templates = new Map<string, string>();
-  for (const [index, set] of fleet.spec.machineSets.entries()) {
-    const reference = templateSecretOf(fleet, set);
-    if (!reference) continue;
+  for (const [index, { name, networkDataTemplate }] of sets.entries()) {
+    if (!networkDataTemplate) continue;
+    const reference = {
+      ...networkDataTemplate,
+      namespace: networkDataTemplate.namespace ?? namespace,
+    };
     const secret = findResource(context, 'Secret', reference);
     if (!secret) {
       const location = document.locate(['spec', 'machineSets', index, 'networkDataTemplate']);
@@ -47,7 +57,7 @@ export function readTemplates(fleet: Fleet, document: Document, context: Context
     }
     try {
       parseTemplate(entry.value);
-      templates.set(set.name, entry.value);
+      if (name !== undefined) templates.set(name, entry.value);
     } catch (error) {
       if (!(error instanceof TemplateError)) throw error;
       const message = `the template in Secret ${keyOf(reference)}, ${error.message}`;

@@ -7,10 +7,15 @@ import { validate } from '../schema/validate';
 type Bmc = Fleet['spec']['bmc'];
 
 /** The fleet's `bmc`, with the login from the Secret in place of a secretRef. */
-export function resolveCredentials(fleet: Fleet, document: Document, context: Context): Bmc {
+export function resolveCredentials(
+  written: Bmc,
+  namespace: string,
+  document: Document,
+  context: Context,
+): Bmc {
   const { findings } = context;
   const { locate, value } = within(document, ['spec', 'bmc']);
-  const { secretRef: outerRef, ...bmc } = fleet.spec.bmc;
+  const { secretRef: outerRef, ...bmc } = written;
   const { secretRef: innerRef, username, password } = bmc.credentials ?? {};
   const ref = innerRef ?? outerRef;
   if (!ref) {
@@ -26,7 +31,7 @@ export function resolveCredentials(fleet: Fleet, document: Document, context: Co
     findings.error(location, 'give either one secretRef, or a username and password');
     return bmc;
   }
-  const wanted = { name: ref.name, namespace: ref.namespace ?? fleet.metadata.namespace };
+  const wanted = { name: ref.name, namespace: ref.namespace ?? namespace };
   const secret = findResource(context, 'Secret', wanted);
   if (!secret) {
     findings.error(location, `Secret ${keyOf(wanted)} is not in the files given; add it to them`);

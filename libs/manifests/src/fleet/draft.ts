@@ -1,4 +1,5 @@
 import {
+  BareMetalHosts,
   Fleet,
   FleetSpec,
   Interface,
@@ -6,8 +7,8 @@ import {
   MAX_NETWORKS,
   Network,
 } from '@softmetal/contracts';
-import { z } from 'zod';
-import { isList, isMapping, valueAt } from '../document';
+import { valueAt } from '../document';
+import { itemsAt, wellFormed } from '../schema/well-formed';
 
 /**
  * As much of a Fleet as is well formed, so that rules across fields can be checked beside a
@@ -16,7 +17,9 @@ import { isList, isMapping, valueAt } from '../document';
 export interface Draft {
   metadata: Partial<Fleet['metadata']>;
   hostSelector: FleetSpec['hostSelector'];
+  bmc: FleetSpec['bmc'] | undefined;
   bmcNetwork: string | undefined;
+  bareMetalHosts: Partial<BareMetalHosts>;
   networks: DraftNetwork[];
   machineSets: DraftSet[];
 }
@@ -26,27 +29,13 @@ export type DraftSet = Partial<Omit<MachineSet, 'interfaces'>> & {
   interfaces: Partial<Interface>[];
 };
 
-function wellFormed<T extends z.ZodObject>(schema: T, value: unknown): Partial<z.output<T>> {
-  if (!isMapping(value)) return {};
-  const shape: z.core.$ZodShape = schema.shape;
-  const fields = Object.entries(shape)
-    .map(([key, field]) => [key, z.safeParse(field, value[key]).data] as const)
-    .filter(([key, data]) => data !== undefined || value[key] !== undefined);
-  // Each value is the output of its own field's schema.
-  return Object.fromEntries(fields) as Partial<z.output<T>>;
-}
-
-/** Whatever stands in place of a list counts as one malformed item. */
-function itemsAt(value: unknown, ...path: string[]): unknown[] {
-  const list = valueAt(value, path) ?? [];
-  return isList(list) ? list : [undefined];
-}
-
 export function draftOf(fleet: unknown): Draft {
   const selector = valueAt(fleet, ['spec', 'hostSelector']);
   return {
     metadata: wellFormed(Fleet.shape.metadata, valueAt(fleet, ['metadata'])),
     hostSelector: FleetSpec.shape.hostSelector.safeParse(selector).data,
+    bmc: FleetSpec.shape.bmc.safeParse(valueAt(fleet, ['spec', 'bmc'])).data,
+    bareMetalHosts: wellFormed(BareMetalHosts, valueAt(fleet, ['spec', 'bareMetalHosts'])),
     bmcNetwork: Network.shape.name.safeParse(valueAt(fleet, ['spec', 'bmc', 'network'])).data,
     networks: itemsAt(fleet, 'spec', 'networks')
       .slice(0, MAX_NETWORKS)

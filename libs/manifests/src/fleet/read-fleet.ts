@@ -13,17 +13,16 @@ import { checkBmcNetwork, checkNetworks } from './network-rules';
 /** Other kinds are converted and then read here too, so every fleet meets the same rules. */
 export function readFleet(document: Document, context: Context): LoadedFleet | undefined {
   const { data: fleet, known } = validate(Fleet, document, context.findings);
-  const issues = [...checkRules(draftOf(known)), ...(fleet ? checkBareMetalHosts(fleet) : [])];
-  for (const { path, message } of issues) {
+  const draft = draftOf(known);
+  for (const { path, message } of checkRules(draft)) {
     context.findings.error(document.locate(path), message);
   }
-  if (!fleet) return undefined;
-  const bmc = resolveCredentials(fleet, document, context);
-  return {
-    fleet: { ...fleet, spec: { ...fleet.spec, bmc } },
-    templates: readTemplates(fleet, document, context),
-    locate: document.locate,
-  };
+  const { namespace } = draft.metadata;
+  if (namespace === undefined) return undefined;
+  const bmc = draft.bmc && resolveCredentials(draft.bmc, namespace, document, context);
+  const templates = readTemplates(draft.machineSets, namespace, document, context);
+  if (!fleet || !bmc) return undefined;
+  return { fleet: { ...fleet, spec: { ...fleet.spec, bmc } }, templates, locate: document.locate };
 }
 
 function* checkRules(draft: Draft): Generator<Issue> {
@@ -32,4 +31,5 @@ function* checkRules(draft: Draft): Generator<Issue> {
   yield* checkNetworks(draft.networks);
   yield* checkBmcNetwork(draft);
   yield* checkMachineSets(draft);
+  yield* checkBareMetalHosts(draft);
 }

@@ -24,7 +24,7 @@ function bound(side: 'least' | 'most', limit: number | bigint, origin: string): 
 export const plainMessage: z.core.$ZodErrorMap = (issue) => {
   switch (issue.code) {
     case 'invalid_type':
-      if (issue.input === undefined) return 'is required';
+      if (issue.input === undefined) return 'is required; add it';
       if (issue.input === null) return 'is empty; fill it in or remove it';
       return `must be ${TYPES[issue.expected] ?? issue.expected}`;
     case 'invalid_value': {

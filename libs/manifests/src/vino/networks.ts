@@ -21,6 +21,9 @@ export function convertNetworks(conversion: Conversion) {
   conversion.errors(duplicateNames(declared, ['spec', 'networks'], 'network'));
 
   const taken = new Set(declared.map(({ name }) => name));
+  const stray = conversion.vino.spec.nodes.some(({ networkInterfaces }) =>
+    networkInterfaces.some(({ network }) => !taken.has(network)),
+  );
   const networkOf = new Map<VinoInterface, string>();
   const networks: ({ name: string } & Attachment)[] = [];
   for (const [index, network] of declared.entries()) {
@@ -28,6 +31,7 @@ export function convertNetworks(conversion: Conversion) {
     const at = ['spec', 'networks', index];
     const uses = usesOf(network, conversion);
     warnOfUnusedFields(network, uses, at, conversion);
+    if (uses.length === 0 && stray) uses.push(standInUse(index, at));
     for (const use of uses) {
       const name = use === uses[0] ? network.name : freeName(network.name, taken);
       taken.add(name);
@@ -66,6 +70,14 @@ function usesOf(network: VinoNetwork, conversion: Conversion): Use[] {
     }
   }
   return [...uses.values()];
+}
+
+/**
+ * An interface that names no declared network is an error, and may have meant one that nothing else
+ * uses. That one is then checked too, and the error lists it.
+ */
+function standInUse(index: number, at: Path): Use {
+  return { attachment: { mode: 'bridge', bridge: `unused-${index}` }, interfaces: [], at };
 }
 
 function freeName(name: string, taken: Set<string>): string {

@@ -1,16 +1,35 @@
 import { FLEET_API_VERSION, keyOf, SOURCE_ANNOTATION } from '@softmetal/contracts';
 import { type Document, isMapping } from '../document';
 import { readFleet } from '../fleet/read-fleet';
+import { Findings, type Problem } from '../problem';
 import { type Context, findResource, type LoadedFleet } from '../resources';
 import { validate } from '../schema/validate';
 import { Conversion } from './conversion';
 import { convertNode } from './machine-sets';
 import { convertNetworks } from './networks';
+import { salvage } from './salvage';
 import { Vino } from './vino';
 
 export function readVino(document: Document, context: Context): LoadedFleet | undefined {
-  const vino = validate(Vino, document, context.findings, 'warn').data;
-  if (!vino) return undefined;
+  const { findings } = context;
+  const errorsBefore = findings.errors.length;
+  const { data, known } = validate(Vino, document, findings, 'warn');
+  if (data) return convert(data, document, context);
+
+  const malformed = findings.errors.slice(errorsBefore).map(({ field }) => field);
+  const rest = salvage(known);
+  const further = new Findings();
+  if (rest) convert(rest, document, { ...context, findings: further });
+  // A field that salvage() dropped would be reported again, as missing.
+  const isNew = ({ field }: Problem) => !malformed.some((path) => isWithin(path, field));
+  findings.errors.push(...further.errors.filter(isNew));
+  return undefined;
+}
+
+const isWithin = (field: string, parent: string) =>
+  field === parent || field.startsWith(`${parent}.`) || field.startsWith(`${parent}[`);
+
+function convert(vino: Vino, document: Document, context: Context): LoadedFleet | undefined {
   const conversion = new Conversion(vino, document, context);
   const { metadata, spec } = vino;
 
