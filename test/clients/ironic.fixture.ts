@@ -103,5 +103,10 @@ export async function startIronic({ dir, httpRoot, httpUrl }) {
   }).catch((cause) => {
     throw new Error(`Ironic did not start:\n${process.output()}`, { cause });
   });
-  return { process, call, provision: change('provision'), power: change('power') };
+  /** Ironic's own command line. */
+  const baremetal = (...args) =>
+    execa('baremetal', args, {
+      env: { OS_AUTH_TYPE: 'none', OS_ENDPOINT: `http://127.0.0.1:${port}` },
+    });
+  return { process, call, baremetal, provision: change('provision'), power: change('power') };
 }

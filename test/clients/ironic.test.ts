@@ -46,22 +46,23 @@ beforeAll(async () => {
 
   const lab = fleet('lab', {
     networks: [{ name: 'pxe', subnet: '192.168.111.0/24' }],
-    machineSets: [
+    machineSets: ['ipmi', 'redfish'].map((name) =>
       smallSet({
-        replicas: 2,
+        name,
+        labels: { bmc: name },
         // sushy cuts memory down to whole GiB, and Ironic's inspection fails on zero.
         memory: '1Gi',
         disks: [{ size: '8Gi' }],
         interfaces: [{ name: 'eth0', network: 'pxe' }],
       }),
-    ],
+    ),
   });
   await Promise.all([
     startIronic({ dir, httpRoot, httpUrl }).then((started) => (ironic = started)),
     cluster.apply(lab, '--wait'),
     makeIso(join(httpRoot, 'boot.iso')),
   ]);
-  [byRedfish, byIpmi] = (await cluster.get('machines')).items;
+  [byIpmi, byRedfish] = (await cluster.get('machines')).items;
 });
 
 afterAll(async () => {
@@ -73,8 +74,17 @@ afterAll(async () => {
   rmSync(dir, { recursive: true, force: true });
 });
 
-async function enrolAndCycle({ name }, node) {
-  await ironic.call('POST', '/nodes', { name, ...node });
+/** Enrols a machine as a user would: with `export ironic` and `baremetal create`. */
+async function enrolAndCycle({ name, set, uuid, interfaces }, ...flags) {
+  const nodes = await cluster.run('export', 'ironic', '-l', `bmc=${set}`, ...flags);
+  await ironic.baremetal('create', cluster.write('nodes.yaml', nodes));
+  expect(await ironic.call('GET', `/nodes/${name}`)).toMatchObject({
+    uuid,
+    properties: { cpus: 1, memory_mb: 1024, local_gb: 8, capabilities: 'boot_mode:bios' },
+  });
+  expect((await ironic.call('GET', `/ports/detail?node=${name}`)).ports).toMatchObject([
+    { address: interfaces[0].mac, pxe_enabled: true },
+  ]);
   expect(await ironic.provision(name, 'manage')).toMatchObject({
     provision_state: 'manageable',
     power_state: 'power off',
@@ -94,37 +104,23 @@ async function enrolAndCycle({ name }, node) {
 }
 
 test('Ironic enrols, manages and power-cycles a machine by IPMI', async () => {
-  const { username, password } = await cluster.get('credentials', byIpmi.name);
-  await enrolAndCycle(byIpmi, {
-    driver: 'ipmi',
-    driver_info: {
-      ipmi_address: byIpmi.bmc.ipmi.host,
-      ipmi_port: byIpmi.bmc.ipmi.port,
-      ipmi_username: username,
-      ipmi_password: password,
-    },
-  });
+  await enrolAndCycle(byIpmi, '--driver', 'ipmi');
 });
 
 test('and one by Redfish, verifying its certificate with the CA of `get ca`', async () => {
-  const { username, password } = await cluster.get('credentials', byRedfish.name);
-  const { origin, pathname } = new URL(byRedfish.bmc.redfish);
-  await enrolAndCycle(byRedfish, {
-    driver: 'redfish',
-    boot_interface: 'redfish-virtual-media',
-    inspect_interface: 'redfish',
-    driver_info: {
-      redfish_address: origin,
-      redfish_system_id: pathname,
-      redfish_username: username,
-      redfish_password: password,
-      redfish_verify_ca: cluster.write('ca.pem', await cluster.run('get', 'ca')),
-    },
-  });
+  await enrolAndCycle(
+    byRedfish,
+    '--verify-ca',
+    cluster.write('ca.pem', await cluster.run('get', 'ca')),
+  );
 });
 
 test('it inspects that machine', async () => {
   const { name, interfaces } = byRedfish;
+  // Inspection has to find again what the export said.
+  await ironic.call('PATCH', `/nodes/${name}`, [{ op: 'add', path: '/properties', value: {} }]);
+  const [exported] = (await ironic.call('GET', `/ports?node=${name}`)).ports;
+  await ironic.call('DELETE', `/ports/${exported.uuid}`);
   const { provision_state, properties } = await ironic.provision(name, 'inspect');
   expect(provision_state).toBe('manageable');
   expect(properties).toMatchObject({

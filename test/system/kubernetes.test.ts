@@ -531,6 +531,20 @@ withData('a BareMetalHost follows the scheme, and goes when the fleet wants none
   await api('PATCH', LAB, { spec: { bareMetalHosts: { enabled: false } } });
   expect(await ready(LAB)).toMatchObject({ ready: 2, bareMetalHosts: 0 });
   expect(await namesAt(`${CORE}/secrets`)).toEqual(['login', 'test-template']);
+});
+
+withData('`export baremetalhosts` takes the place of the annotator', async () => {
+  const text = await cluster.run('export', 'bmh', '--fleet', 'lab', '--bmc-scheme', 'redfish');
+  await kubectl('apply', '--validate=strict', { text });
+  const { spec } = await get(`${HOSTS}/lab-node-1`);
+  const bmc = { redfish: spec.bmc.address.replace('redfish://', 'https://') };
+  const system = await redfish(host, { bmc }, await decoded(spec.bmc.credentialsName));
+  expect(system.UUID).toBe((await cluster.get('machine', 'lab-node-1')).uuid);
+  expect((await decoded(spec.networkData.name)).networkData).toContain(spec.bootMACAddress);
+  await wholePass();
+  expect(await namesAt(HOSTS)).toEqual(['lab-node-0', 'lab-node-1']);
+
+  await kubectl('delete', { text });
   await api('PATCH', LAB, { spec: { bareMetalHosts: null } });
   expect(await ready(LAB)).toMatchObject({ bareMetalHosts: 2 });
 });

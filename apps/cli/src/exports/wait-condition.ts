@@ -88,7 +88,8 @@ async function post(
   { notify, notifyToken, notifyInsecure }: Target,
   signal: Signal,
 ): Promise<number> {
-  const { Agent, request } = await import('undici');
+  // The bundler gives a CommonJS package that is loaded late only a default export.
+  const { Agent, request } = (await import('undici')).default;
   const dispatcher = new Agent({ connect: { rejectUnauthorized: !notifyInsecure } });
   try {
     const { statusCode, body } = await request(notify, {

@@ -1,0 +1,23 @@
+import { CATALOG } from './catalog';
+import { programFor } from './program';
+
+const examples = Object.values(CATALOG)
+  .flatMap((entries) => Object.values(entries))
+  .flatMap((entry) => entry.examples);
+
+/** Makes each command refuse by throwing, and only say that it was reached. */
+function disarm(command, reached) {
+  command.exitOverride();
+  if (command.commands.length === 0) command.action(() => reached.push(command.name()));
+  for (const below of command.commands) disarm(below, reached);
+}
+
+test.each(examples)('the example "%s" is a command line that is taken', async (example) => {
+  const [line] = example.replace('"$HEAT_URL"', 'https://heat.example/signal').split(/ [|>] /);
+  const words = line.split(' ');
+  const program = await programFor(words[0]);
+  const reached = [];
+  disarm(program, reached);
+  await program.parseAsync(words, { from: 'user' });
+  expect(reached).toHaveLength(1);
+});
