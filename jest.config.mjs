@@ -8,6 +8,9 @@ const project = (displayName, testMatch) => ({
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
   transform: { '\\.ts$': '@swc/jest' },
   extensionsToTreatAsEsm: ['.ts'],
+  // Jest's clean-up wraps the setters of a global that execa's exit hook still uses. Between two
+  // files in one process, that overflowed the stack.
+  testEnvironmentOptions: { globalsCleanup: 'off' },
   moduleNameMapper: Object.fromEntries(
     Object.entries(paths).map(([name, [file]]) => [`^${name}$`, `<rootDir>/${file}`]),
   ),
