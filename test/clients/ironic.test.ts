@@ -108,11 +108,8 @@ test('Ironic enrols, manages and power-cycles a machine by IPMI', async () => {
 });
 
 test('and one by Redfish, verifying its certificate with the CA of `get ca`', async () => {
-  await enrolAndCycle(
-    byRedfish,
-    '--verify-ca',
-    cluster.write('ca.pem', await cluster.run('get', 'ca')),
-  );
+  const ca = cluster.write('ca.pem', await cluster.run('get', 'ca'));
+  await enrolAndCycle(byRedfish, '--verify-ca', ca, '--boot-interface', 'redfish-virtual-media');
 });
 
 test('it inspects that machine', async () => {

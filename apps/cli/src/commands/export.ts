@@ -82,6 +82,7 @@ const ironic = exporter('ironic', 'nodes and ports, for "baremetal create"', 'ya
     '--verify-ca <path>',
     'where the conductor has the output of "get ca" (default: do not verify)',
   )
+  .option('--boot-interface <name>', "such as redfish-virtual-media (default: the conductor's)")
   .option('--resource-class <name>', "the nodes' resource class", 'baremetal')
   .action((flags: Flags & IronicOptions) =>
     printExport(flags, async (inventory, bus) => {

@@ -8,6 +8,7 @@ export interface IronicOptions {
   /** Where the conductor has the certificate that `get ca` prints. */
   verifyCa?: string;
   resourceClass: string;
+  bootInterface?: string;
 }
 
 function driverInfo({ bmc }: ReadyMachine, login: Login, { driver, verifyCa }: IronicOptions) {
@@ -52,6 +53,7 @@ export function ironicNode(machine: ReadyMachine, login: Login, options: IronicO
     uuid: machine.uuid,
     driver: options.driver,
     driver_info: driverInfo(machine, login, options),
+    boot_interface: options.bootInterface,
     resource_class: options.resourceClass,
     properties: {
       cpu_arch: 'x86_64',

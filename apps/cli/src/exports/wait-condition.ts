@@ -73,8 +73,10 @@ async function send(flags: Target, signal: Signal): Promise<void> {
       (status) => ({ status, cause: `it answered ${status}` }),
       (error: unknown) => ({ status: undefined, cause: messageOf(error) }),
     );
-    if (status !== undefined && status < 300)
-      return progress(`signalled ${signal.status} to ${origin}`);
+    if (status !== undefined && status < 300) {
+      progress(`signalled ${signal.status} to ${origin}`);
+      return;
+    }
     const mayPass = status === undefined || status === 429 || status >= 500;
     const delayMs = mayPass ? RETRY_DELAYS_MS[attempt] : undefined;
     if (delayMs === undefined)
