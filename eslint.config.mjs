@@ -17,6 +17,7 @@ const boundaries = (...extra) => [
         onlyDependOnLibsWithTags: ['pure', ...extra],
         bannedExternalImports: ['@nestjs/*', 'execa'],
       },
+      { sourceTag: 'bench', onlyDependOnLibsWithTags: ['pure', 'adapter', 'rig'] },
       { sourceTag: 'rig', onlyDependOnLibsWithTags: [] },
     ],
     checkDynamicDependenciesExceptions: ['@softmetal/*'],
@@ -55,7 +56,7 @@ export default defineConfig(
       ...forbid(nats, kubernetes),
     },
   },
-  { files: ['libs/bus/**/*.ts'], rules: forbid(kubernetes) },
+  { files: ['libs/bus/**/*.ts', 'bench/**/*.ts'], rules: forbid(kubernetes) },
   { files: ['apps/annotator/**/*.ts'], rules: forbid(nats) },
   {
     files: tests,

@@ -5,7 +5,7 @@ const { paths } = JSON.parse(readFileSync('tsconfig.base.json', 'utf8')).compile
 const project = (displayName, testMatch) => ({
   displayName,
   testMatch,
-  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
+  roots: ['<rootDir>/apps', '<rootDir>/bench', '<rootDir>/libs', '<rootDir>/test'],
   transform: { '\\.ts$': '@swc/jest' },
   extensionsToTreatAsEsm: ['.ts'],
   // Jest's clean-up wraps the setters of a global that execa's exit hook still uses. Between two

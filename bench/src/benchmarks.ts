@@ -1,0 +1,12 @@
+import type { Benchmark } from './figure';
+
+/** By the name that picks one on the command line, in the order of the table. */
+export const BENCHMARKS = new Map<string, Benchmark>([
+  // The gateway
+
+  // The host agent
+
+  // The planner
+
+  // The scheduler
+]);
