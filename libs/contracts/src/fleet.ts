@@ -31,6 +31,8 @@ export const MAX_NETWORKS = 64;
 /** The annotation that names the kind which a Fleet was converted from. */
 export const SOURCE_ANNOTATION = 'softmetal.dev/source';
 
+const annotations = z.record(z.string(), textOf(z.string()));
+
 export const LabelSelector = z.strictObject({
   matchLabels: labels.optional().describe('Labels that a host must all have.'),
   matchExpressions: z
@@ -76,6 +78,9 @@ export const Network = z.strictObject({
     .describe('Dynamic leases. Each host serves its own block of 2^hostBits addresses.'),
   bootFile: text.optional().describe('The boot file, or URL, that DHCP names.'),
   bridge: linkName.optional().describe('Default: a generated name.'),
+  libvirtName: identifier
+    .optional()
+    .describe("The network's name in libvirt. If a host has one of that name, it is used as it is."),
   uplink: linkName.optional().describe("The host's NIC to put in the bridge."),
   dns: z.array(ipAddress).optional().describe('Name servers.'),
   routes: z.array(Route).optional().describe("The machines' routes."),
@@ -114,7 +119,7 @@ export const Image = z.strictObject({
 export type Image = z.infer<typeof Image>;
 
 export const Disk = z.strictObject({
-  size: size.describe('A size with a unit, such as 20Gi.'),
+  size: size.optional().describe("Required without an image. Default: the image's."),
   image: Image.optional().describe('The disk starts as a copy-on-write clone of this.'),
   bus: z
     .enum(['virtio', 'scsi', 'sata'])
@@ -171,10 +176,16 @@ export const Shape = z.strictObject({
   tpm: flag.optional().describe('An emulated TPM 2.0.'),
   secureBoot: flag.optional().describe("UEFI Secure Boot, with the distribution's keys."),
   ignition: z.string().optional().describe('An Ignition config, as JSON, for new machines.'),
+  ignitionVolume: text
+    .optional()
+    .describe("In place of ignition: the name or path of a volume in one of the host's pools."),
   cloudInit: z
     .preprocess((value) => (typeof value === 'string' ? { userData: value } : value), CloudInit)
     .optional()
     .describe('For new machines. Text stands for userData.'),
+  autostart: flag
+    .optional()
+    .describe('Whether libvirt starts it when the host boots. Default: left as it is.'),
   selfTest: z
     .enum(['none', 'power', 'dhcp'])
     .default('power')
@@ -198,8 +209,13 @@ export const MachineSet = z.strictObject({
   replicas: integer(0, 100_000).optional().describe('Machines across the fleet. Default: 1.'),
   perHost: integer(0, 1000).optional().describe('Machines on each selected host.'),
   spreadBy: text.optional().describe('Spreads replicas evenly over a host label, or over "host".'),
+  machineName: dnsName.optional().describe('The whole name of the machine of a set of one.'),
+  host: text
+    .optional()
+    .describe('The name or an address of the host. An address that no host has rules none out.'),
   ...Shape.shape,
   labels: labels.default({}).describe('For each machine and its BareMetalHost.'),
+  annotations: annotations.optional().describe('Notes for tools.'),
   rootDeviceHints: RootDeviceHints.optional(),
   networkDataTemplate: NetworkDataTemplateRef.optional(),
 });
@@ -271,7 +287,7 @@ export const Fleet = z.strictObject({
   metadata: z.strictObject({
     ...FleetRef.shape,
     labels: labels.optional(),
-    annotations: z.record(z.string(), textOf(z.string())).optional(),
+    annotations: annotations.optional(),
   }),
   spec: FleetSpec,
 });

@@ -9,6 +9,7 @@ export * from './descriptions';
 export * from './events';
 export * from './fleet';
 export * from './host';
+export * from './ignition';
 export * from './mark';
 export * from './names';
 export * from './placement';

@@ -1,4 +1,4 @@
-import { DEFAULT_NAMESPACE, type FleetRef } from './fleet';
+import { DEFAULT_NAMESPACE, type FleetRef, type Network } from './fleet';
 
 /** Identifies a fleet or a machine in maps, and orders them in lists. */
 export function keyOf({ namespace, name }: FleetRef): string {
@@ -13,6 +13,11 @@ export function displayName(ref: FleetRef): string {
 /** No machine's name or namespace contains "_", so two machines never share a domain name. */
 export function domainName({ namespace, name }: FleetRef): string {
   return namespace === DEFAULT_NAMESPACE ? name : `${namespace}_${name}`;
+}
+
+/** Neither a namespace nor a fleet's name holds "_", so no two generated names are the same. */
+export function libvirtNetworkName(fleet: FleetRef, { name, libvirtName }: Network): string {
+  return libvirtName ?? `${fleet.namespace}_${fleet.name}_${name}`;
 }
 
 /** What a guest reads as the serial number of a machine's disk. virtio takes 20 bytes at most. */

@@ -34,6 +34,8 @@ export const MachineReport = z.object({
   pending: z.boolean().optional(),
   /** Present if the next disk after that many could not be made. */
   disksMade: z.int().optional(),
+  /** Its networks that are somebody else's here, where the addresses planned for it do not hold. */
+  borrowedNetworks: z.array(z.string()).optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
 });

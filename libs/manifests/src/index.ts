@@ -2,6 +2,8 @@ export { SOURCE_ANNOTATION } from '@softmetal/contracts';
 export type { Source } from './files/read-documents';
 export { fleetJsonSchema } from './fleet/json-schema';
 export { readHostsFile } from './hosts-file';
+export { machineObjects } from './openshift/machine-objects';
+export { inOrderOf, isPart, merged, removalOf } from './openshift/merge';
 export { formatProblem, type Location, ManifestError, type Path, type Problem } from './problem';
 export { type Manifests, readManifests, readManifestValue } from './read-manifests';
 export { type ObjectReference, references } from './references';

@@ -4,6 +4,7 @@ import { readDocuments, type Source } from './files/read-documents';
 import { readFleet } from './fleet/read-fleet';
 import { looksLikeHost } from './hosts-file';
 import { inNamespace } from './namespace';
+import { isOpenShift, readOpenShift } from './openshift/read-openshift';
 import { Findings, formatPosition, type Problem } from './problem';
 import { asWritten, type Context, kindOf, type LoadedFleet, resourcesIn } from './resources';
 import { nearest } from './schema/known-fields';
@@ -49,7 +50,7 @@ function readFleets(
   documents: Document[],
   inputName: string,
   findings: Findings,
-  { namespace }: ReadOptions,
+  { namespace, clusterId }: ReadOptions,
 ): Manifests {
   const resources = documents
     .flatMap((document) => resourcesIn(document))
@@ -57,9 +58,11 @@ function readFleets(
       namespace === undefined ? resource : inNamespace(resource, namespace, findings),
     );
   const fleets = new Map<string, LoadedFleet>();
-  for (const resource of resources) {
-    const read = READERS.get(kindOf(resource)) ?? skip;
-    const loaded = read(asWritten(resource), { resources, findings });
+  const context = { resources, findings };
+  const own = resources
+    .filter((resource) => !isOpenShift(resource))
+    .map((resource) => (READERS.get(kindOf(resource)) ?? skip)(asWritten(resource), context));
+  for (const loaded of [...own, ...readOpenShift(context, { namespace, clusterId })]) {
     if (!loaded) continue;
     const { metadata } = loaded.fleet;
     const earlier = fleets.get(keyOf(metadata))?.locate([]);

@@ -32,12 +32,14 @@ export function findResource(
   { resources, findings }: Context,
   kind: 'Secret' | 'ConfigMap',
   { name, namespace }: FleetRef,
+  /** The namespace of one that names none. */
+  implied = DEFAULT_NAMESPACE,
 ): Document | undefined {
   const [first, second] = resources.filter(
     (resource) =>
       kindOf(resource) === kind &&
       valueAt(resource.value, ['metadata', 'name']) === name &&
-      (valueAt(resource.value, ['metadata', 'namespace']) ?? DEFAULT_NAMESPACE) === namespace,
+      (valueAt(resource.value, ['metadata', 'namespace']) ?? implied) === namespace,
   );
   if (first && second) {
     const earlier = formatPosition(first.locate([]));

@@ -1,11 +1,13 @@
 import { Command } from 'commander';
 import { listFleets, listMachines, only } from '@softmetal/bus';
-import { displayName, type FleetRef, keyOf, RequestError } from '@softmetal/contracts';
+import { displayName, type Fleet, type FleetRef, keyOf, RequestError } from '@softmetal/contracts';
+import { isPart } from '@softmetal/manifests';
 import { UsageError } from '@softmetal/process';
 import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
 import { confirmRemoval, yesOption } from '../client/confirm';
 import { clusterIdOption, type FileFlags, fileOption, loadFleets } from '../client/files';
 import { Deadline, timeoutOption } from '../client/deadline';
+import { noneOf, type PartRemoval, planRemoval, waitUntilRemoved } from '../client/remove-part';
 import { waitUntilGone } from '../client/wait';
 import { kindArgument } from '../kinds';
 import { print } from '../output/terminal';
@@ -18,15 +20,19 @@ interface Flags extends ClientFlags, FileFlags {
   timeout: number;
 }
 
-async function fleetsMeant(names: string[], flags: Flags): Promise<FleetRef[]> {
+/** With `part`, only the machines that it has are meant. */
+type Meant = FleetRef & { part?: Fleet };
+
+async function fleetsMeant(names: string[], flags: Flags): Promise<Meant[]> {
   if (names.length > 0 === (flags.file !== undefined)) {
     throw new UsageError('give either "delete fleet NAME" or "delete -f FILE"');
   }
   if (!flags.file) return names.map((name) => refOf(name, flags));
   const loaded = await loadFleets(flags.file, flags);
-  return loaded.map(({ fleet: { metadata } }) => ({
-    namespace: metadata.namespace,
-    name: metadata.name,
+  return loaded.map(({ fleet }) => ({
+    namespace: fleet.metadata.namespace,
+    name: fleet.metadata.name,
+    part: isPart(fleet) ? fleet : undefined,
   }));
 }
 
@@ -45,21 +51,42 @@ export const remove = addClientFlags(
   const meant = await fleetsMeant(names, flags);
   await withBus(flags, async (bus) => {
     // A misspelt name must stop the command before any other fleet has gone.
-    const known = new Set((await listFleets(bus)).map(({ metadata }) => keyOf(metadata)));
+    const known = new Map((await listFleets(bus)).map((fleet) => [keyOf(fleet.metadata), fleet]));
     const missing = meant.find((fleet) => !known.has(keyOf(fleet)));
     if (missing && !flags.ignoreNotFound) {
       throw new RequestError('NotFound', `there is no fleet ${displayName(missing)}`);
     }
-    const fleets = meant.filter((fleet) => known.delete(keyOf(fleet)));
+    const fleets: FleetRef[] = [];
+    const parts = new Map<FleetRef, PartRemoval>();
+    for (const { part, ...ref } of meant) {
+      const stored = known.get(keyOf(ref));
+      if (!stored) continue;
+      known.delete(keyOf(ref));
+      const isGoing = stored.status.phase === 'Deleting';
+      const removal = part && !isGoing ? await planRemoval(bus, stored, part) : undefined;
+      if (!removal) fleets.push(ref);
+      else if (removal.names.length > 0) parts.set(ref, removal);
+      else if (!flags.ignoreNotFound) throw noneOf(displayName(ref));
+    }
     await confirmRemoval(flags, async () => {
       const lists = await Promise.all(fleets.map((fleet) => listMachines(bus, only(fleet))));
-      return lists.flatMap(({ items }) => items);
+      return [
+        ...lists.map(({ items }) => items),
+        ...[...parts.values()].map(({ machines }) => machines),
+      ].flat();
     });
     for (const fleet of fleets) await bus.call('fleet.delete', fleet);
+    for (const { manifest } of parts.values()) await bus.call('fleet.apply', manifest);
     const deadline = new Deadline(flags.timeout);
+    const outcome = flags.wait ? 'deleted' : 'is being deleted';
+    for (const [fleet, removal] of parts) {
+      if (flags.wait) await waitUntilRemoved(bus, fleet, removal, deadline);
+      for (const name of removal.names)
+        print(`machine ${displayName({ ...fleet, name })} ${outcome}`);
+    }
     for (const fleet of fleets) {
       if (flags.wait) await waitUntilGone(bus, fleet, deadline);
-      print(`fleet ${displayName(fleet)} ${flags.wait ? 'deleted' : 'is being deleted'}`);
+      print(`fleet ${displayName(fleet)} ${outcome}`);
     }
   });
 });

@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import type { Bus } from '@softmetal/bus';
 import { BmcScheme } from '@softmetal/contracts';
+import { machineObjects } from '@softmetal/manifests';
 import { addClientFlags, type ClientFlags, withBus } from '../client/client';
 import { timeoutOption } from '../client/deadline';
 import { fileOption, loadFleets } from '../client/files';
@@ -96,7 +97,16 @@ const ironic = exporter('ironic', 'nodes and ports, for "baremetal create"', 'ya
     }),
   );
 
+const machines = exporter('machines', "Machine objects of OpenShift's machine API", 'yaml')
+  .alias('machine')
+  .action((flags: Flags) =>
+    printExport(flags, (inventory) =>
+      listOf(machineObjects(inventory.fleets, inventory.machines, inventory.hosts)),
+    ),
+  );
+
 export const exportCommand = new Command('export')
   .addCommand(vnodes)
   .addCommand(bareMetalHosts)
-  .addCommand(ironic);
+  .addCommand(ironic)
+  .addCommand(machines);

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { domainName, type Power } from '@softmetal/contracts';
+import { domainName, libvirtNetworkName, type Power } from '@softmetal/contracts';
 import type { Libvirt } from '@softmetal/libvirt';
 import { messageOf } from '@softmetal/process';
-import { networkName } from '../definitions/network';
-import { type Assignment, bootInterfaceOf } from '../placement/assignments';
+import { type Assignment, bootInterfaceOf, networkOf } from '../placement/assignments';
 import type { BmcClient } from './bmc-client';
 
 const BMC_TIMEOUT_MS = 20_000;
@@ -54,7 +53,8 @@ export class SelfTest {
   private async bootUntilLease(): Promise<void> {
     const nic = bootInterfaceOf(this.target);
     if (!nic) throw new Error('it has no interface to boot from');
-    const name = networkName(this.target.fleet, nic.network);
+    const { fleet } = this.target;
+    const name = libvirtNetworkName(fleet, networkOf(fleet, nic));
     const network = await this.libvirt.networks.lookupByName(name);
     if (!network) throw new Error(`its network ${name} is gone`);
     const leaseExpiry = async (): Promise<number | undefined> => {

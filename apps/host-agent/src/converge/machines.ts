@@ -63,6 +63,7 @@ export class Machines {
       printed = (await cache.describe(ref, 'definition')).digest;
       logger.log(`${domain ? 'updated' : 'defined'} ${name}`);
     }
+    await this.ensureAutostart(assignment);
     const diskBytes = volumes.disks.map(({ capacityBytes }) => capacityBytes);
     ledger.machines.set(uuid, { diskBytes, poolDir, commissioned, printed });
     return { commissioned };
@@ -96,6 +97,18 @@ export class Machines {
     }
     await removeBmcAddress(uuid, ledger);
     ledger.machines.delete(uuid);
+  }
+
+  private async ensureAutostart({
+    fleet,
+    machine,
+    shape: { autostart },
+  }: Assignment): Promise<void> {
+    if (autostart === undefined) return;
+    const { domains } = this.parts.libvirt;
+    const name = domainName({ namespace: fleet.namespace, name: machine.name });
+    const ref = { name, uuid: machine.uuid };
+    if ((await domains.getAutostart(ref)) !== autostart) await domains.setAutostart(ref, autostart);
   }
 
   private async restoreName(

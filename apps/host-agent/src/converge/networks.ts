@@ -24,6 +24,8 @@ import { Fault } from './fault';
 export interface NetworkState {
   /** Its definition has changed, and it cannot restart without cutting off running guests. */
   restartPending: boolean;
+  /** It is somebody else's, and is used as it is. */
+  isBorrowed?: boolean;
 }
 
 export class Networks {
@@ -39,6 +41,7 @@ export class Networks {
     network: PlacedNetwork,
     domains: Domain[],
   ): Promise<NetworkState> {
+    if (await this.borrows(network)) return { restartPending: false, isBorrowed: true };
     const { mode, bridge = '', uplink: nic, vlan, mtu } = network;
     const state = isManaged(network)
       ? await this.ensureManaged(networkDefinition(fleet, network, this.cluster), network, domains)
@@ -74,6 +77,24 @@ export class Networks {
       if (await networks.lookupByName(network.name)) await networks.undefine(network);
       this.ledger.networks.delete(network.name);
     }
+  }
+
+  /** Whether the host has somebody else's network of the name asked for. Invariant 5 holds for it. */
+  private async borrows({ libvirtName: name, subnet }: PlacedNetwork): Promise<boolean> {
+    if (name === undefined) return false;
+    const { networks } = this.libvirt;
+    const network = await networks.lookupByName(name);
+    if (subnet !== undefined) {
+      const xml = network && (await networks.getXml(network, { inactive: true }));
+      if (xml === undefined || readNetworkMark(xml)?.cluster === this.cluster) return false;
+    }
+    if (!network) {
+      const remedy = 'define it, or give a subnet to make it from';
+      throw new Fault('NetworkMissing', `the host has no libvirt network ${name}: ${remedy}`);
+    }
+    if (await networks.isActive(network)) return true;
+    const remedy = `start it with "virsh net-start ${name}"`;
+    throw new Fault('NetworkInactive', `the libvirt network ${name} is not running: ${remedy}`);
   }
 
   private async ensureManaged(

@@ -1,8 +1,13 @@
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
-import type { MachineReport, PlacedFleet, PlacedNetwork, Placement } from '@softmetal/contracts';
+import {
+  libvirtNetworkName,
+  type MachineReport,
+  type PlacedFleet,
+  type PlacedNetwork,
+  type Placement,
+} from '@softmetal/contracts';
 import type { Commissioner } from '../commission/commissioner';
-import { networkName } from '../definitions/network';
 import type { Domain, DomainCache } from '../inventory/domains';
 import { type Assignment, assignmentsOf } from '../placement/assignments';
 import type { Ledger } from '../placement/ledger';
@@ -15,7 +20,7 @@ import type { Storage } from './storage';
 
 export type MachineStatus = Pick<
   MachineReport,
-  'phase' | 'power' | 'guest' | 'pending' | 'disksMade' | 'reason' | 'message'
+  'phase' | 'power' | 'guest' | 'pending' | 'disksMade' | 'borrowedNetworks' | 'reason' | 'message'
 >;
 
 export interface PassParts {
@@ -101,10 +106,14 @@ export async function converge(
   await forEach(live, async (assignment) => {
     const status = await contain(ensure(assignment));
     const phase = status instanceof Postponed ? 'Preparing' : 'Failed';
-    statuses.set(
-      assignment.machine.uuid,
-      status instanceof Fault ? because(status, phase) : status,
-    );
+    const borrowed = networksOf(assignment).flatMap(([name, { network }]) => {
+      const state = networkStates.get(name);
+      return !(state instanceof Fault) && state?.isBorrowed ? network.name : [];
+    });
+    statuses.set(assignment.machine.uuid, {
+      ...(status instanceof Fault ? because(status, phase) : status),
+      ...(borrowed.length > 0 && { borrowedNetworks: borrowed }),
+    });
   });
   return statuses;
 }
@@ -140,7 +149,7 @@ function networksOf({
       ({ name }) =>
         name === fleet.bmcNetwork || machine.interfaces.some((nic) => nic.network === name),
     )
-    .map((network) => [networkName(fleet, network.name), { fleet, network }]);
+    .map((network) => [libvirtNetworkName(fleet, network), { fleet, network }]);
 }
 
 async function removeUnusedPools(

@@ -76,10 +76,14 @@ export class Volumes {
       if (isNew) await this.storage.write(place.folder, place.name, await content());
       return (await this.storage.find(place.folder, place.name)) && place;
     };
-    const { ignition = '', cloudInit = {} } = shape;
+    const { ignition = '', ignitionVolume, cloudInit = {} } = shape;
     return {
       ...volumes,
-      ignition: await ensure(volumes.ignition, () => Buffer.from(ignition)),
+      ignition: await ensure(volumes.ignition, () =>
+        ignitionVolume === undefined
+          ? Buffer.from(ignition)
+          : this.images.readIgnition(ignitionVolume),
+      ),
       cloudInit: await ensure(volumes.cloudInit, () => noCloudImage(cloudInit, machine)),
     };
   }
@@ -94,8 +98,10 @@ export class Volumes {
       await volumes.delete(existing);
     }
     const base = disk.image && (await this.images.find(disk.image, this.storage));
-    if (base && base.capacityBytes > disk.capacityBytes) {
-      const needed = formatMebibytes(Math.ceil(base.capacityBytes / MiB));
+    const baseMiB = Math.ceil((base?.capacityBytes ?? 0) / MiB);
+    const capacityBytes = disk.capacityBytes || Math.max(baseMiB, 1) * MiB;
+    if (baseMiB * MiB > capacityBytes) {
+      const needed = formatMebibytes(baseMiB);
       const size = formatMebibytes(disk.capacityBytes / MiB);
       throw new Fault(
         'ImageUnusable',
@@ -103,7 +109,9 @@ export class Volumes {
       );
     }
     const pool = await this.storage.pool(disk.folder);
-    await volumes.createXml(pool, diskXml(disk, base), { preallocate: !disk.sparse });
+    await volumes.createXml(pool, diskXml({ ...disk, capacityBytes }, base), {
+      preallocate: !disk.sparse,
+    });
   }
 
   /** Never shrinks, whatever the placement says. */

@@ -1,8 +1,12 @@
 /** The <devices> of a machine's domain. */
-import { diskSerial, isManaged, type PlacedInterface } from '@softmetal/contracts';
+import {
+  diskSerial,
+  isManaged,
+  libvirtNetworkName,
+  type PlacedInterface,
+} from '@softmetal/contracts';
 import type { XmlObject } from '@softmetal/libvirt';
 import { type Assignment, bootInterfaceOf, networkOf } from '../placement/assignments';
-import { networkName } from './network';
 import type { MachineVolumes, WantedDisk } from './storage';
 
 /**
@@ -117,7 +121,7 @@ function interfaceElements({ fleet }: Assignment, nic: PlacedInterface): XmlObje
     }));
   }
   const attachment = isManaged(network)
-    ? { '@type': 'network', source: { '@network': networkName(fleet, network.name) } }
+    ? { '@type': 'network', source: { '@network': libvirtNetworkName(fleet, network) } }
     : { '@type': 'bridge', source: { '@bridge': network.bridge } };
   const mtu = network.mtu === undefined ? undefined : { '@size': network.mtu };
   return [{ ...attachment, mac, model: { '@type': 'virtio' }, mtu }];

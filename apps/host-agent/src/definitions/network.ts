@@ -1,6 +1,6 @@
 /** libvirt's network XML (formatnetwork.html), for the modes in which libvirt makes the bridge. */
 import {
-  type FleetRef,
+  libvirtNetworkName,
   type PlacedFleet,
   type PlacedNetwork,
   servesDhcp,
@@ -31,17 +31,12 @@ const FORWARD: Partial<Record<PlacedNetwork['mode'], XmlObject>> = {
 /** dnsmasq gives an address to a new MAC only once the lease of a removed machine has run out. */
 const LEASE_MINUTES = 5;
 
-/** Neither a namespace nor a fleet's name holds "_", so no two networks share a name. */
-export function networkName(fleet: FleetRef, network: string): string {
-  return `${fleet.namespace}_${fleet.name}_${network}`;
-}
-
 export function networkDefinition(
   fleet: PlacedFleet,
   network: PlacedNetwork,
   cluster: string,
 ): WantedNetwork {
-  const name = networkName(fleet, network.name);
+  const name = libvirtNetworkName(fleet, network);
   const leases = servesDhcp(network) ? leasesOf(fleet, network) : [];
   // Whether there are leases does count: without one, libvirt starts no DHCP server.
   const revision = digest([body(network, []), leases.length > 0]);

@@ -14,6 +14,7 @@ export interface VolumePlace {
 export interface WantedDisk extends VolumePlace, Pick<Disk, 'bus' | 'sparse' | 'image'> {
   /** Such as vda. */
   target: string;
+  /** 0 for a disk that takes its image's size. */
   capacityBytes: number;
 }
 
@@ -62,9 +63,10 @@ export function volumesOf({ fleet, machine, shape }: Assignment, poolDir: string
       ...place(`${index}.qcow2`, folder),
       target:
         (disk.bus === 'virtio' ? 'vd' : 'sd') + String.fromCharCode('a'.charCodeAt(0) + index),
-      capacityBytes: mebibytes(size) * MiB,
+      capacityBytes: size ? mebibytes(size) * MiB : 0,
     })),
-    ignition: shape.ignition === undefined ? undefined : place('ignition.json'),
+    ignition:
+      (shape.ignition ?? shape.ignitionVolume) === undefined ? undefined : place('ignition.json'),
     cloudInit: shape.cloudInit && place('cidata.iso'),
   };
 }

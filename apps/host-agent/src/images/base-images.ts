@@ -3,7 +3,7 @@ import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { Logger } from '@nestjs/common';
-import { type Image, MiB } from '@softmetal/contracts';
+import { type Image, isIgnition, MiB } from '@softmetal/contracts';
 import { type Libvirt, parseXml, type VolumeRef } from '@softmetal/libvirt';
 import { messageOf } from '@softmetal/process';
 import { Fault, Postponed } from '../converge/fault';
@@ -19,6 +19,7 @@ interface Fetch {
   failure?: { message: string; retryAtMs: number };
 }
 
+const MAX_IGNITION_MIB = 16;
 const PROGRESS_PERIOD_MS = 2000;
 /** Failing again may cost a whole download, so the pause grows with the time that it took. */
 const MIN_RETRY_MS = 30_000;
@@ -41,7 +42,7 @@ export class BaseImages {
   /** Throws Postponed while the image is on its way. */
   async find({ url, sha256, volume, pool }: Image, storage: Storage): Promise<Base> {
     if (url === undefined || sha256 === undefined) {
-      return this.describe(await this.existingVolume(volume ?? '', pool));
+      return this.describe(await this.existingVolume(volume ?? '', pool, 'base'));
     }
     // The second volume is made last, so an upload that was cut short does not count.
     const complete = await storage.find(this.folders.pool, `base-${sha256}.complete`);
@@ -56,6 +57,17 @@ export class BaseImages {
     }
     if (fetch.failure) throw new Fault('ImageUnusable', fetch.failure.message);
     throw new Postponed('Downloading', fetch.progress);
+  }
+
+  /** Only an Ignition config is handed over, so that no guest is shown another volume's data. */
+  async readIgnition(name: string): Promise<Buffer> {
+    const volume = await this.existingVolume(name, undefined, 'Ignition');
+    const content = await buffer(
+      await this.libvirt.volumes.download(volume, { length: MAX_IGNITION_MIB * MiB }),
+    );
+    if (isIgnition(content.toString())) return content;
+    const cause = `is not JSON with ignition.version, of ${MAX_IGNITION_MIB} MiB at most`;
+    throw new Fault('ImageUnusable', `the Ignition volume ${name} ${cause}`);
   }
 
   stop(): void {
@@ -99,7 +111,11 @@ export class BaseImages {
     await storage.write(this.folders.pool, `${name}.complete`, Buffer.alloc(0));
   }
 
-  private async existingVolume(name: string, poolName: string | undefined): Promise<VolumeRef> {
+  private async existingVolume(
+    name: string,
+    poolName: string | undefined,
+    use: 'base' | 'Ignition',
+  ): Promise<VolumeRef> {
     const { pools } = this.libvirt;
     const found: VolumeRef[] = [];
     for (const pool of await pools.listRunning()) {
@@ -115,13 +131,13 @@ export class BaseImages {
     const [only, second] = found;
     if (only && isMachineDisk(only.name)) {
       const cause = "is a machine's disk, which changes, and goes with that machine: copy it first";
-      throw new Fault('ImageUnusable', `the base volume ${name} ${cause}`);
+      throw new Fault('ImageUnusable', `the ${use} volume ${name} ${cause}`);
     }
     if (only && !second) return only;
     const problem = second
-      ? `is in the pools ${found.map(({ pool }) => pool).join(' and ')}: name one with "pool"`
+      ? `is in the pools ${found.map(({ pool }) => pool).join(' and ')}: ${use === 'base' ? 'name one with "pool"' : 'give its path'}`
       : `is in no running pool${poolName === undefined ? '' : ` called ${poolName}`}`;
-    throw new Fault('ImageUnusable', `the base volume ${name} ${problem}`);
+    throw new Fault('ImageUnusable', `the ${use} volume ${name} ${problem}`);
   }
 
   private async describe(volume: VolumeRef): Promise<Base> {

@@ -3,20 +3,28 @@ import {
   type ApiReply,
   type ApiRequest,
   displayName,
+  type Fleet,
   type FleetRecord,
   type FleetRef,
   keyOf,
   RequestError,
 } from '@softmetal/contracts';
 import { ClusterKey } from '@softmetal/credentials';
-import { formatProblem, type LoadedFleet, readManifestValue } from '@softmetal/manifests';
+import {
+  formatProblem,
+  inOrderOf,
+  isPart,
+  type LoadedFleet,
+  merged,
+  readManifestValue,
+} from '@softmetal/manifests';
 import { refuseChange } from '@softmetal/planner';
 import { Scheduler } from '../schedule/scheduler';
 import { planInputOf, type Snapshot } from '../schedule/snapshot';
 import { page } from '../views/page';
 import { type Claim, refuseClaim } from './ownership';
 import { preview, removals } from './preview';
-import { recordFor } from './record';
+import { manifestOf, recordFor } from './record';
 
 type Applied = ApiReply<'fleet.apply'>['fleets'][number];
 
@@ -117,21 +125,31 @@ export class Fleets {
     refuseWhileHeld(snapshot);
     const all = new Map(snapshot.fleets);
     const state = planInputOf(snapshot);
-    return loaded.map(({ fleet }) => {
-      const current = all.get(keyOf(fleet.metadata));
+    return loaded.map(({ fleet: given }) => {
+      const current = all.get(keyOf(given.metadata));
       const foreign = refuseClaim(current, claim);
-      if (foreign.length > 0) throw RequestError.refusing(fleet.metadata, foreign);
+      if (foreign.length > 0) throw RequestError.refusing(given.metadata, foreign);
+      const fleet = isPart(given) ? whole(given, current) : given;
+      const next = fleet === given ? fleet : inOrderOf(given, fleet);
       const record = recordFor(fleet, current, this.key, claim.owner);
       if (record === current) return record;
       const refusals =
         current?.state === 'deleting'
           ? [{ path: ['metadata', 'name'], message: 'it is being deleted: wait until it is gone' }]
-          : refuseChange({ ...state, next: fleet, fleets: [...all.values()].map(asActive) });
+          : refuseChange({ ...state, next, fleets: [...all.values()].map(asActive) });
       if (refusals.length > 0) throw RequestError.refusing(fleet.metadata, refusals);
       all.set(keyOf(fleet.metadata), record);
       return record;
     });
   }
+}
+
+/** Parts that are each valid may break a rule together. */
+function whole(part: Fleet, current: FleetRecord | undefined): Fleet {
+  const stored = current && current.state !== 'deleted' ? manifestOf(current) : undefined;
+  const fleet = merged(stored, part);
+  readManifestValue(fleet, `fleet ${displayName(part.metadata)}, with its other machines`);
+  return fleet;
 }
 
 function refuseWhileHeld({ hold }: Snapshot): void {

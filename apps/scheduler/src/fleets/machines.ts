@@ -91,8 +91,12 @@ function find(
     }
   }
   const waiting = snapshot.unplaced.find((machine) => keyOf(machine) === keyOf(ref));
+  const namesake = [...snapshot.placements.values()]
+    .flatMap(({ fleets }) => fleets)
+    .find(({ machines }) => machines.some(({ name }) => name === ref.name));
+  const hint = namesake ? `; did you mean ${keyOf({ ...namesake, name: ref.name })}?` : '';
   const message = waiting
     ? `${displayName(ref)} is not placed yet: ${waiting.message}`
-    : `there is no machine ${displayName(ref)}`;
+    : `there is no machine ${displayName(ref)}${hint}`;
   throw new RequestError('NotFound', message);
 }

@@ -9,6 +9,8 @@ import {
   shapeOf,
 } from '@softmetal/contracts';
 
+type Part = PlacedFleet & { host: string };
+
 /**
  * The fleets' records after a loss. None is acted on: an old record may ask for fewer machines
  * than exist, and one that is made from placements lacks the selector and more.
@@ -17,8 +19,10 @@ export function recoveredRecords(
   stored: ReadonlyMap<string, FleetRecord>,
   placements: Placement[],
 ): FleetRecord[] {
-  const parts = new Map<string, [PlacedFleet, ...PlacedFleet[]]>();
-  for (const fleet of placements.flatMap(({ fleets }) => fleets)) {
+  const parts = new Map<string, [Part, ...Part[]]>();
+  for (const fleet of placements.flatMap(({ host, fleets }) =>
+    fleets.map((each) => ({ ...each, host })),
+  )) {
     parts.set(keyOf(fleet), [fleet, ...(parts.get(keyOf(fleet)) ?? [])]);
   }
   const withMachines = [...parts].map(([key, fleets]): FleetRecord => {
@@ -46,7 +50,7 @@ export function recoveredRecords(
 }
 
 /** As much of the fleet as its placements show. */
-function fleetFrom(parts: [PlacedFleet, ...PlacedFleet[]]): Fleet {
+function fleetFrom(parts: [Part, ...Part[]]): Fleet {
   const [{ namespace, name, vmBridge, bmcNetwork }] = parts;
   const networks = new Map(
     parts.flatMap((part) =>
@@ -56,12 +60,14 @@ function fleetFrom(parts: [PlacedFleet, ...PlacedFleet[]]): Fleet {
   const sets = new Map<string, MachineSet>();
   for (const part of parts) {
     for (const machine of part.machines.filter(({ tombstone }) => tombstone === undefined)) {
-      const counted =
-        machine.name === `${name}-${machine.set}-${machine.index}` ? 'replicas' : 'perHost';
+      const tail = `${machine.set}-${machine.index}`;
+      const counted = machine.name === `${name}-${part.host}-${tail}` ? 'perHost' : 'replicas';
+      const hasOwnName = counted === 'replicas' && machine.name !== `${name}-${tail}`;
       const count = Math.max(sets.get(machine.set)?.[counted] ?? 0, machine.index + 1);
       sets.set(machine.set, {
         name: machine.set,
         [counted]: count,
+        machineName: hasOwnName ? machine.name : undefined,
         ...shapeOf(part, machine),
         labels: {},
       });

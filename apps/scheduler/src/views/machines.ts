@@ -45,9 +45,13 @@ export function machinesOn(placement: Placement, { hosts, fleets }: Snapshot): M
   return describeMachines(placement).map(({ tombstone, ...machine }) => {
     const record = fleets.get(keyOf({ namespace: machine.namespace, name: machine.fleet }));
     const own = placed.get(machine.uuid);
+    const seen = reports.get(machine.uuid);
     return {
       ...machine,
-      ...statusOf(tombstone !== undefined, host, reports.get(machine.uuid)),
+      interfaces: machine.interfaces.map((nic) =>
+        seen?.borrowedNetworks?.includes(nic.network) ? { ...nic, ip: undefined } : nic,
+      ),
+      ...statusOf(tombstone !== undefined, host, seen),
       labels: record?.fleet.spec.machineSets.find(({ name }) => name === machine.set)?.labels ?? {},
       bmc: host && own && bmcEndpoints(host.report.bmc.address, own),
     };

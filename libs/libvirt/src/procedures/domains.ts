@@ -26,6 +26,8 @@ const lookupByName = procedure('DomainLookupByName', 23, string, domain);
 const getXml = procedure('DomainGetXMLDesc', 14, withFlags, string);
 const getState = procedure('DomainGetState', 212, withFlags, int);
 const isPersistent = procedure('DomainIsPersistent', 151, domain, bool);
+const getAutostart = procedure('DomainGetAutostart', 15, domain, bool);
+const setAutostart = procedure('DomainSetAutostart', 29, struct({ domain, on: bool }), nothing);
 const define = procedure('DomainDefineXMLFlags', 350, xmlWithFlags, domain, slow);
 const undefine = procedure('DomainUndefineFlags', 231, withFlags, nothing);
 const createXml = procedure('DomainCreateXML', 10, xmlWithFlags, domain, slow);
@@ -137,6 +139,14 @@ export class Domains {
   /** False for a guest that runs without a definition. */
   isPersistent(domain: DomainRef): Promise<boolean> {
     return this.rpc.call(isPersistent, domain);
+  }
+
+  getAutostart(domain: DomainRef): Promise<boolean> {
+    return this.rpc.call(getAutostart, domain);
+  }
+
+  setAutostart(domain: DomainRef, on: boolean): Promise<void> {
+    return this.rpc.call(setAutostart, { domain, on });
   }
 
   /** Without `validate`, libvirt silently drops what it does not know. */

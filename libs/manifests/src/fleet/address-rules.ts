@@ -8,7 +8,7 @@ export function* checkAddresses(network: DraftNetwork, at: Path): Generator<Issu
   const { mode, subnet, gateway, range, dhcpPool } = network;
   const managed = mode !== undefined && isManaged({ mode });
   if (subnet === undefined) {
-    if (!managed && !('subnet' in network) && (range ?? gateway)) {
+    if ((!managed || 'libvirtName' in network) && !('subnet' in network) && (range ?? gateway)) {
       const message = `is required with ${range ? 'a range' : 'a gateway'}; add it`;
       yield { path: [...at, 'subnet'], message };
     }

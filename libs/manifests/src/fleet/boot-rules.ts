@@ -1,5 +1,5 @@
 /** Rules for what a machine boots from: its firmware, images and first-boot data. */
-import type { Disk } from '@softmetal/contracts';
+import { type Disk, isIgnition } from '@softmetal/contracts';
 import type { Issue, Path } from '../problem';
 import type { DraftSet } from './draft';
 
@@ -15,6 +15,9 @@ export function* checkFirstBoot(set: DraftSet, at: Path): Generator<Issue> {
     const message = 'must be JSON with ignition.version, as butane prints it';
     yield { path: [...at, 'ignition'], message };
   }
+  if ('ignition' in set && 'ignitionVolume' in set) {
+    yield { path: [...at, 'ignitionVolume'], message: 'cannot go with ignition; remove one' };
+  }
   for (const [field, value] of Object.entries({ ignition, cloudInit })) {
     if (Buffer.byteLength(JSON.stringify(value ?? '')) <= MAX_FIRST_BOOT_KIB * 1024) continue;
     const message = `is over ${MAX_FIRST_BOOT_KIB} KiB; serve the bulk over HTTP, and name its URL here`;
@@ -23,15 +26,13 @@ export function* checkFirstBoot(set: DraftSet, at: Path): Generator<Issue> {
   for (const [index, disk] of disks.entries()) yield* checkImage(disk, [...at, 'disks', index]);
 }
 
-function isIgnition(text: string): boolean {
-  try {
-    return /"ignition":\{.*"version":"/.test(JSON.stringify(JSON.parse(text)));
-  } catch {
-    return false;
+function* checkImage({ size, image, sparse }: Partial<Disk>, disk: Path): Generator<Issue> {
+  if (!image && size === undefined) {
+    yield {
+      path: [...disk, 'size'],
+      message: 'is required without an image; give one such as 20Gi',
+    };
   }
-}
-
-function* checkImage({ image, sparse }: Partial<Disk>, disk: Path): Generator<Issue> {
   if (!image) return;
   const at = (field?: string): Path => [...disk, 'image', ...(field ? [field] : [])];
   if (sparse === false) {

@@ -18,6 +18,14 @@ const ROOM_FOR_INDEX = '-99999'.length;
 
 export function* checkMachineSets({ metadata, networks, machineSets }: Draft): Generator<Issue> {
   yield* duplicateNames(machineSets, ['spec', 'machineSets'], 'set');
+  yield* duplicates(
+    machineSets.map(({ machineName }, index) => [
+      machineName,
+      ['spec', 'machineSets', index, 'machineName'],
+    ]),
+    'machine',
+    'give each its own name',
+  );
   for (const [field, limit] of MAX_MACHINES) {
     const total = machineSets.reduce((sum, set) => sum + (set[field] ?? 0), 0);
     const message = `the sets' ${field} add up to ${total}, and ${limit} is the limit`;
@@ -36,6 +44,7 @@ export function* checkMachineSets({ metadata, networks, machineSets }: Draft): G
         message: 'has no effect with perHost; remove one of them',
       };
     }
+    yield* checkOwnName(set, at);
     yield* checkNameLength(metadata, set, at);
     yield* checkMemory(set, [...at, 'memory']);
     yield* checkInterfaces(set, networks, at);
@@ -45,7 +54,19 @@ export function* checkMachineSets({ metadata, networks, machineSets }: Draft): G
   }
 }
 
+function* checkOwnName(set: DraftSet, at: Path): Generator<Issue> {
+  if (!('machineName' in set) || !('perHost' in set || (set.replicas ?? 1) > 1)) return;
+  const message = 'names one machine; remove it, or give the set one replica';
+  yield { path: [...at, 'machineName'], message };
+}
+
 function* checkNameLength(fleet: Draft['metadata'], set: DraftSet, at: Path): Generator<Issue> {
+  if (set.machineName !== undefined) {
+    const room = MAX_NAME_LENGTH - `${fleet.namespace ?? ''}_`.length;
+    const message = `is too long; give a name of ${room} characters at most`;
+    if (set.machineName.length > room) yield { path: [...at, 'machineName'], message };
+    return;
+  }
   const fixed = [fleet.namespace, fleet.name, set.name].join('-').length;
   const length = fixed + ROOM_FOR_INDEX + ('perHost' in set ? ROOM_FOR_HOST : 0);
   if (length <= MAX_NAME_LENGTH) return;
@@ -106,8 +127,10 @@ function* checkBoot(set: DraftSet, networks: DraftNetwork[], at: Path): Generato
   };
 }
 
-function dhcpObstacle({ name, mode, dhcp, subnet }: DraftNetwork = {}): string | undefined {
+function dhcpObstacle({ name, mode, dhcp, subnet, libvirtName }: DraftNetwork = {}):
+  string | undefined {
   if (name === undefined || mode === undefined) return undefined;
+  if (libvirtName !== undefined) return `network "${name}" may be somebody else's`;
   if (!servesDhcp({ mode, dhcp })) return `we serve no DHCP on network "${name}"`;
   return subnet && subnetOf(subnet).family === 6 ? `network "${name}" is IPv6` : undefined;
 }

@@ -21,6 +21,7 @@ const MODES_OF: [keyof Network, Mode[]][] = [
   ['dhcpPool', MANAGED],
   ['bootFile', MANAGED],
   ['bridge', [...MANAGED, 'bridge']],
+  ['libvirtName', MANAGED],
   ['uplink', ['routed', 'bridge']],
   ['vlan', ['bridge', 'sriov']],
   ['physicalFunctions', ['sriov']],
@@ -33,6 +34,14 @@ const MULTICAST = 1n << 40n;
 
 export function* checkNetworks(networks: DraftNetwork[]): Generator<Issue> {
   yield* duplicateNames(networks, ['spec', 'networks'], 'network');
+  yield* duplicates(
+    networks.map(({ libvirtName }, index) => [
+      libvirtName,
+      ['spec', 'networks', index, 'libvirtName'],
+    ]),
+    'libvirt network',
+    'declare it once',
+  );
   for (const [index, network] of networks.entries()) {
     const at = ['spec', 'networks', index];
     yield* checkMode(network, at);
@@ -52,6 +61,11 @@ export function* checkBmcNetwork({ bmcNetwork, networks }: Draft): Generator<Iss
     yield { path, message: `network "${bmcNetwork}" is not declared; add it to spec.networks` };
   } else if (network.mode === 'sriov' || !('subnet' in network)) {
     yield { path, message: `network "${bmcNetwork}" needs a subnet, and a mode other than sriov` };
+  } else if ('libvirtName' in network) {
+    yield {
+      path,
+      message: `network "${bmcNetwork}" has a libvirtName, so may be somebody else's; name another`,
+    };
   }
 }
 
@@ -62,7 +76,8 @@ function* checkMode(network: DraftNetwork, at: Path): Generator<Issue> {
   if (mode === undefined) return;
   for (const [field, modes] of MODES_OF) {
     if (!network[field] || modes.includes(mode)) continue;
-    const reason = modes === MANAGED ? ', where we run no DHCP server' : '';
+    const reason =
+      modes === MANAGED && field !== 'libvirtName' ? ', where we run no DHCP server' : '';
     yield {
       path: [...at, field],
       message: `does not apply in ${mode} mode${reason}; remove it, or set mode to ${modes.join(' or ')}`,
@@ -73,7 +88,11 @@ function* checkMode(network: DraftNetwork, at: Path): Generator<Issue> {
     path: [...at, field],
     message: `is required in ${mode} mode; ${remedy}`,
   });
-  if (managed(network) && !('subnet' in network)) {
+  if ('libvirtName' in network && 'uplink' in network) {
+    const message = "cannot go with libvirtName: somebody else's network is never changed";
+    yield { path: [...at, 'uplink'], message };
+  }
+  if (managed(network) && !('subnet' in network || 'libvirtName' in network)) {
     yield required('subnet', 'give one such as 192.168.111.0/24');
   }
   if (mode === 'sriov' && !('physicalFunctions' in network)) {

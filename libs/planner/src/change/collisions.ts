@@ -1,5 +1,12 @@
 /** A fleet's networks against those of other fleets, in both IP families. */
-import { displayName, isManaged, keyOf, subnetOf, subnetsOverlap } from '@softmetal/contracts';
+import {
+  displayName,
+  isManaged,
+  keyOf,
+  libvirtNetworkName,
+  subnetOf,
+  subnetsOverlap,
+} from '@softmetal/contracts';
 import type { FleetRef, Network, PlacedFleet } from '@softmetal/contracts';
 import { claimsOf } from '../claims';
 import { fixedFieldChanges, makesBridge, withBridge } from '../demand/networks';
@@ -24,6 +31,13 @@ export function* refuseCollisions(change: Change): Generator<Refusal> {
       }
 
       if (!isManaged(ours) && !isManaged(theirs)) continue;
+      if (libvirtNetworkName(metadata, ours) === libvirtNetworkName(fleet, theirs)) {
+        // Without a subnet, a fleet only joins the network, and never defines it.
+        if (ours.subnet === undefined && theirs.subnet === undefined) continue;
+        const message = `${libvirtNetworkName(metadata, ours)} is ${whose}; fleets share a libvirt network only if none gives it a subnet`;
+        yield { path: [...path, 'libvirtName'], message };
+        continue;
+      }
       if (ours.bridge === theirs.bridge) {
         // Joining another fleet's bridge puts both on one wire, where one subnet is right.
         if (!makesBridge(ours) || !makesBridge(theirs)) continue;
@@ -110,8 +124,11 @@ function othersNetworks({ next, fleets, placements }: Change) {
   for (const { fleet, networks } of owners) {
     if (keyOf(fleet) === keyOf(next.metadata)) continue;
     for (const network of networks.map((network) => withBridge(fleet, network))) {
-      const { name, mode, subnet, bridge, uplink } = network;
-      distinct.set([keyOf(fleet), name, mode, subnet, bridge, uplink].join(), { fleet, network });
+      const { name, mode, subnet, bridge, uplink, libvirtName } = network;
+      distinct.set([keyOf(fleet), name, mode, subnet, bridge, uplink, libvirtName].join(), {
+        fleet,
+        network,
+      });
     }
   }
   return distinct.values();

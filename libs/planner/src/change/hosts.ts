@@ -1,7 +1,7 @@
 /** Only what a change newly forbids is refused: the same file must apply again after a host drifts. */
-import type { FleetSpec } from '@softmetal/contracts';
+import type { FleetSpec, Host } from '@softmetal/contracts';
 import { same } from '../canonical';
-import { impliedLabels, selectsHost, termsOf } from '../demand/selector';
+import { hostsMeant, impliedLabels, isCalled, selectsHost, termsOf } from '../demand/selector';
 import type { Refusal, Survivors } from './refusal';
 
 export function* refuseHostSelector(
@@ -21,6 +21,25 @@ export function* refuseHostSelector(
       yield { path, message: `${where}, whose labels are unknown until it reports` };
     } else if (!selectsHost({ matchExpressions: added }, host ?? { name, labels: {} })) {
       yield { path, message: `${where}, which this would leave out; machines are never moved` };
+    }
+  }
+}
+
+export function* refuseSetHosts(
+  previous: FleetSpec | undefined,
+  next: FleetSpec,
+  survivors: Survivors[],
+  hosts: readonly Host[],
+): Generator<Refusal> {
+  const before = new Map(previous?.machineSets.map(({ name, host }) => [name, host]));
+  for (const [position, { name, host }] of next.machineSets.entries()) {
+    if (host === undefined || host === before.get(name)) continue;
+    const meant = new Set(hostsMeant(host, hosts).map((each) => each.name));
+    for (const { placement, samples } of survivors) {
+      const machine = samples.find(({ set }) => set === name);
+      if (!machine || meant.has(placement.host) || isCalled(placement.host, host)) continue;
+      const message = `${machine.name} is on ${placement.host}, not on ${host}; machines are never moved`;
+      yield { path: ['spec', 'machineSets', position, 'host'], message };
     }
   }
 }

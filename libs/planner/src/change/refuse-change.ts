@@ -4,7 +4,7 @@ import { countOf } from '../demand/names';
 import type { Sample } from '../memory/census';
 import { PlannerMemory } from '../memory/memory';
 import { refuseCollisions, refuseReservations } from './collisions';
-import { refuseHostSelector } from './hosts';
+import { refuseHostSelector, refuseSetHosts } from './hosts';
 import { refuseNetworkChanges } from './networks';
 import type { Change, Refusal, Survivors } from './refusal';
 import { refuseLackOfRoom } from './room';
@@ -23,6 +23,7 @@ export function refuseChange({
   const survivors = survivorsOf(change);
   const refusals = [
     ...refuseHostSelector(previous?.fleet.spec, next.spec, survivors),
+    ...refuseSetHosts(previous?.fleet.spec, next.spec, survivors, hosts),
     ...refuseCollisions(change),
     ...refuseReservations(change, previous?.state === 'active' ? previous.fleet.spec.networks : []),
     ...refuseNetworkChanges(next, survivors),

@@ -23,8 +23,11 @@ export function* refuseLosses(
       const setPath = ['spec', 'machineSets', position];
 
       if (!asksFor(metadata.name, set, placement.host, machine)) {
-        const field = set.perHost === undefined ? 'replicas' : 'perHost';
-        const message = `switching to ${field} would replace ${machine.name} and its disks; ${REMEDY}`;
+        const counted = set.perHost === undefined ? 'replicas' : 'perHost';
+        const isRenamed =
+          set.machineName !== undefined || !machine.name.endsWith(`-${set.name}-${machine.index}`);
+        const field = isRenamed ? 'machineName' : counted;
+        const message = `${isRenamed ? 'another name' : `switching to ${field}`} would replace ${machine.name} and its disks; ${REMEDY}`;
         yield { path: [...setPath, field], message };
       }
       for (const { path, cause } of lossesBetween(

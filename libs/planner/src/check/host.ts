@@ -158,7 +158,8 @@ function* checkCapacity(tenants: Tenant[], host: Host): Generator<Violation> {
       yield* exceeded('HugepagesExceeded', ours, pages, room, `pages of ${size} ${where}`);
     }
   }
-  const diskMiB = ({ disks }: Shape) => total(disks.map(({ size }) => mebibytes(size)));
+  const diskMiB = ({ disks }: Shape) =>
+    total(disks.map(({ size }) => (size ? mebibytes(size) : 0)));
   const roomMiB = (host.diskGiB ?? Infinity) * 1024;
   yield* exceeded('DiskExceeded', tenants, diskMiB, roomMiB, `MiB of disk on ${host.name}`);
 }

@@ -61,6 +61,8 @@ export function checkTransition(before: Placement | undefined, after: Placement)
 
 type Machine = ReturnType<typeof machinesOf> extends Map<string, infer Value> ? Value : never;
 
+const sizeMiB = (size: string | undefined): number => (size ? mebibytes(size) : 0);
+
 function* forbiddenChanges(old: Machine, next: Machine): Generator<string> {
   for (const [field, value] of Object.entries(old.fixed)) {
     if (!same(value, next.fixed[field])) yield field;
@@ -77,7 +79,7 @@ function* forbiddenChanges(old: Machine, next: Machine): Generator<string> {
     .entries()) {
     const kept = next.shape?.disks[position];
     const hasData =
-      kept && mebibytes(kept.size) >= mebibytes(size) && same({ ...kept, size }, { ...disk, size });
+      kept && sizeMiB(kept.size) >= sizeMiB(size) && same({ ...kept, size }, { ...disk, size });
     if (!hasData) yield `disk ${position}`;
   }
 }

@@ -18,7 +18,7 @@ import { spansOf, type NetworkSpans } from '../fit/address-spans';
 import { claimBytes } from '../fit/placement-size';
 import { vfNeedsOf, type VfNeed } from '../fit/vfs';
 import { firstMac, withBridge } from './networks';
-import { selectsHost } from './selector';
+import { hostsMeant, selectsHost } from './selector';
 import { footprintOf, shapeOfSet, type Footprint } from './shapes';
 
 export interface WantedNetwork extends NetworkSpans {
@@ -51,7 +51,7 @@ export interface Demand extends Footprint {
   vfs: VfNeed[];
   /** What its claims add to a placement. */
   claimBytes: number;
-  /** The hosts that the fleet selects, in name order. */
+  /** The hosts that the fleet selects and the set allows, in name order. */
   hosts: readonly Host[];
 }
 
@@ -92,10 +92,15 @@ export function demandsOf(fleets: Iterable<WantedFleet>, hosts: readonly Host[])
   const selections = new Map<string, Host[]>();
   return [...fleets].flatMap((fleet) => {
     const { hostSelector } = fleet.spec;
-    const selected = getOrCreate(selections, canonicalJson(hostSelector), () =>
-      hosts.filter((host) => selectsHost(hostSelector, host)),
-    );
-    return [...fleet.sets.values()].map((set) => demandOf(fleet, set, selected));
+    const selector = canonicalJson(hostSelector);
+    return [...fleet.sets.values()].map((set) => {
+      const selected = getOrCreate(selections, `${selector} ${set.host ?? ''}`, () =>
+        (set.host === undefined ? hosts : hostsMeant(set.host, hosts)).filter((host) =>
+          selectsHost(hostSelector, host),
+        ),
+      );
+      return demandOf(fleet, set, selected);
+    });
   });
 }
 

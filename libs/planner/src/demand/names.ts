@@ -4,6 +4,7 @@ import type { MachineSet, PlacedMachine } from '@softmetal/contracts';
 export const countOf = (set: MachineSet): number => set.perHost ?? set.replicas ?? 1;
 
 export function machineName(fleet: string, set: MachineSet, host: string, index: number): string {
+  if (set.machineName !== undefined) return set.machineName;
   return set.perHost === undefined
     ? `${fleet}-${set.name}-${index}`
     : `${fleet}-${host}-${set.name}-${index}`;

@@ -44,6 +44,7 @@ const FIXED_FIELDS = [
   'subnet',
   'gateway',
   'bridge',
+  'libvirtName',
   'uplink',
   'vlan',
   'dhcpPool',

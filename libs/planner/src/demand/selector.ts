@@ -1,4 +1,4 @@
-import type { Host, LabelSelector } from '@softmetal/contracts';
+import { formatIp, type Host, type LabelSelector, parseIp } from '@softmetal/contracts';
 
 export type Term = NonNullable<LabelSelector['matchExpressions']>[number];
 
@@ -30,6 +30,23 @@ export function selectsHost(
   host: Pick<Host, 'name' | 'labels'>,
 ): boolean {
   return !selector || selects(selector, (key) => labelOf(host, key));
+}
+
+/** A bare name and a full one are the same host's if they start alike. */
+export function isCalled(hostName: string, wanted: string): boolean {
+  const [a, b] = [hostName, wanted.toLowerCase()];
+  return a === b || a === b.split('.')[0] || a.split('.')[0] === b;
+}
+
+/** The hosts that a set's `host` leaves. An address may be a tunnel's or a router's, so no host's. */
+export function hostsMeant(wanted: string, hosts: readonly Host[]): readonly Host[] {
+  const ip = parseIp(wanted);
+  if (!ip) return hosts.filter(({ name }) => isCalled(name, wanted));
+  const address = formatIp(ip);
+  const owners = hosts.filter(
+    ({ name, others }) => name === address || others.ips?.includes(address),
+  );
+  return owners.length > 0 ? owners : hosts;
 }
 
 /** As in Kubernetes: every term must hold, and NotIn holds where the label is absent. */

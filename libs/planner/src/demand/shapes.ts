@@ -1,11 +1,20 @@
-import { mebibytes, type HugepageSize, type MachineSet, type Shape } from '@softmetal/contracts';
+import {
+  mebibytes,
+  type Disk,
+  type HugepageSize,
+  type MachineSet,
+  type Shape,
+} from '@softmetal/contracts';
 import { sum } from '../collections';
 
 export function shapeOfSet(set: MachineSet): Shape {
   const { name, replicas, perHost, spreadBy, labels, ...rest } = set;
-  const { rootDeviceHints, networkDataTemplate, ...shape } = rest;
+  const { machineName, host, annotations, rootDeviceHints, networkDataTemplate, ...shape } = rest;
   return shape;
 }
+
+/** Only the host knows the size of a disk that takes its image's, so it counts as nothing. */
+export const plannedMiB = ({ size }: Pick<Disk, 'size'>): number => (size ? mebibytes(size) : 0);
 
 /** A machine on hugepages takes no ordinary memory. */
 export interface Footprint {
@@ -29,7 +38,7 @@ export function footprintOf({
     sharedVcpus: cpuPolicy === 'shared' ? vcpus : 0,
     memoryMiB: size ? 0 : memoryMiB,
     hugepages: size && { size, count: Math.ceil(memoryMiB / mebibytes(size)) },
-    diskMiB: sum(disks, (disk) => mebibytes(disk.size)),
+    diskMiB: sum(disks, plannedMiB),
   };
 }
 

@@ -69,7 +69,7 @@ function liveMachines(placements: readonly Placement[]): Map<string, Entry> {
 }
 
 /** These act when a machine is made. Their text may be long or secret, so it is not shown. */
-const FIRST_BOOT_FIELDS = ['ignition', 'cloudInit', 'selfTest', 'power'] as const;
+const FIRST_BOOT_FIELDS = ['ignition', 'ignitionVolume', 'cloudInit', 'selfTest', 'power'] as const;
 
 function changesOf(from: Entry, to: Entry): ChangedMachine[] {
   if (from.machine.shape === to.machine.shape && same(from.machine, to.machine)) return [];
@@ -80,7 +80,12 @@ function changesOf(from: Entry, to: Entry): ChangedMachine[] {
   const firstBoot = FIRST_BOOT_FIELDS.filter(
     (field) => !same(from.shape[field], to.shape[field]),
   ).map((field) => `${field} (acts only on new machines)`);
-  const changes = [...hardware, ...firstBoot];
+  const { autostart } = to.shape;
+  const settings =
+    autostart === undefined || autostart === from.shape.autostart
+      ? []
+      : [`autostart ${autostart ? 'on' : 'off'}`];
+  const changes = [...hardware, ...settings, ...firstBoot];
   return changes.length > 0 ? [{ ...to.id, changes, needsRestart: hardware.length > 0 }] : [];
 }
 
@@ -94,7 +99,9 @@ function hardwareOf({ machine: { cpus, interfaces }, shape }: Entry) {
     ['cpus', cpus && formatCpuList(cpus)],
     ['memory', sizeOf(shape.memory)],
     ['hugepages', shape.hugepages],
-    ...shape.disks.map(({ size }, i) => [`disk ${i}`, sizeOf(size)] as const),
+    ...shape.disks.map(
+      ({ size }, i) => [`disk ${i}`, size ? sizeOf(size) : 'as its image'] as const,
+    ),
     ...interfaces.map(({ name, network }) => [`interface ${name}`, network] as const),
     ['boot', shape.boot.join(',')],
     ['bootInterface', hasBootInterface ? shape.bootInterface : undefined],

@@ -60,6 +60,10 @@ function obstaclesOn(
     const needs = 'a host that hostSelector matches';
     return [obstacle({ reason: 'NoMatchingHost', needs, found: 'does not match' })];
   }
+  if (demand.set.host !== undefined && !demand.hosts.some(({ name }) => name === host.name)) {
+    const needs = `the host ${demand.set.host}`;
+    return [obstacle({ reason: 'NoMatchingHost', needs, found: 'is another' })];
+  }
 
   const ledger = assignment.ledger(host);
   const holder = assignment.holderOf(demand, machine.name);

@@ -49,6 +49,11 @@ function impossible({ demand, hosts }: Batch, hostCount: number): Verdict | unde
     return { reason, message: `${set.name} needs ${needs}` };
   }
   if (hosts.length > 0) return undefined;
+  if (set.host !== undefined && hostCount > 0) {
+    const which = demand.fleet.spec.hostSelector ? 'no host that hostSelector matches' : 'no host';
+    const message = `${set.name} needs the host ${set.host}; ${which} goes by that`;
+    return { reason: 'NoMatchingHost', message };
+  }
   const found =
     hostCount === 0 ? 'there is none' : `hostSelector matches 0 of ${counted(hostCount, 'host')}`;
   return { reason: 'NoMatchingHost', message: `${set.name} needs a host; ${found}` };

@@ -7,6 +7,7 @@ import { sum } from '../collections';
 
 const CPU_BYTES = '8191,'.length;
 const VF_BYTES = '"00000000:00:00.0",'.length;
+const NAME_JOINTS = '---99999'.length;
 
 export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
@@ -26,8 +27,14 @@ export const networkBytes = ({ address, dhcpBlock, ...network }: PlacedNetwork):
 export const shapeBytes = (shape: Shape): number => 20 + jsonBytes(shape);
 
 /** A machine without its claims. */
-export function identityBytes(host: string, fleet: string, set: string, hasBmcAddress: boolean) {
-  return 150 + fleet.length + host.length + 2 * set.length + (hasBmcAddress ? 60 : 0);
+export function identityBytes(
+  host: string,
+  fleet: string,
+  { set, name = '' }: { set: string; name?: string },
+  hasBmcAddress: boolean,
+) {
+  const stem = Math.max(fleet.length + host.length + set.length, name.length - NAME_JOINTS);
+  return 150 + stem + set.length + (hasBmcAddress ? 60 : 0);
 }
 
 /** The claims that a machine has, or one entry of those that it holds. */

@@ -38,7 +38,12 @@ export class Roster {
   }
 
   identityBytes({ fleet, set, bmcNetwork }: Demand): number {
-    return size.identityBytes(this.host.name, fleet.name, set.name, bmcNetwork !== undefined);
+    return size.identityBytes(
+      this.host.name,
+      fleet.name,
+      { set: set.name, name: set.machineName },
+      bmcNetwork !== undefined,
+    );
   }
 
   growthBytes(demand: Demand): number {
@@ -86,9 +91,9 @@ export class Roster {
       sum(Object.values(fleet.shapes), size.shapeBytes);
 
     for (const machine of fleet.machines) {
-      const { set, bmcAddress, tombstone } = machine;
+      const { set, name, bmcAddress, tombstone } = machine;
       this.bytes +=
-        size.identityBytes(this.host.name, fleet.name, set, bmcAddress !== undefined) +
+        size.identityBytes(this.host.name, fleet.name, { set, name }, bmcAddress !== undefined) +
         sum(claimsOf(machine), (c) => size.claimBytes(shapeOf(fleet, c), vfsOf(c).length));
       if (tombstone === undefined) countIn(presence, set);
     }

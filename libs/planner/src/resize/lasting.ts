@@ -1,5 +1,6 @@
-import { mebibytes, type Disk, type Shape } from '@softmetal/contracts';
+import { type Disk, type Shape } from '@softmetal/contracts';
 import { canonicalJson, same } from '../canonical';
+import { plannedMiB } from '../demand/shapes';
 
 export interface Loss {
   /** Into the set. */
@@ -33,8 +34,8 @@ function* diskLosses(position: number, from: Disk, to: Disk | undefined): Genera
     yield { path: ['disks'], cause: `would lose disk ${position} and its data` };
     return;
   }
-  if (mebibytes(to.size) < mebibytes(from.size)) {
-    const cause = `would lose data if disk ${position} shrank from ${from.size} to ${to.size}`;
+  if (plannedMiB(to) < plannedMiB(from)) {
+    const cause = `would lose data if disk ${position} shrank from ${from.size ?? ''} to ${to.size ?? "its image's size"}`;
     yield { path: ['disks', position, 'size'], cause };
   }
   for (const field of ['image', 'folder', 'bus', 'sparse'] as const) {

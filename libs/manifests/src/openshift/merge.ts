@@ -1,0 +1,140 @@
+/**
+ * OpenShift's files each hold a part of a cluster, so the fleet that they give is merged into the
+ * stored one. A machine goes only if the files name it, or its pool or MachineSet, for that.
+ */
+import { z } from 'zod';
+import { type Fleet, type MachineSet, type Network, RequestError } from '@softmetal/contracts';
+import { configOf, GROUP_ANNOTATION, isFromOpenShift, parseJson } from './machine';
+
+/** Marks a fleet as a part. It says which stored sets go, unless the part has them. */
+const MERGE_ANNOTATION = 'softmetal.dev/merge';
+
+const Dropped = z.object({ groups: z.array(z.string()), sets: z.array(z.string()) });
+type Dropped = z.infer<typeof Dropped>;
+
+export const mergeAnnotation = (dropped: Dropped) => ({
+  [MERGE_ANNOTATION]: JSON.stringify(dropped),
+});
+
+export const isPart = ({ metadata }: Fleet): boolean =>
+  metadata.annotations?.[MERGE_ANNOTATION] !== undefined;
+
+const refusal = ({ metadata }: Fleet, path: string[], message: string) =>
+  RequestError.refusing(metadata, [{ path: ['metadata', ...path], message }]);
+
+function droppedBy(part: Fleet): Dropped {
+  const { data } = Dropped.safeParse(parseJson(part.metadata.annotations?.[MERGE_ANNOTATION]));
+  if (data) return data;
+  const message = 'must be JSON with the lists "groups" and "sets"';
+  throw refusal(part, ['annotations', MERGE_ANNOTATION], message);
+}
+
+/** The part that takes away the machines which `part` describes. */
+export function removalOf(part: Fleet): Fleet {
+  const { metadata, spec } = part;
+  const dropped = { ...droppedBy(part), sets: spec.machineSets.map(({ name }) => name) };
+  return {
+    ...part,
+    metadata: {
+      ...metadata,
+      annotations: { ...metadata.annotations, ...mergeAnnotation(dropped) },
+    },
+    spec: { ...spec, networks: [], machineSets: [] },
+  };
+}
+
+/** What is stored keeps its order, so that merging the same part again changes nothing. */
+export function merged(stored: Fleet | undefined, part: Fleet): Fleet {
+  const dropped = droppedBy(part);
+  const { [MERGE_ANNOTATION]: _, ...annotations } = part.metadata.annotations ?? {};
+  if (!stored) return { ...part, metadata: { ...part.metadata, annotations } };
+  // A fleet that was recovered from its hosts has lost its annotations, but not its machines' names.
+  if (!isFromOpenShift(stored) && stored.spec.machineSets.some((set) => !set.machineName)) {
+    const message = `fleet ${part.metadata.name} exists, and is not from OpenShift's files; use another cluster ID or namespace`;
+    throw refusal(part, ['name'], message);
+  }
+  const { spec } = stored;
+  const stays = ({ name, annotations: notes }: MachineSet): boolean =>
+    part.spec.machineSets.some((set) => set.name === name) ||
+    !(dropped.sets.includes(name) || dropped.groups.includes(notes?.[GROUP_ANNOTATION] ?? ''));
+  const userData = userDataOf(spec.machineSets);
+  const machineSets = overlay(spec.machineSets.filter(stays), part.spec.machineSets, (set, old) =>
+    inheriting(set, old, userData),
+  );
+  const used = new Set(machineSets.flatMap(({ interfaces }) => interfaces.map((i) => i.network)));
+  const networks = overlay(spec.networks, part.spec.networks, mergedNetwork).filter(
+    ({ name }) => used.has(name) || name === spec.bmc.network,
+  );
+  const metadata = {
+    ...stored.metadata,
+    annotations: { ...stored.metadata.annotations, ...annotations },
+  };
+  return { ...stored, metadata, spec: { ...spec, networks, machineSets } };
+}
+
+/** The same fleet with the part's sets and networks first, so that a path means the same in both. */
+export function inOrderOf(part: Fleet, fleet: Fleet): Fleet {
+  const { networks, machineSets } = fleet.spec;
+  const reorder = <T extends Named>(first: T[], all: T[]): T[] =>
+    overlay(first, all, (item) => item);
+  const spec = {
+    ...fleet.spec,
+    networks: reorder(part.spec.networks, networks),
+    machineSets: reorder(part.spec.machineSets, machineSets),
+  };
+  return { ...fleet, spec };
+}
+
+interface Named {
+  name: string;
+}
+
+function overlay<T extends Named>(old: T[], next: T[], combine: (item: T, old?: T) => T): T[] {
+  const items = new Map(old.map((item) => [item.name, item]));
+  for (const item of next) items.set(item.name, combine(item, items.get(item.name)));
+  return [...items.values()];
+}
+
+/** A Machine says less of its network than an install-config, or than the first Machine, did. */
+function mergedNetwork(network: Network, old?: Network): Network {
+  if (!old || (network.subnet ?? old.subnet) !== old.subnet) return network;
+  return network.bridge === undefined ? old : { ...old, bridge: network.bridge };
+}
+
+/** The stored sets that have user data, by its kind and its Secret. */
+function userDataOf(sets: MachineSet[]): Map<string, MachineSet> {
+  const entries = sets.flatMap((set) =>
+    USER_DATA.flatMap((field) => {
+      const key = secretKey(set, field);
+      return key !== undefined && set[field] !== undefined ? [[key, set] as const] : [];
+    }),
+  );
+  return new Map(entries);
+}
+
+const USER_DATA = ['ignition', 'cloudInit'] as const;
+
+function secretKey(set: MachineSet, field: (typeof USER_DATA)[number]): string | undefined {
+  const secret = configOf(set)?.[field]?.userDataSecret;
+  return secret && `${field} ${secret}`;
+}
+
+/** A set stays in its group, and a Secret that the files lack says what it said before. */
+function inheriting(
+  set: MachineSet,
+  old: MachineSet | undefined,
+  userData: Map<string, MachineSet>,
+) {
+  const donor = (field: (typeof USER_DATA)[number]): MachineSet | undefined => {
+    const key = secretKey(set, field);
+    if (key === undefined) return undefined;
+    const isSame = old?.[field] !== undefined && (secretKey(old, field) ?? key) === key;
+    return isSame ? old : userData.get(key);
+  };
+  return {
+    ...set,
+    ignition: set.ignition ?? donor('ignition')?.ignition,
+    cloudInit: set.cloudInit ?? donor('cloudInit')?.cloudInit,
+    annotations: { ...old?.annotations, ...set.annotations },
+  };
+}
