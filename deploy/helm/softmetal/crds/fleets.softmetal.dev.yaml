@@ -250,6 +250,11 @@ spec:
                       bridge:
                         description: 'Default: a generated name.'
                         x-kubernetes-preserve-unknown-fields: true
+                      libvirtName:
+                        description:
+                          The network's name in libvirt. If a host has one of that name, it
+                          is used as it is.
+                        x-kubernetes-preserve-unknown-fields: true
                       uplink:
                         description: The host's NIC to put in the bridge.
                         x-kubernetes-preserve-unknown-fields: true
@@ -328,6 +333,13 @@ spec:
                       spreadBy:
                         description: Spreads replicas evenly over a host label, or over "host".
                         x-kubernetes-preserve-unknown-fields: true
+                      machineName:
+                        description: The whole name of the machine of a set of one.
+                        x-kubernetes-preserve-unknown-fields: true
+                      host:
+                        description: The name or an address of the host. An address that no host has
+                          rules none out.
+                        x-kubernetes-preserve-unknown-fields: true
                       vcpus:
                         description: Virtual CPUs.
                         x-kubernetes-int-or-string: true
@@ -362,11 +374,9 @@ spec:
                         maxItems: 16
                         items:
                           type: object
-                          required:
-                            - size
                           properties:
                             size:
-                              description: A size with a unit, such as 20Gi.
+                              description: "Required without an image. Default: the image's."
                               type: string
                             image:
                               description: The disk starts as a copy-on-write clone of this.
@@ -439,8 +449,18 @@ spec:
                       ignition:
                         description: An Ignition config, as JSON, for new machines.
                         type: string
+                      ignitionVolume:
+                        description:
+                          "In place of ignition: the name or path of a volume in one of the
+                          host's pools."
+                        x-kubernetes-preserve-unknown-fields: true
                       cloudInit:
                         description: For new machines. Text stands for userData.
+                        x-kubernetes-preserve-unknown-fields: true
+                      autostart:
+                        description:
+                          'Whether libvirt starts it when the host boots. Default: left as it
+                          is.'
                         x-kubernetes-preserve-unknown-fields: true
                       selfTest:
                         description: 'What a new machine must pass to be Ready. Default: power.'
@@ -456,6 +476,12 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       labels:
                         description: For each machine and its BareMetalHost.
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                      annotations:
+                        description: Notes for tools.
                         type: object
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
