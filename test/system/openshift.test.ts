@@ -1,5 +1,8 @@
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { parse } from 'yaml';
 import { repositoryRoot } from '@softmetal/rig';
 import { machineFiles, names, startCluster } from './cluster.fixture';
@@ -70,6 +73,17 @@ test('a cluster is made, exported, scaled and deleted file by file', async () =>
   await cluster.run('power', `${NAMESPACE}/demo-infra-0`, 'on');
   expect(await host.virsh('domstate', domain('demo-infra-0'))).toContain('running');
 
+  const signals = [];
+  const heat = createServer(async (request, response) => {
+    signals.push(await json(request));
+    response.end();
+  });
+  await once(heat.listen(0, '127.0.0.1'), 'listening');
+  await cluster
+    .apply(machineSet(2), '--wait', '--notify', `http://127.0.0.1:${heat.address().port}/`)
+    .finally(() => heat.close());
+  expect(signals).toMatchObject([{ status: 'SUCCESS', data: { vnodes: [{}, {}] } }]);
+
   const exported = await cluster.run('export', 'machines');
   expect(parse(exported).items).toHaveLength(4);
   expect(await cluster.apply(exported)).toContain('unchanged');
@@ -122,6 +136,10 @@ test("somebody's network and Ignition file are used, and left as they are", asyn
   // Its own DHCP server decides, so no address is claimed.
   expect((await cluster.machines())[0].interfaces).toEqual([
     { name: 'eth0', network: 'tectonic', mac: expect.any(String) },
+  ]);
+
+  expect((await cluster.get('hosts')).items[0].networks).toEqual([
+    { namespace: NAMESPACE, fleet: 'demo', name: 'tectonic' },
   ]);
 
   await expect(

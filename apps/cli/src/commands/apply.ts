@@ -13,7 +13,7 @@ import {
 } from '../client/files';
 import { send, submit } from '../client/submit';
 import { waitUntilReady } from '../client/wait';
-import { readyOnes } from '../exports/inventory';
+import { isOf, readyOnes } from '../exports/inventory';
 import { vnodesOf } from '../exports/vnodes';
 import { addNotifyFlags, type NotifyFlags, signalling } from '../exports/wait-condition';
 import { previewText } from '../output/descriptions';
@@ -51,7 +51,14 @@ async function applyFiles(flags: Flags): Promise<{ fleets: Fleet[]; machines: Ma
         failIfUnplaced((await listMachines(bus, only(fleet))).unplaced);
       }
     }
-    return { fleets: loaded.map(({ fleet }) => fleet), machines: machines.flat() };
+    // OpenShift's files may describe only some of a fleet's machines.
+    const fleets = loaded.map(({ fleet }) => fleet);
+    const isInFiles = (machine: MachineView): boolean =>
+      fleets.some(
+        (fleet) =>
+          isOf(fleet, machine) && fleet.spec.machineSets.some(({ name }) => name === machine.set),
+      );
+    return { fleets, machines: machines.flat().filter(isInFiles) };
   });
 }
 

@@ -8,6 +8,7 @@ export function hostView(
   { placements }: Snapshot,
 ): HostView {
   const fleets = placements.get(host.name)?.fleets ?? [];
+  const borrowed = new Map(report.machines.map((seen) => [seen.uuid, seen.borrowedNetworks]));
   return {
     ...host,
     phase: retired
@@ -20,15 +21,20 @@ export function hostView(
     machines: fleets.reduce((count, { machines }) => count + machines.length, 0),
     address: report.bmc.address,
     bridgeIp: report.bridgeIp,
-    networks: fleets.flatMap(({ namespace, name: fleet, networks }) =>
-      networks.map(({ name, bridge, address, dhcpBlock }) => ({
-        namespace,
-        fleet,
-        name,
-        bridge,
-        address: address ?? (bridge === undefined ? undefined : report.bridges[bridge]),
-        dhcpBlock,
-      })),
+    networks: fleets.flatMap(({ namespace, name: fleet, networks, machines }) =>
+      networks.map(({ name, libvirtName, bridge, address, dhcpBlock }) =>
+        // What was planned for a network does not hold for somebody else's.
+        libvirtName && machines.some(({ uuid }) => borrowed.get(uuid)?.includes(name))
+          ? { namespace, fleet, name }
+          : {
+              namespace,
+              fleet,
+              name,
+              bridge,
+              address: address ?? (bridge === undefined ? undefined : report.bridges[bridge]),
+              dhcpBlock,
+            },
+      ),
     ),
     checks: report.checks,
   };
