@@ -15,6 +15,7 @@ import {
 import { PROVIDER_KIND, ProviderConfig, unlessEmpty } from './provider-config';
 
 const API_GROUP = /^(machine\.openshift\.io|cluster\.k8s\.io)\//;
+const KINDS = new Set<unknown>(['Machine', 'MachineSet']);
 const CLUSTER_LABELS = [CLUSTER_LABEL, 'sigs.k8s.io/cluster-api-cluster'];
 
 /** For machines that name no cluster. */
@@ -39,7 +40,12 @@ export function isMachineResource(resource: Document): boolean {
   const kind = kindOf(resource);
   const apiVersion = valueAt(resource.value, ['apiVersion']);
   const isOurs = typeof apiVersion === 'string' && API_GROUP.test(apiVersion);
-  return isOurs && (kind === 'Machine' || kind === 'MachineSet');
+  // With a slip in its kind or apiVersion, its provider still shows what was meant.
+  const hasProvider = [[], ['spec', 'template']].some(
+    (at) =>
+      valueAt(resource.value, [...at, 'spec', 'providerSpec', 'value', 'kind']) === PROVIDER_KIND,
+  );
+  return hasProvider || (isOurs && KINDS.has(kind));
 }
 
 export function readMachines(
@@ -47,6 +53,10 @@ export function readMachines(
   findings: Findings,
   { clusterId }: { clusterId?: string },
 ): Machines[] {
+  if (!KINDS.has(kindOf(resource))) {
+    findings.error(resource.locate(['kind']), 'must be Machine or MachineSet');
+    return [];
+  }
   const read = <T>(schema: z.ZodType<T>, document: Document) =>
     validate(schema, document, findings, 'warn').data;
   const isSet = kindOf(resource) === 'MachineSet';

@@ -142,6 +142,7 @@ test.each([
   [[machine('m', { uri: 'qemu+ssh://root:hunter2@hv1/system' })], /uri: must not hold a password/],
   [[machine('m', { uri: 'hv1' })], /uri: must be a libvirt URI/],
   [[machine('m', subnet('lan'))], /networkInterfaceAddress: "lan" is not a CIDR/],
+  [[{ ...machineSet('s', 1), kind: 'machineset' }], /^f.yaml:2:1: kind: must be Machine or/],
   [[machine('m'), machine('m')], /machine m is also at f.yaml:4:3/],
   [
     [machine('a', subnet('10.0.0.0/24')), machine('b', subnet('10.0.1.0/24'))],
