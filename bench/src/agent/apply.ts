@@ -30,8 +30,8 @@ interface Documents {
 }
 
 async function readDocuments({ pools, volumes, domains }: Libvirt): Promise<Documents> {
-  const [pool] = await pools.listRunning();
-  insist(pool !== undefined, 'there is a pool');
+  const pool = (await pools.listRunning()).find(({ name }) => /^softmetal-[0-9a-f]{8}$/.test(name));
+  insist(pool !== undefined, 'the agent has a pool');
   return {
     pool: await pools.getXml(pool),
     volumes: await Promise.all((await pools.listVolumes(pool)).map((each) => volumes.getXml(each))),

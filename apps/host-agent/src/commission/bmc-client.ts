@@ -1,3 +1,4 @@
+import { createSecureContext } from 'node:tls';
 import { Agent, buildConnector, type Dispatcher, request } from 'undici';
 import { z } from 'zod';
 import { bmcEndpoints, Power } from '@softmetal/contracts';
@@ -18,7 +19,8 @@ export class BmcClient {
   ) {}
 
   static async create(key: ClusterKey, address: string): Promise<BmcClient> {
-    const connector = buildConnector({ ca: await authorityCertificate(key) });
+    const secureContext = createSecureContext({ ca: await authorityCertificate(key) });
+    const connector = buildConnector({ secureContext });
     const connect: buildConnector.connector = (options, done) =>
       connector({ ...options, servername: CLUSTER_SERVER_NAME }, done);
     return new BmcClient(key, address, new Agent({ connect, headersTimeout: 50_000 }));

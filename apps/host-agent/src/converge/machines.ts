@@ -19,6 +19,9 @@ const unless = (code: number) => (error: unknown) => {
 
 /** Each step looks before it acts, so a pass cut short anywhere is finished by the next. */
 export class Machines {
+  /** Checking a definition against libvirt's schema costs more than the define, so one of each shape does for all. */
+  private readonly validated = new Set<Assignment['shape']>();
+
   constructor(
     private readonly parts: {
       libvirt: Libvirt;
@@ -43,11 +46,10 @@ export class Machines {
     const { poolDir } = done ?? this.parts;
     if (domain) await this.restoreName(assignment, domain);
     const found = domain?.persistent ? domain.definition : undefined;
-    const commissioned = [
-      tested,
-      done?.commissioned,
-      domain?.definition.mark?.commissioned,
-    ].includes(true);
+    // The mark speaks for the ledger where that is lost, or older than the definition.
+    const ledgerIsCurrent = done !== undefined && done.printed === found?.digest;
+    const marked = !ledgerIsCurrent && domain?.definition.mark?.commissioned;
+    const commissioned = [tested, done?.commissioned, marked].includes(true);
 
     const planned = volumesOf(assignment, poolDir);
     await this.parts.volumes.ensureDisks(planned, domain, done);
@@ -55,10 +57,19 @@ export class Machines {
       isNew: !domain && !done,
     });
 
-    const wanted = domainDefinition(assignment, platform, { volumes, commissioned });
+    // The mark keeps a machine in use from being switched by a second test. One that is only asked
+    // for its state can have it from the start, which saves a define.
+    const { shape } = assignment;
+    const isOnlyAsked = shape.selfTest === 'none' && shape.power === 'off';
+    const wanted = domainDefinition(assignment, platform, {
+      volumes,
+      commissioned: commissioned || isOnlyAsked,
+    });
     let printed = found?.mark?.revision === wanted.revision ? found.digest : undefined;
     if (printed === undefined || printed !== done?.printed) {
-      const ref = await libvirt.domains.define(wanted.xml(), { validate: true });
+      const validate = !this.validated.has(shape);
+      const ref = await libvirt.domains.define(wanted.xml(), { validate });
+      this.validated.add(shape);
       cache.doubt(uuid);
       printed = (await cache.describe(ref, 'definition')).digest;
       logger.log(`${domain ? 'updated' : 'defined'} ${name}`);

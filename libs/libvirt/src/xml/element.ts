@@ -105,11 +105,15 @@ class Element implements EditableXmlElement {
   }
 
   toXml(): string {
-    const copy = create().import(this.#builder);
-    escapeInPlace(copy.node);
-    // Not indented: that would change text that is, or ends in, white space.
-    return copy.end({ headless: true });
+    return serialize(create().import(this.#builder));
   }
+}
+
+/** Uses up `document`, whose text is no longer plain afterwards. */
+function serialize(document: Builder): string {
+  escapeInPlace(document.node);
+  // Not indented: that would change text that is, or ends in, white space.
+  return document.end({ headless: true });
 }
 
 function escapeInPlace(node: DomNode): void {
@@ -137,5 +141,5 @@ export function editXml(xml: string, edit: (root: EditableXmlElement) => void): 
 }
 
 export function buildXml(document: XmlObject): string {
-  return new Element(create(escapeObject(document)).root()).toXml();
+  return serialize(create(escapeObject(document)));
 }
