@@ -9,4 +9,4 @@ export { type Manifests, readManifests, readManifestValue } from './read-manifes
 export { type ObjectReference, references } from './references';
 export type { LoadedFleet } from './resources';
 export { descriptionOf, layersOf } from './schema/layers';
-export { Vino } from './vino/vino';
+export { Vino, VINO_API_VERSION } from './vino/vino';

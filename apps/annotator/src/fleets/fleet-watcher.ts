@@ -6,10 +6,11 @@ import { Cluster } from '../kubernetes/cluster';
 import { mergePatch } from '../kubernetes/merge-patch';
 import { NodeAnnotator } from '../nodes/node-annotator';
 import { SchedulerClient } from '../scheduler-client';
+import { happeningsOf } from './happenings';
 import { FLEET, type FleetKind, VINO } from './kinds';
 import { Reconciler } from './reconciler';
 import type { FleetResource } from './resource';
-import { type Findings, happeningsOf, progressing, statusOf } from './status';
+import { type Findings, progressing, statusOf } from './status';
 
 const PERIOD_MS = 5_000;
 

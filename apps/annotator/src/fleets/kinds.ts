@@ -1,4 +1,5 @@
-import type { Owner } from '@softmetal/contracts';
+import { FLEET_API_VERSION, type Owner } from '@softmetal/contracts';
+import { VINO_API_VERSION } from '@softmetal/manifests';
 
 /** A kind of resource that describes a fleet. */
 export interface FleetKind {
@@ -10,14 +11,14 @@ export interface FleetKind {
 
 export const FLEET: FleetKind = {
   kind: 'Fleet',
-  apiVersion: 'softmetal.dev/v1',
+  apiVersion: FLEET_API_VERSION,
   plural: 'fleets',
   finalizer: 'softmetal.dev/fleet',
 };
 
 export const VINO: FleetKind = {
   kind: 'Vino',
-  apiVersion: 'airship.airshipit.org/v1',
+  apiVersion: VINO_API_VERSION,
   plural: 'vinoes',
   finalizer: 'vino.airshipit.org',
 };

@@ -1,4 +1,5 @@
-import { failed, happeningsOf, progressing, statusOf } from './status';
+import { happeningsOf } from './happenings';
+import { failed, progressing, statusOf } from './status';
 
 const resource = (status = {}, generation = 1) => ({ metadata: { generation }, status });
 const fleet = (phase, more = {}) => ({

@@ -1,6 +1,5 @@
-/** What a pass found, as a resource's status and as Events. */
+/** What a pass found, as a resource's status. */
 import type { FleetRef, FleetView } from '@softmetal/contracts';
-import type { Happening } from '../kubernetes/cluster';
 import type { Publication } from '../metal3/publisher';
 import type { Machines } from '../scheduler-client';
 import type { Condition, FleetResource, Status } from './resource';
@@ -120,21 +119,4 @@ export function statusOf(
     warnings: listed(findings.warnings)?.map(clip),
     configMapRef: findings.configMapRef,
   };
-}
-
-/** Progress is told once, not at each step. Each different failure, and each warning, is told. */
-export function happeningsOf(before: Status, after: Status): Happening[] {
-  const [was, is] = [before, after].map(({ conditions }) =>
-    conditions?.find(({ type }) => type === 'Ready'),
-  );
-  const happenings = (after.warnings ?? [])
-    .filter((warning) => !before.warnings?.includes(warning))
-    .map((message): Happening => ({ type: 'Warning', reason: 'SpecWarning', message }));
-  if (!is) return happenings;
-  const { reason, message } = is;
-  const hasFailed = reason === 'ReconciliationFailed';
-  if (reason !== was?.reason || (hasFailed && message !== was.message)) {
-    happenings.push({ type: hasFailed ? 'Warning' : 'Normal', reason, message });
-  }
-  return happenings;
 }

@@ -15,7 +15,10 @@ export function addClientFlags(command: Command): Command {
 }
 
 /** Takes NAME, or NAMESPACE/NAME as lists print it. */
-export function refOf(text: string, { namespace = DEFAULT_NAMESPACE }: ClientFlags): FleetRef {
+export function refOf(
+  text: string,
+  { namespace = DEFAULT_NAMESPACE }: { namespace?: string },
+): FleetRef {
   const slash = text.indexOf('/');
   if (slash < 0) return { namespace, name: text };
   return { namespace: text.slice(0, slash), name: text.slice(slash + 1) };

@@ -16,7 +16,7 @@ import { waitUntilReady } from '../client/wait';
 import { isOf, readyOnes } from '../exports/inventory';
 import { vnodesOf } from '../exports/vnodes';
 import { addNotifyFlags, type NotifyFlags, signalling } from '../exports/wait-condition';
-import { previewText } from '../output/descriptions';
+import { previewText } from '../output/preview';
 import { print } from '../output/terminal';
 import { failIfUnplaced } from '../output/unplaced';
 

@@ -3,7 +3,9 @@ import { type Bus, listFleets, listMachines, only } from '@softmetal/bus';
 import { displayName, RequestError } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, refOf, withBus } from '../client/client';
 import { type Kind, kindArgument } from '../kinds';
-import { fleetText, hostText, machineText } from '../output/descriptions';
+import { fleetText } from '../output/descriptions/fleet';
+import { hostText } from '../output/descriptions/host';
+import { machineText } from '../output/descriptions/machine';
 import { type OutputFlags, outputOption, printResult } from '../output/format';
 import { warnOfUnplaced } from '../output/unplaced';
 

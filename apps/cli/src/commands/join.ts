@@ -5,26 +5,16 @@ import { progress } from '../output/terminal';
 import { isRunning } from '../up/control';
 import { startDetached } from '../up/detach';
 import { joinedAs, readHostCredential, storeCredential } from '../up/membership';
-import { labelsOption, UpSettings } from '../up/settings';
-import { runInForeground } from './up';
+import { runInForeground } from '../up/run';
+import { addHostFlags, UpSettings } from '../up/settings';
 
 interface Flags extends Omit<UpSettings, 'hostName'> {
   detach?: boolean;
 }
 
-export const join = new Command('join')
+export const join = addHostFlags(new Command('join'))
   .argument('[file]', 'from "credential issue host", or - for standard input (default: the last)')
-  .option('-d, --detach', 'return, and leave the services running')
-  .addOption(flags.stateDir())
-  .addOption(flags.libvirtUri())
-  .addOption(flags.accel())
-  .addOption(flags.bind())
-  .addOption(flags.bmcAddress())
-  .addOption(labelsOption())
-  .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort())
-  .addOption(flags.sslCertificate())
-  .addOption(flags.sslKey())
   .action(async (file: string | undefined, options: Flags) => {
     const { stateDir } = options;
     await readOwnCertificate(options);

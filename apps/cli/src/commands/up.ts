@@ -1,17 +1,17 @@
 import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
 import { readOwnCertificate } from '@softmetal/credentials';
-import { flag, flags, messageOf, UsageError } from '@softmetal/process';
+import { flag, flags, UsageError } from '@softmetal/process';
 import { withBus } from '../client/client';
 import { yesOption } from '../client/confirm';
 import { clusterIdOption, type FileFlags, fileOption, loadFleets } from '../client/files';
 import { Deadline, timeoutOption } from '../client/deadline';
 import { progress } from '../output/terminal';
 import { isRunning } from '../up/control';
-import { notifyParent, startDetached } from '../up/detach';
+import { startDetached } from '../up/detach';
 import { joinedAs } from '../up/membership';
-import { flagOf, labelsOption, savedSettings, UpSettings } from '../up/settings';
-import { System } from '../up/system';
+import { runInBackground, runInForeground } from '../up/run';
+import { addHostFlags, flagOf, savedSettings, UpSettings } from '../up/settings';
 import { applyAndShow, checkHost } from '../up/welcome';
 
 interface Flags extends UpSettings, FileFlags {
@@ -22,23 +22,13 @@ interface Flags extends UpSettings, FileFlags {
   timeout: number;
 }
 
-export const up: Command = new Command('up')
+export const up: Command = addHostFlags(new Command('up'))
   .addOption(fileOption())
   .addOption(clusterIdOption())
-  .option('-d, --detach', 'return, and leave the services running')
   .addOption(yesOption())
   .addOption(timeoutOption())
-  .addOption(flags.stateDir())
-  .addOption(flags.libvirtUri())
-  .addOption(flags.accel())
-  .addOption(flags.bind())
-  .addOption(flags.bmcAddress())
   .addOption(flags.hostName())
-  .addOption(labelsOption())
-  .addOption(flags.redfishPort())
   .addOption(flags.redfishHttpPort().default(8000))
-  .addOption(flags.sslCertificate())
-  .addOption(flags.sslKey())
   .addOption(
     flag('--kubeconfig <file>', 'also run the annotator').argParser((path) => resolve(path)),
   )
@@ -85,34 +75,4 @@ async function runningSettings(wanted: UpSettings): Promise<UpSettings> {
     `softmetal is already running in ${wanted.stateDir} with another ` +
       `${differing.map(flagOf).join(' and ')}: run "softmetal down" first`,
   );
-}
-
-export async function runInForeground(
-  settings: UpSettings,
-  settle: () => Promise<void>,
-): Promise<never> {
-  const system = new System(settings, progress);
-  const run = async (): Promise<void> => {
-    await system.start();
-    await settle();
-    progress('softmetal is running. Ctrl-C stops its services and leaves the machines.');
-    await system.stopRequested;
-  };
-  await Promise.race([run(), system.stopRequested]).finally(() => system.stop());
-  progress('Stopped.');
-  // Ends a wait for the fleet that Ctrl-C cut short.
-  process.exit(0);
-}
-
-async function runInBackground(settings: UpSettings): Promise<void> {
-  const system = new System(settings, (text) => notifyParent({ kind: 'step', text }));
-  try {
-    await system.start();
-    notifyParent({ kind: 'started', text: '' });
-    await system.stopRequested;
-    await system.stop();
-  } catch (error) {
-    await system.stop();
-    notifyParent({ kind: 'failed', text: messageOf(error) });
-  }
 }

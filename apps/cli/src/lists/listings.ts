@@ -1,7 +1,6 @@
 /** How each kind is fetched, narrowed down and shown. */
 import { type Bus, listFleets, listHosts, listMachines } from '@softmetal/bus';
 import {
-  DEFAULT_NAMESPACE,
   displayName,
   type FleetView,
   type HostView,
@@ -10,6 +9,7 @@ import {
   type Unplaced,
 } from '@softmetal/contracts';
 import { selectsHost } from '@softmetal/planner';
+import { refOf } from '../client/client';
 import type { Kind } from '../kinds';
 import { fleetColumns, hostColumns, machineColumns } from '../output/columns';
 import type { Column } from '../output/table';
@@ -38,10 +38,7 @@ export interface Listing<T> {
   fetch: (bus: Bus, query: Query) => Promise<List<T>>;
 }
 
-function namespaced(word: string, { namespace = DEFAULT_NAMESPACE }: Query): string {
-  const full = word.includes('/') ? word : `${namespace}/${word}`;
-  return full.replace(new RegExp(`^${DEFAULT_NAMESPACE}/`), '');
-}
+const namespaced = (word: string, query: Query): string => displayName(refOf(word, query));
 
 export const fleets: Listing<FleetView> = {
   kind: 'fleet',

@@ -5,8 +5,8 @@ import { self } from './programs';
 import { argumentsFor, UpSettings } from './settings';
 
 /** What a detached `up` tells the one that started it. */
-export const Notice = z.object({ kind: z.enum(['step', 'failed', 'started']), text: z.string() });
-export type Notice = z.infer<typeof Notice>;
+const Notice = z.object({ kind: z.enum(['step', 'failed', 'started']), text: z.string() });
+type Notice = z.infer<typeof Notice>;
 
 /** Runs `up` in the background, and shows its steps until the services have started. */
 export async function startDetached(settings: UpSettings): Promise<void> {

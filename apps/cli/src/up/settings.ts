@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Option } from 'commander';
+import type { Command, Option } from 'commander';
 import { z } from 'zod';
 import { format } from '@softmetal/contracts';
 import { flags, parseLabels, readRecord, writeRecord } from '@softmetal/process';
@@ -22,11 +22,25 @@ export const UpSettings = z.object({
 export type UpSettings = z.infer<typeof UpSettings>;
 
 /** Checks the list, and keeps it as text for the agent. */
-export const labelsOption = (): Option =>
+const labelsOption = (): Option =>
   flags.labels().argParser((list) => {
     parseLabels(list);
     return list;
   });
+
+/** What `up` and `join` both take. */
+export const addHostFlags = (command: Command): Command =>
+  command
+    .option('-d, --detach', 'return, and leave the services running')
+    .addOption(flags.stateDir())
+    .addOption(flags.libvirtUri())
+    .addOption(flags.accel())
+    .addOption(flags.bind())
+    .addOption(flags.bmcAddress())
+    .addOption(labelsOption())
+    .addOption(flags.redfishPort())
+    .addOption(flags.sslCertificate())
+    .addOption(flags.sslKey());
 
 export const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 

@@ -48,6 +48,7 @@ export async function applyAndShow(
     `  ${words.map(String).map(shellWord).join(' ')}`;
   print(`\n${table(machines, welcomeColumns)}\n\nTry the BMC of ${displayName(first)}:\n`);
   print(line('curl', '-sSk', '-u', `${username}:${password}`, redfish));
+  const login = ['-U', username, '-P', password];
   print(
     line(
       'ipmitool',
@@ -57,10 +58,7 @@ export async function applyAndShow(
       ipmi.host,
       '-p',
       ipmi.port,
-      '-U',
-      username,
-      '-P',
-      password,
+      ...login,
       'power',
       'status',
     ),

@@ -4,7 +4,7 @@ import { Placement, type Report } from '@softmetal/contracts';
 import { readRecord, writeRecord } from '@softmetal/process';
 
 /** Why `offered` may not follow `held`. Such a placement comes from a store that lost history. */
-export function refusalOf(held: Placement, offered: Placement): string | undefined {
+function refusalOf(held: Placement, offered: Placement): string | undefined {
   if (offered.host !== held.host) return `refused a placement for the host ${offered.host}`;
   if (offered.generation < held.generation) {
     return `refused generation ${offered.generation}: this host already has ${held.generation}`;

@@ -6,7 +6,8 @@ import { format } from '@softmetal/contracts';
 import { messageOf, readRecord, writeRecord } from '@softmetal/process';
 import { Fault } from '../converge/fault';
 import { digest } from '../definitions/digest';
-import { ip, type Links, moveAddressing, readLinks, readRoutes, Route, sameRoute } from './iproute';
+import { ip, type Links, readLinks } from './iproute';
+import { moveAddressing, readRoutes, Route, sameRoute } from './routes';
 
 export interface Uplink {
   bridge: string;
