@@ -1,5 +1,7 @@
 import { apply } from './agent/apply';
 import type { Benchmark } from './figure';
+import { packing } from './planner/packing';
+import { planScale, planSpeed } from './planner/speed';
 
 /** By the name that picks one on the command line, in the order of the table. */
 export const BENCHMARKS = new Map<string, Benchmark>([
@@ -9,6 +11,9 @@ export const BENCHMARKS = new Map<string, Benchmark>([
   ['apply', apply],
 
   // The planner
+  ['plan', planSpeed],
+  ['plan-scale', planScale],
+  ['packing', packing],
 
   // The scheduler
 ]);
