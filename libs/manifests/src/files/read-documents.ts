@@ -1,10 +1,8 @@
-import { isCollection, LineCounter, parseAllDocuments } from 'yaml';
 import type { Document } from '../document';
-import { type Findings, formatPath, type Location, type Path } from '../problem';
+import type { Findings } from '../problem';
 import { decode } from './decode';
-import { explainSyntaxError } from './syntax-errors';
-import { indentingTabs, withoutTabs } from './tabs';
-import { offsetAt, TreeReader } from './tree';
+import { parseDocuments } from './parse';
+import { readSimply } from './simple-document';
 
 export interface Source {
   /** What messages call it. */
@@ -12,13 +10,19 @@ export interface Source {
   content: Uint8Array | string;
 }
 
-const MAX_MIB = 16;
+/** The YAML parser needs some hundred times a file's size in memory. */
+const MAX_PARSED_MIB = 16;
 
 /** The documents of a YAML or JSON file, without the empty ones and those that cannot be read. */
-export function readDocuments({ name: file, content }: Source, findings: Findings): Document[] {
+export function readDocuments(
+  { name: file, content }: Source,
+  findings: Findings,
+  maxMiB = MAX_PARSED_MIB,
+): Document[] {
   const start = { file, line: 1, column: 1, field: '' };
-  if (content.length > MAX_MIB * 2 ** 20) {
-    findings.error(start, `is larger than ${MAX_MIB} MiB; check that it is the right file`);
+  const sizeMiB = content.length / 2 ** 20;
+  if (sizeMiB > maxMiB) {
+    findings.error(start, `is larger than ${maxMiB} MiB; check that it is the right file`);
     return [];
   }
   const text = decode(content);
@@ -27,52 +31,12 @@ export function readDocuments({ name: file, content }: Source, findings: Finding
     return [];
   }
 
-  const { documents, hasTabs } = parse(text, file, findings);
-  const spaced = hasTabs ? withoutTabs(text) : undefined;
-  return spaced === undefined ? documents : parse(spaced, file, findings, text).documents;
-}
-
-/** `typed` is the file's own text, if `text` differs from it in its indentation. */
-function parse(text: string, file: string, findings: Findings, typed = text) {
-  const lineCounter = new LineCounter();
-  const [lines, typedLines] = [text.split('\n'), typed.split('\n')];
-  const place = (offset: number, path: Path = []): Location => {
-    const { line, col } = lineCounter.linePos(offset);
-    const added = (lines[line - 1]?.length ?? 0) - (typedLines[line - 1]?.length ?? 0);
-    return { file, line, column: Math.max(1, col - added), field: formatPath(path) };
-  };
-  const lineAt = (offset: number) => lines[lineCounter.linePos(offset).line - 1] ?? '';
-  const options = { lineCounter, prettyErrors: false, uniqueKeys: false, resolveKnownTags: false };
-
-  const tabs: Location[] = [];
-  const documents = parseAllDocuments(text, options).flatMap(
-    ({ contents, errors, warnings }): Document[] => {
-      // Tabs may indent JSON. In YAML the parser blames some on the indentation, or on a missing colon.
-      const isJson = isCollection(contents) && contents.flow;
-      const tabbed = errors.flatMap(({ code, pos: [offset] }) => {
-        const indent = /^ *\t/.exec(lineAt(offset))?.[0];
-        if (indent && !isJson) return [{ ...place(offset), column: indent.length }];
-        return code === 'TAB_AS_INDENT' ? [place(offset)] : [];
-      });
-      // What follows a syntax error is mostly its echo, but each tab is a mistake of its own.
-      for (const tab of tabbed) tabs.push(tab);
-      const tags = warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED');
-      for (const { code, pos } of [...(tabbed.length > 0 ? [] : errors.slice(0, 1)), ...tags]) {
-        findings.error(place(pos[0]), explainSyntaxError(code, lineAt(pos[0])));
-      }
-      if (errors.length + tags.length > 0) return [];
-
-      const tree = new TreeReader((offset, path, message) =>
-        findings.error(place(offset, path), message),
-      ).read(contents);
-      if (tree.value === null) return [];
-      return [{ value: tree.value, locate: (path: Path) => place(offsetAt(tree, path), path) }];
-    },
+  const simple = readSimply(text, file);
+  if ('value' in simple) return [simple];
+  if (sizeMiB <= MAX_PARSED_MIB) return parseDocuments(text, file, findings);
+  findings.error(
+    simple.gaveUpAt(),
+    `check for a syntax error or a repeated field here; a file larger than ${MAX_PARSED_MIB} MiB must also be one document, without anchors, tags or tabs`,
   );
-  if (tabs.length > 0) {
-    for (const tab of [...tabs, ...indentingTabs(text).map((offset) => place(offset))]) {
-      findings.error(tab, 'a tab cannot indent YAML; replace it with spaces');
-    }
-  }
-  return { documents, hasTabs: tabs.length > 0 };
+  return [];
 }

@@ -6,7 +6,7 @@ import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } 
 import type { Path } from '../problem';
 import { UNDECODABLE } from './decode';
 
-const MAX_DEPTH = 64;
+export const MAX_DEPTH = 64;
 const MAX_VALUES = 2_000_000;
 
 export interface Tree {
