@@ -53,6 +53,13 @@ export default defineConfig(
       // Nest declares its plain options as classes.
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
       eqeqeq: 'error',
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'ImportDeclaration[source.value="zod"] > ImportSpecifier[imported.name="z"]',
+          message: "Write `import * as z from 'zod'`: this form bundles all of its locales.",
+        },
+      ],
       ...forbid(nats, kubernetes),
     },
   },

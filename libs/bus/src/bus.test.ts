@@ -2,7 +2,7 @@ import 'reflect-metadata';
 import { Controller, Logger, Module } from '@nestjs/common';
 import { EventPattern, MessagePattern } from '@nestjs/microservices';
 import { connect } from 'nats';
-import { z } from 'zod';
+import * as z from 'zod';
 import { RequestError } from '@softmetal/contracts';
 import { eventually, startNats } from '@softmetal/rig';
 import { Bus, commandInbox, ConflictError, ReportReader, ReportWriter, StateStore } from './index';

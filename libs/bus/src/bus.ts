@@ -7,7 +7,7 @@ import {
   type NatsConnection,
   NatsError,
 } from 'nats';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import {
   type Announcement,
   api,

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CloudEvent, eventType, RequestError } from '@softmetal/contracts';
 
 export function encode(

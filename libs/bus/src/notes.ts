@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Bus } from './bus';
 import { decode } from './envelope';
 import { JetStreamCode, unless } from './errors';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { CellView, Obstacle, Preview } from './descriptions';
 import { FleetRef } from './fleet';
 import { displayName } from './names';

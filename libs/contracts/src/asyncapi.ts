@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { api, COMMANDS, Failure } from './api';
 import { CloudEvent, eventType } from './cloud-event';
 import { events } from './events';

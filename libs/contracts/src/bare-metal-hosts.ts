@@ -1,5 +1,5 @@
 /** The parts of a Fleet that describe its BareMetalHosts. None of them changes a machine. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { absolutePath, dnsLabel, dnsName, flag, integer, text } from './scalars';
 
 export const BmcScheme = z.enum(['ipmi', 'redfish', 'redfish-virtualmedia', 'redfish-uefihttp']);

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** CloudEvents 1.0, structured JSON: the envelope of every message. Extensions are ignored. */
 export const CloudEvent = z.object({

@@ -1,5 +1,5 @@
 /** What `describe` and `apply --dry-run` show beyond the lists. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { HugepageSize } from './fleet';
 import { Unplaced } from './views';
 

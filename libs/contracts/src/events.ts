@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from './api';
 import { Power } from './report';
 import { BmcEndpoints, PlannedMachine } from './views';

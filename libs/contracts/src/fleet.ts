@@ -2,7 +2,7 @@
  * The Fleet, as users write it. Parsing fills in defaults, and its result parses to itself.
  * Rules that span fields are in libs/manifests.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { BareMetalHosts, NetworkDataTemplateRef, RootDeviceHints } from './bare-metal-hosts';
 import {
   absolutePath,

@@ -1,5 +1,5 @@
 /** What the agent writes in libvirt's <metadata>. An object without a mark is somebody else's. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { format, SealedCredentials } from './placement';
 
 const Mark = z.object({

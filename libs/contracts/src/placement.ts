@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { AddressRange, Fleet, Network, Shape } from './fleet';
 
 /** The version of every stored record. A change that old readers would misread raises it. */

@@ -2,7 +2,7 @@
  * The leaves of users' files. Each takes its value as typed or in quotes ("3" for 3, 3 for "3")
  * and gives one canonical form, which it accepts again unchanged.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { formatIp, formatMac, formatSubnet, parseIp, parseMac, parseSubnet } from './addresses';
 import { formatCpuList, parseCpuList } from './cpu-list';
 import { parseQuantity } from './quantity';

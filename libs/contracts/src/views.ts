@@ -1,5 +1,5 @@
 /** What lists and `plan` print. Users' scripts read these: add fields, never change one. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { urlHost } from './addresses';
 import { AddressRange, Fleet } from './fleet';
 import { Host } from './host';

@@ -1,5 +1,5 @@
 import { Cell, Host, HostView, VirtualFunction } from '@softmetal/contracts';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Document, isList, isMapping, valueAt, within } from './document';
 import { duplicateNames, duplicates } from './duplicates';
 import { readDocuments, type Source } from './files/read-documents';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasCode, messageOf } from './errors';
 
 /** Replaces a file, readable by its owner only. After a crash it holds all the old text or all the new. */

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { type ClusterKey, readOrCreateClusterKey } from '@softmetal/credentials';
 import { hasCode, readRecord, writeRecord } from '@softmetal/process';

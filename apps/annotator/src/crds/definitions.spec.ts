@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { scalars, Shape } from '@softmetal/contracts';
 import { repositoryRoot } from '@softmetal/rig';
 import { CRD_FOLDER, definitions } from './definitions';

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { FleetSpec } from '@softmetal/contracts';
 import { Vino } from '@softmetal/manifests';
 import { FLEET, type FleetKind, VINO } from '../fleets/kinds';

@@ -1,5 +1,5 @@
 /** zod schemas as Kubernetes' structural schemas, which give each value one type or none. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { descriptionOf, layersOf } from '@softmetal/manifests';
 
 export type Structural = Record<string, unknown>;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Metadata } from '../kubernetes/objects';
 
 export const Condition = z.object({

@@ -1,5 +1,5 @@
 import { Injectable, Logger, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { z } from 'zod';
+import * as z from 'zod';
 import { LABELS } from '@softmetal/metal3';
 import { messageOf } from '@softmetal/process';
 import { FLEET, VINO } from '../fleets/kinds';

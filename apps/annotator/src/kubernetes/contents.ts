@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type FleetRef, keyOf } from '@softmetal/contracts';
 import { LABELS } from '@softmetal/metal3';
 import { type Api, unlessAbsent } from './api';

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type FleetRef, keyOf } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/process';
 import { type Api, ApiError, ApiStatus, hasStatus, unlessAbsent } from './api';

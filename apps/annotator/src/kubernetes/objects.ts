@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const Strings = z.record(z.string(), z.string());
 export type Strings = z.infer<typeof Strings>;

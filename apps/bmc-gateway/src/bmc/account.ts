@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClusterKey, Login } from '@softmetal/credentials';
 import { UnsupportedError } from './errors';
 

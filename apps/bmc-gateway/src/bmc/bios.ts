@@ -1,5 +1,5 @@
 /** The firmware's settings. Each is here because a start can really apply it. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UnsupportedError } from './errors';
 import type { Machine } from './machine';
 

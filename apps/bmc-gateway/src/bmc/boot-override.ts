@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const BootDevice = z.enum(['network', 'disk', 'cd', 'usb', 'http', 'setup']);
 export type BootDevice = z.infer<typeof BootDevice>;

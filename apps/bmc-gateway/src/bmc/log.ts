@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { BootDevice } from './boot-override';
 import { Power, PowerAction } from './power';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const MediaSlot = z.enum(['cd', 'usb']);
 export type MediaSlot = z.infer<typeof MediaSlot>;

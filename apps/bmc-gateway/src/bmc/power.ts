@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Clients disagree on the states between, so there are none. */
 export const Power = z.enum(['On', 'Off']);

@@ -1,7 +1,7 @@
 /** What a BMC remembers. The gateway is its only writer. */
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { hasCode, readRecord, writeRecord } from '@softmetal/process';
 import { ChangedPassword } from './account';

@@ -1,5 +1,5 @@
 /** The XML that a machine is started from: its definition, with the BMC's settings laid over it. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { type EditableXmlElement, editXml, type XmlElement } from '@softmetal/libvirt';
 import type { StartSettings } from '../bmc';
 import { BiosAttributes, effectiveBios, type Firmware, firmwareOf } from '../bmc/bios';

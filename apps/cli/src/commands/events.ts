@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readEvents } from '@softmetal/bus';
 import { type CloudEvent, DEFAULT_NAMESPACE, displayName, eventType } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, withBus } from '../client/client';

@@ -1,5 +1,5 @@
 import { execa } from 'execa';
-import { z } from 'zod';
+import * as z from 'zod';
 import { progress } from '../output/terminal';
 import { self } from './programs';
 import { argumentsFor, UpSettings } from './settings';

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { natsUrlsOf, tryLogin } from '@softmetal/bus';
 import { format, scalars } from '@softmetal/contracts';
 import {

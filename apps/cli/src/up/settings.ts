@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Command, Option } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { flags, parseLabels, readRecord, writeRecord } from '@softmetal/process';
 

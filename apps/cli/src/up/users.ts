@@ -3,7 +3,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hash } from 'bcryptjs';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Holder, userOf } from '@softmetal/bus';
 import { format } from '@softmetal/contracts';
 import { hasCode, readRecord, writeRecord } from '@softmetal/process';

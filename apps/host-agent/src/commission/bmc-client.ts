@@ -1,6 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import { Agent, buildConnector, type Dispatcher, request } from 'undici';
-import { z } from 'zod';
+import * as z from 'zod';
 import { bmcEndpoints, Power } from '@softmetal/contracts';
 import { authorityCertificate, CLUSTER_SERVER_NAME, type ClusterKey } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/process';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { readRecord, writeRecord } from '@softmetal/process';
 

@@ -1,6 +1,6 @@
 /** The host's links and addresses, through iproute2. Names always follow a keyword. */
 import { execa } from 'execa';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, searchPath } from '@softmetal/process';
 
 export async function ip(...args: (string | number)[]): Promise<string> {

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Logger } from '@nestjs/common';
-import { z } from 'zod';
+import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { messageOf, readRecord, writeRecord } from '@softmetal/process';
 import { Fault } from '../converge/fault';

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Bus, Notes } from '@softmetal/bus';
 import { type Announcement, type Placement, subjectToken } from '@softmetal/contracts';
 import { goneMachines, type KnownHost } from '../schedule/hosts';

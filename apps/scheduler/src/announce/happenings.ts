@@ -1,5 +1,5 @@
 /** From what is so, and what has been told, to the events that are due. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Announcement, MachineReport, MachineView } from '@softmetal/contracts';
 
 /** The last that was told of a machine. That it has an entry says that machine.placed was. */

@@ -2,7 +2,7 @@ import type { DynamicModule, INestMicroservice } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Payload } from '@nestjs/microservices';
 import { throwError } from 'rxjs';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { Bus } from '../bus';
 import { validate } from '../envelope';
 import { JetStreamTransport, type TransportOptions } from './transport';

@@ -1,5 +1,5 @@
 import { BmcPassword, BmcUsername, type Fleet, keyOf } from '@softmetal/contracts';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { type Document, valueAt, within } from '../document';
 import { type Context, findResource, secretEntry } from '../resources';
 import { validate } from '../schema/validate';

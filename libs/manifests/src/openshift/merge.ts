@@ -2,7 +2,7 @@
  * OpenShift's files each hold a part of a cluster, so the fleet that they give is merged into the
  * stored one. A machine goes only if the files name it, or its pool or MachineSet, for that.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Fleet, type MachineSet, type Network, RequestError } from '@softmetal/contracts';
 import { configOf, GROUP_ANNOTATION, isFromOpenShift, parseJson } from './machine';
 

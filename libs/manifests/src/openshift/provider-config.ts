@@ -1,5 +1,5 @@
 /** LibvirtMachineProviderConfig, in every version that cluster-api-provider-libvirt has had. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseIp, parseSubnet, scalars } from '@softmetal/contracts';
 
 export const PROVIDER_KIND = 'LibvirtMachineProviderConfig';

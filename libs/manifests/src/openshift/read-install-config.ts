@@ -1,5 +1,5 @@
 /** The installer's install-config.yaml. Its pull secret and SSH key are never looked at. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { scalars } from '@softmetal/contracts';
 import { type Document, isList, isMapping, valueAt, within } from '../document';
 import { duplicates } from '../duplicates';

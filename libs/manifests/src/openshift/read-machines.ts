@@ -1,5 +1,5 @@
 /** The Machine and the MachineSet of OpenShift's machine API, and of the Cluster API before it. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { scalars } from '@softmetal/contracts';
 import { type Document, isMapping, valueAt, within } from '../document';
 import type { Findings } from '../problem';

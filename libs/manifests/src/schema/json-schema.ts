@@ -3,7 +3,7 @@
  * refuse "3" for 3 and an empty field. This one refuses nothing that the reader takes.
  */
 import { QUANTITY, scalars } from '@softmetal/contracts';
-import { z } from 'zod';
+import * as z from 'zod';
 import { descriptionOf, layersOf } from './layers';
 
 export interface JsonSchema {

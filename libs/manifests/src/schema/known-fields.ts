@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { z } from 'zod';
+import * as z from 'zod';
 import { isList, isMapping } from '../document';
 import type { Path } from '../problem';
 

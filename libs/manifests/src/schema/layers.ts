@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The schema, and then what is under each of its defaults and conversions. */
 export function layersOf(schema: z.core.$ZodType): z.core.$ZodType[] {

@@ -1,5 +1,5 @@
 /** zod's issues in a user's words. None quotes the value, which may be a misplaced password. */
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Issue, Path } from '../problem';
 
 const TYPES: Record<string, string> = {

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Document } from '../document';
 import type { Findings } from '../problem';
 import { keepKnownFields, nearest, type UnknownField } from './known-fields';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isList, isMapping, valueAt } from '../document';
 
 /** The fields that are well formed. One that was left out has no key; a malformed one is undefined. */

@@ -7,7 +7,7 @@ import {
   MAX_NETWORKS,
   scalars,
 } from '@softmetal/contracts';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const { absolutePath, cpuList, decimal, dnsLabel, flag, identifier, integer } = scalars;
 const { ipAddress, labels, linkName, macAddress, subnet, text } = scalars;

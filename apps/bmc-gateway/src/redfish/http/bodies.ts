@@ -1,5 +1,5 @@
 /** Request bodies in, typed values out. A body with any fault is refused whole. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { RedfishError } from '../errors';
 
 const MAX_SHOWN_LENGTH = 200;

@@ -1,5 +1,5 @@
 /** Each machine has one account, the same for Redfish and IPMI. Only its password can change. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { BmcPassword } from '@softmetal/contracts';
 import type { Access } from '../access';
 import { RedfishError } from '../errors';

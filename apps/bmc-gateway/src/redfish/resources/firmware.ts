@@ -1,5 +1,5 @@
 /** Bios, its settings object and attribute registry, and SecureBoot. Changes apply at the next boot. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { BIOS_ATTRIBUTES, type Bmc } from '../../bmc';
 import { RedfishError } from '../errors';
 import { parseParameters, parsePatch } from '../http/bodies';

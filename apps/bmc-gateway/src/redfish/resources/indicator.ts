@@ -1,5 +1,5 @@
 /** The identify light, which the System and the Chassis both show, in the old way and the new. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Bmc } from '../../bmc';
 import { RedfishError } from '../errors';
 import { INDICATOR_STATES } from './vocabulary';

@@ -1,5 +1,5 @@
 import { v5 as uuidOfName } from 'uuid';
-import { z } from 'zod';
+import * as z from 'zod';
 import { VERSION } from '@softmetal/contracts';
 import type { Bmc } from '../../bmc';
 import type { Endpoint, Registry } from '../../machines/registry';

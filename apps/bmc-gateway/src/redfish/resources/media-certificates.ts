@@ -1,7 +1,7 @@
 /** The authorities that a tray trusts when it fetches an image over HTTPS. */
 import { createHash } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Bmc, MediaSlot } from '../../bmc';
 import { parseProperties } from '../http/bodies';
 import { pathFor, type Route } from '../http/route';

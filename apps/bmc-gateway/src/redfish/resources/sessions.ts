@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Access, type Session, SESSION_TIMEOUT_SECONDS } from '../access';
 import { parseProperties } from '../http/bodies';
 import type { Call, Created, Route } from '../http/route';

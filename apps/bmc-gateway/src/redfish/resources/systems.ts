@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Bmc, Machine, Power } from '../../bmc';
 import { parseParameters, parsePatch } from '../http/bodies';
 import { pathFor, type Route } from '../http/route';

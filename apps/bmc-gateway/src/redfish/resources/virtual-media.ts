@@ -1,5 +1,5 @@
 /** A CD drive and a USB stick. The System and the Manager show the same two. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Bmc, MediaError, type MediaSlot } from '../../bmc';
 import { because, RedfishError } from '../errors';
 import { parseParameters, parsePatch } from '../http/bodies';

@@ -1,5 +1,5 @@
 /** Redfish's words for the model's. What is advertised and what is accepted both come from here. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { BootDevice, BootOverride, Firmware, PowerAction, RestorePolicy } from '../../bmc';
 
 export class Words<Meaning> {
