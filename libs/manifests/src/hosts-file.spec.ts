@@ -71,3 +71,23 @@ test.each([
   expect(message).toContain(`h.yaml:${expected}`);
   expect(problems).toHaveLength(1);
 });
+
+test('an error in what `get hosts -o yaml` prints has its line and column', () => {
+  const printed = stringify({ items: read(HOSTS) });
+  expect(refusalOf(() => read(printed.replace('- 3', '- 2'))).message).toMatch(
+    /^h.yaml:16:15: items\[0\].cells\[1\].cores\[0\]\[1\]: CPU 2 appears twice/,
+  );
+});
+
+describe('a file of more than 16 MiB', () => {
+  const large = `#${' '.repeat(17 * 2 ** 20)}\n${HOSTS}`;
+
+  test('is read', () => expect(read(large)).toEqual(read(HOSTS)));
+
+  test.each([
+    ['6:35: items[0].cells[0].memoryMiB: must be a whole number', large.replace('4096', 'x')],
+    ['5:5: check for a syntax error or a repeated field here', after(large, 'labels', 'name: hv2')],
+  ])('%s', (expected, content) => {
+    expect(refusalOf(() => read(content)).message).toContain(`h.yaml:${expected}`);
+  });
+});

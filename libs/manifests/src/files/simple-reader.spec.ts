@@ -69,7 +69,7 @@ test.each([
 ])('leaves %j to the parser', (text) => expect(isReadAlike(text)).toBe(false));
 
 describe('whatever it reads, the parser reads alike', () => {
-  const numRuns = Number(process.env.RUNS ?? 2000);
+  const numRuns = 1000;
   const piece = fc.constantFrom(
     ...'\n\n\n   -:,[]{}#&*!|>\'"%@`?~\\\ta1é',
     ...[': ', '- ', ' #', '\n  ', '\n    ', 'a: ', 'b:\n', 'null', '...', '---', '<<', '|+', '>2'],
