@@ -37,7 +37,8 @@ async function bundle(app: string): Promise<void> {
     outExtension: { '.js': '.mjs' },
     bundle: true,
     splitting: true,
-    keepNames: true,
+    // Services log under their classes' names. Keeping names costs a call for each closure made.
+    keepNames: app !== 'cli',
     platform: 'node',
     target: 'node20',
     format: 'esm',

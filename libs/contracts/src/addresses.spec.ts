@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import ipaddr from 'ipaddr.js';
 import {
   formatIp,
   formatMac,
@@ -18,6 +19,19 @@ test('addresses parse back from their text', () => {
     expect(parseMac(formatMac(mac))).toBe(mac);
   });
   fc.assert(property, { seed: 1 });
+});
+
+test('IPv4 is read and written as ipaddr.js does it', () => {
+  const part = fc.oneof(
+    { arbitrary: fc.nat(270), weight: 9 },
+    fc.constantFrom('', '00', '01', ' 1'),
+  );
+  const property = fc.property(fc.array(part, { minLength: 3, maxLength: 5 }), (parts) => {
+    const text = parts.join('.');
+    const ip = parseIp(text);
+    expect(ip && formatIp(ip)).toBe(ipaddr.IPv4.isValidFourPartDecimal(text) ? text : undefined);
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000, unbiased: true });
 });
 
 test.each(['10.1', '010.0.0.1', '0x0a.0.0.1', '10.0.0.256', 'fe80::1%eth0', ''])(

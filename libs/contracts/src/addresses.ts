@@ -16,21 +16,28 @@ export interface Subnet {
 }
 
 const BITS = { 4: 32, 6: 128 } as const;
+const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
 
 const toInteger = (bytes: number[]): bigint => BigInt(`0x${Buffer.from(bytes).toString('hex')}`);
 
-const toBytes = (value: bigint, length: number): Buffer =>
-  Buffer.from(value.toString(16).padStart(length * 2, '0'), 'hex');
+const toHex = (value: bigint, bits: number): string => value.toString(16).padStart(bits / 4, '0');
 
 /** Takes no octal, shortened or zoned forms: "010.1" is more often a slip than an address. */
 export function parseIp(text: string): Ip | undefined {
-  const isIpv4 = ipaddr.IPv4.isValidFourPartDecimal(text);
-  if (!isIpv4 && (text.includes('%') || !ipaddr.IPv6.isValid(text))) return undefined;
-  return { family: isIpv4 ? 4 : 6, value: toInteger(ipaddr.parse(text).toByteArray()) };
+  if (IPV4.test(text)) {
+    const value = text.split('.').reduce((sum, octet) => sum * 256 + Number(octet), 0);
+    return { family: 4, value: BigInt(value) };
+  }
+  if (text.includes('%') || !ipaddr.IPv6.isValid(text)) return undefined;
+  return { family: 6, value: toInteger(ipaddr.IPv6.parse(text).toByteArray()) };
 }
 
 export function formatIp({ family, value }: Ip): string {
-  return ipaddr.fromByteArray([...toBytes(value, BITS[family] / 8)]).toString();
+  if (family === 6) {
+    return ipaddr.fromByteArray([...Buffer.from(toHex(value, BITS[6]), 'hex')]).toString();
+  }
+  const bits = Number(value);
+  return `${bits >>> 24}.${(bits >>> 16) & 255}.${(bits >>> 8) & 255}.${bits & 255}`;
 }
 
 /** Host bits may be set: 192.168.2.0/20 is the subnet 192.168.0.0/20. */
@@ -66,7 +73,7 @@ export function parseMac(text: string): bigint | undefined {
 }
 
 export function formatMac(mac: bigint): string {
-  return [...toBytes(mac, 6)].map((byte) => byte.toString(16).padStart(2, '0')).join(':');
+  return toHex(mac, 48).replace(/(..)(..)(..)(..)(..)/, '$1:$2:$3:$4:$5:');
 }
 
 /** For text that a schema has accepted. */

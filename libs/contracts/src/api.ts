@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { CellView, Obstacle, Preview } from './descriptions';
 import { FleetRef } from './fleet';
 import { displayName } from './names';
@@ -162,7 +163,7 @@ export class RequestError extends Error {
   static refusing({ namespace, name }: FleetRef, refusals: Refusal[]): RequestError {
     const fleet = { namespace, name };
     const lines = refusals.map(
-      ({ path, message }) => `fleet ${displayName(fleet)}: ${z.core.toDotPath(path)}: ${message}`,
+      ({ path, message }) => `fleet ${displayName(fleet)}: ${toDotPath(path)}: ${message}`,
     );
     return new RequestError('Refused', lines.join('\n'), { fleet, refusals });
   }

@@ -80,7 +80,9 @@ export const Network = z.strictObject({
   bridge: linkName.optional().describe('Default: a generated name.'),
   libvirtName: identifier
     .optional()
-    .describe("The network's name in libvirt. If a host has one of that name, it is used as it is."),
+    .describe(
+      "The network's name in libvirt. If a host has one of that name, it is used as it is.",
+    ),
   uplink: linkName.optional().describe("The host's NIC to put in the bridge."),
   dns: z.array(ipAddress).optional().describe('Name servers.'),
   routes: z.array(Route).optional().describe("The machines' routes."),

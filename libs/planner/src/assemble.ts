@@ -22,11 +22,12 @@ export function withArrivals(placement: Placement, arrivals: Arrival[]): Placeme
   for (const [fleet, group] of groupBy(arrivals, ({ demand }) => demand.fleet)) {
     const placed = fleets.get(fleet.key) ?? emptyFleet(fleet);
     const networks = group.flatMap(({ admission }) => admission.grant.networks);
-    const shapes = group.map(({ demand }) => [demand.shapeKey, demand.shape] as const);
+    const shapes = { ...placed.shapes };
+    for (const { demand } of group) shapes[demand.shapeKey] = demand.shape;
     fleets.set(fleet.key, {
       ...placed,
       networks: inFleetOrder([...placed.networks, ...networks], fleet),
-      shapes: { ...placed.shapes, ...Object.fromEntries(shapes) },
+      shapes,
       machines: [...placed.machines, ...group.map(placedMachine)],
     });
   }
@@ -41,13 +42,10 @@ export function withSharedCpus(
 ): Placement {
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
+    const mayFloat = Object.values(placed.shapes).some(({ cpuPolicy }) => cpuPolicy === 'shared');
+    const cells = mayFloat ? memory.census(placed).sharedCells : [];
     const sharedCpus = Object.fromEntries(
-      memory
-        .census(placed)
-        .sharedCells.map((cell) => [
-          cell,
-          ledger.sharedCpus(fleet, cell) ?? placed.sharedCpus[cell] ?? [],
-        ]),
+      cells.map((cell) => [cell, ledger.sharedCpus(fleet, cell) ?? placed.sharedCpus[cell] ?? []]),
     );
     return same(sharedCpus, placed.sharedCpus) ? placed : { ...placed, sharedCpus };
   });

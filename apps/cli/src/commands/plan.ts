@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { v5 as uuidFromName } from 'uuid';
-import { compareNames, type FleetRecord, keyOf } from '@softmetal/contracts';
+import { parse as parseUuid, v5 as uuidFromName } from 'uuid';
+import { compareNames, type FleetRecord, type FleetRef, keyOf } from '@softmetal/contracts';
 import { readHostsFile } from '@softmetal/manifests';
 import { describeMachines, plan as place, refuseChange } from '@softmetal/planner';
 import { UsageError } from '@softmetal/process';
@@ -23,6 +23,12 @@ interface Flags extends OutputFlags, FileFlags {
   file: string[];
   hosts: string;
 }
+
+const URL_NAMESPACE = parseUuid(uuidFromName.URL);
+
+/** UUIDs follow from names, so that the same files always give the same output. */
+const uuidOf = (machine: FleetRef): string =>
+  uuidFromName(Buffer.from(`https://softmetal.dev/${keyOf(machine)}`), URL_NAMESPACE);
 
 export const plan = new Command('plan')
   .addOption(fileOption().makeOptionMandatory())
@@ -53,13 +59,11 @@ export const plan = new Command('plan')
       });
     }
 
-    // UUIDs follow from names, so that the same files always give the same output.
     const { placements, unplaced } = place({
       fleets,
       hosts,
       placements: [],
-      newUuid: (machine) =>
-        uuidFromName(`https://softmetal.dev/${keyOf(machine)}`, uuidFromName.URL),
+      newUuid: uuidOf,
     });
     const items = placements
       .flatMap(describeMachines)

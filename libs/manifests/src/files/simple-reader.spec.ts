@@ -76,7 +76,11 @@ describe('whatever it reads, the parser reads alike', () => {
   );
   const pieces = (maxLength) => fc.array(piece, { maxLength }).map((all) => all.join(''));
   const { collection } = fc.letrec((tie) => ({
-    value: fc.oneof({ maxDepth: 3 }, fc.oneof(pieces(4), fc.nat(), fc.constant(LONG)), tie('collection')),
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.oneof(pieces(4), fc.nat(), fc.constant(LONG)),
+      tie('collection'),
+    ),
     collection: fc.oneof(
       fc.array(tie('value'), { maxLength: 3 }),
       fc.dictionary(fc.oneof(pieces(2), fc.constantFrom('a', 'b')), tie('value'), { maxKeys: 3 }),

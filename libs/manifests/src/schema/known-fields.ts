@@ -2,6 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { isList, isMapping } from '../document';
 import type { Path } from '../problem';
+import { layersOf } from './layers';
 
 export interface UnknownField {
   parent: Path;
@@ -10,25 +11,37 @@ export interface UnknownField {
   known: string[];
 }
 
-/** The schema that gives `value` its structure, under its defaults and conversions. */
-function structureOf(schema: z.core.$ZodType, value: unknown): z.core.$ZodType | undefined {
-  if (
-    schema instanceof z.ZodOptional ||
-    schema instanceof z.ZodDefault ||
-    schema instanceof z.ZodPrefault
-  ) {
-    return structureOf(schema.unwrap(), value);
-  }
-  if (schema instanceof z.ZodPipe) return structureOf(schema.out, value);
-  if (!(schema instanceof z.ZodUnion)) return schema;
-  return schema.options
-    .map((option) => structureOf(option, value))
-    .find((option) =>
-      isList(value)
-        ? option instanceof z.ZodArray
-        : option instanceof z.ZodObject || option instanceof z.ZodRecord,
-    );
+interface Structures {
+  list?: z.ZodArray;
+  record?: z.ZodRecord;
+  object?: z.ZodObject;
 }
+
+/** zod's `instanceof` is slow, and a large file asks about the same few schemas all the time. */
+const structures = new WeakMap<z.core.$ZodType, Structures>();
+
+/** What the schema makes of a list and of a mapping, under its defaults and conversions. */
+function structuresOf(schema: z.core.$ZodType): Structures {
+  let found = structures.get(schema);
+  if (found) return found;
+  const options = optionsOf(schema);
+  const mapping = options.find(
+    (each) => each instanceof z.ZodObject || each instanceof z.ZodRecord,
+  );
+  found = {
+    list: options.find((each) => each instanceof z.ZodArray),
+    ...(mapping instanceof z.ZodObject ? { object: mapping } : { record: mapping }),
+  };
+  structures.set(schema, found);
+  return found;
+}
+
+function optionsOf(schema: z.core.$ZodType): z.core.$ZodType[] {
+  const inner = layersOf(schema).at(-1) ?? schema;
+  return inner instanceof z.ZodUnion ? inner.options.flatMap(optionsOf) : [inner];
+}
+
+const isCollection = (value: unknown): boolean => typeof value === 'object' && value !== null;
 
 /** A copy of `value` without empty fields and without those that the schema does not know. */
 export function keepKnownFields(
@@ -37,15 +50,15 @@ export function keepKnownFields(
   onUnknown: (field: UnknownField) => void,
   path: Path = [],
 ): unknown {
-  if (typeof value !== 'object' || value === null) return value;
-  const structure = structureOf(schema, value);
-  if (structure instanceof z.ZodArray && isList(value)) {
+  if (!isCollection(value)) return value;
+  const { list, record, object } = structuresOf(schema);
+  if (list && isList(value)) {
     return value.map((item, index) =>
-      keepKnownFields(structure.element, item, onUnknown, [...path, index]),
+      isCollection(item) ? keepKnownFields(list.element, item, onUnknown, [...path, index]) : item,
     );
   }
-  if (structure instanceof z.ZodRecord && isMapping(value)) {
-    const known = structure.keyType instanceof z.ZodEnum && structure.keyType.options.map(String);
+  if (record && isMapping(value)) {
+    const known = record.keyType instanceof z.ZodEnum && record.keyType.options.map(String);
     const fields = Object.entries(value).filter(([name]) => {
       if (!known || known.includes(name)) return true;
       onUnknown({ parent: path, name, known });
@@ -54,13 +67,13 @@ export function keepKnownFields(
     // As in Kubernetes, a label without a value is there, and empty.
     const entries = fields.map(([key, item]) => [
       key,
-      keepKnownFields(structure.valueType, item ?? '', onUnknown, [...path, key]),
+      keepKnownFields(record.valueType, item ?? '', onUnknown, [...path, key]),
     ]);
     return Object.fromEntries(entries);
   }
-  if (!(structure instanceof z.ZodObject && isMapping(value))) return value;
+  if (!(object && isMapping(value))) return value;
 
-  const shape: z.core.$ZodShape = structure.shape;
+  const shape: z.core.$ZodShape = object.shape;
   const kept: Record<string, unknown> = {};
   for (const [name, item] of Object.entries(value)) {
     const field = Object.hasOwn(shape, name) ? shape[name] : undefined;

@@ -63,8 +63,10 @@ export class Assignment {
     const { demand, hosts } = batch;
     if (demand.unknownNetwork !== undefined) return;
     const machines = this.waiting.get(batch) ?? [];
-    const blocked = machines.filter(({ name }) => this.holderOf(demand, name));
-    const queue = machines.filter(({ name }) => !this.holderOf(demand, name));
+    const blocked: NewMachine[] = [];
+    const queue: NewMachine[] = [];
+    for (const machine of machines)
+      (this.holderOf(demand, machine.name) ? blocked : queue).push(machine);
 
     const ledgers = hosts.map((host) => this.ledger(host));
     const steps = fill(demand, ledgers, (slot, reach) => this.admit(batch, queue, slot, reach));
@@ -89,9 +91,15 @@ export class Assignment {
     ledger.takeMachine(demand, grant, this.book);
     this.ledgers.set(ledger.host, ledger);
     queue.splice(next, 1);
+    const { name, index } = machine;
     const holder = { fleet: demand.fleet, set: demand.set.name, isRemoving: false };
-    this.holders.set(keyOf({ namespace, name: machine.name }), holder);
-    getOrCreate(this.admitted, batch, () => []).push({ ...machine, host: ledger.host.name, grant });
+    this.holders.set(keyOf({ namespace, name }), holder);
+    getOrCreate(this.admitted, batch, () => []).push({
+      name,
+      index,
+      host: ledger.host.name,
+      grant,
+    });
     this.placedCount += 1;
     return true;
   }

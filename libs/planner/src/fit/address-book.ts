@@ -29,6 +29,8 @@ export class AddressBook {
   private readonly closedToBlocks = new RangeSet();
   /** All that is closed to blocks, and every dhcpPool besides. */
   private readonly closedToMachines = new RangeSet();
+  /** Networks that this book has given to hosts, and that thus have the wanted settings. */
+  private readonly given = new Set<PlacedNetwork>();
 
   constructor({ fleets, hosts, placements, memory }: World) {
     this.hold(memory.claims(placements.values()).addressClaims());
@@ -53,7 +55,7 @@ export class AddressBook {
         const added = this.fitNetwork(network, chosenIps);
         if (isMisfit(added)) return added;
         grant.networks.push(added);
-      } else if (fixedFieldChanges(placed, network.spec).length > 0) {
+      } else if (!this.given.has(placed) && fixedFieldChanges(placed, network.spec).length > 0) {
         const found = 'still has machines on its earlier settings';
         return { reason: 'NetworkChanging', needs: `network ${placed.name}`, found };
       }
@@ -81,7 +83,10 @@ export class AddressBook {
 
   take({ interfaces, bmcAddress, networks }: AddressGrant): void {
     if (bmcAddress) this.own(spanAt(bmcAddress.value));
-    for (const network of networks) this.hold(heldForHost(network));
+    for (const network of networks) {
+      this.given.add(network);
+      this.hold(heldForHost(network));
+    }
     for (const { mac, ip } of interfaces) {
       this.macs.add(spanAt(mac.value));
       if (ip) this.own(spanAt(ip.value));

@@ -1,6 +1,5 @@
 import { formatMebibytes, type Cell, type HugepageSize } from '@softmetal/contracts';
 import type { OthersUse } from '@softmetal/contracts';
-import { ranked } from '../collections';
 import type { Demand, WantedFleet } from '../demand/demand';
 import type { Footprint, Holding } from '../demand/shapes';
 import { counted, isMisfit, type Misfit, type UnplacedReason } from './misfit';
@@ -19,9 +18,10 @@ export class CellLedger {
   private freeMemoryMiB: number;
   private readonly freePages: Record<HugepageSize, number>;
   /** Cores that may be dedicated: widest first, then by ID. */
-  private freeCores: Core[];
-  /** Threads that shared machines may float on, in order. */
-  private floatable: number[];
+  private freeCores: readonly Core[];
+  /** Cores that shared machines may float on, but for the threads that others are pinned to. */
+  private floatable: readonly Core[];
+  private readonly pinned: ReadonlySet<number>;
   private readonly pools = new Map<string, Pool>();
 
   constructor(cell: Cell, others: OthersUse, dedicated: ReadonlySet<number>) {
@@ -33,13 +33,10 @@ export class CellLedger {
       this.freePages['2Mi'] -= hugepages?.['2Mi'] ?? 0;
       this.freePages['1Gi'] -= hugepages?.['1Gi'] ?? 0;
     }
-    const pinned = new Set(others.cpus);
-    const cores = cell.cores.filter((core) => !touches(core, dedicated));
-    this.floatable = cores.flat().filter((cpu) => !pinned.has(cpu));
-    this.floatable.sort((a, b) => a - b);
-    this.freeCores = ranked(
-      cores.filter((core) => !touches(core, pinned)),
-      (core) => [-core.length, Math.min(...core)],
+    this.pinned = new Set(others.cpus);
+    this.floatable = untouched(cell.cores, dedicated);
+    this.freeCores = untouched(this.floatable, this.pinned).toSorted(
+      (a, b) => b.length - a.length || Math.min(...a) - Math.min(...b),
     );
   }
 
@@ -57,13 +54,16 @@ export class CellLedger {
 
   /** An estimate of what the fleet's dedicated machines could take. */
   room(fleet: WantedFleet): { cores: number; threadsPerCore: number; memoryMiB: number } {
-    const cores = this.freeCores.filter((core) => !touches(core, fleet.excludedCpus));
+    const cores = untouched(this.freeCores, fleet.excludedCpus);
     const threadsPerCore = cores[0]?.length ?? 1;
     return { cores: cores.length, threadsPerCore, memoryMiB: this.freeMemoryMiB };
   }
 
   sharedCpus(fleet: WantedFleet): number[] {
-    return this.floatable.filter((cpu) => !fleet.excludedCpus.has(cpu));
+    return this.floatable
+      .flat()
+      .filter((cpu) => !this.pinned.has(cpu) && !fleet.excludedCpus.has(cpu))
+      .sort((a, b) => a - b);
   }
 
   /** How many more threads the fleet's pool would need to carry its load, and other fleets'. */
@@ -83,10 +83,10 @@ export class CellLedger {
     if (hugepages) this.freePages[hugepages.size] -= hugepages.count;
     if (sharedVcpus > 0) this.holdShared(fleet, sharedVcpus);
     if (cores.length === 0) return;
-    const cpus = cores.flat();
-    this.freeCores = this.freeCores.filter((core) => !cores.includes(core));
-    this.floatable = this.floatable.filter((cpu) => !cpus.includes(cpu));
-    for (const [key, pool] of this.pools) this.pools.set(key, without(pool, cpus));
+    const isLeft = (core: Core) => !cores.includes(core);
+    this.freeCores = this.freeCores.filter(isLeft);
+    this.floatable = this.floatable.filter(isLeft);
+    for (const [key, pool] of this.pools) this.pools.set(key, without(pool, cores.flat()));
   }
 
   holdMemory(holding: Holding): void {
@@ -103,7 +103,7 @@ export class CellLedger {
 
   /** Holds a pool that may not shrink: none of its cores is ever dedicated. */
   holdFixedPool(fleetKey: string, pool: Pool): void {
-    this.freeCores = this.freeCores.filter((core) => !touches(core, pool.cpus));
+    this.freeCores = untouched(this.freeCores, pool.cpus);
     if (pool.load > 0) this.pools.set(fleetKey, pool);
   }
 
@@ -113,7 +113,7 @@ export class CellLedger {
 
   private fitCores({ fleet, dedicatedCpus: vcpus }: Demand): CellGrant | Misfit {
     const cores: Core[] = [];
-    let pools = [...this.pools.values()];
+    let pools: readonly Pool[] = [...this.pools.values()];
     let threads = 0;
     for (const core of this.freeCores) {
       const shrunk = !touches(core, fleet.excludedCpus) && yieldCore(pools, core);
@@ -158,7 +158,10 @@ export class CellLedger {
 const poolKey = (fleet: WantedFleet): string => fleet.spec.cpuExclude ?? '';
 
 export const touches = (core: Core, cpus: ReadonlySet<number>): boolean =>
-  core.some((cpu) => cpus.has(cpu));
+  cpus.size > 0 && core.some((cpu) => cpus.has(cpu));
+
+const untouched = (cores: readonly Core[], cpus: ReadonlySet<number>): readonly Core[] =>
+  cpus.size > 0 ? cores.filter((core) => !touches(core, cpus)) : cores;
 
 const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
 

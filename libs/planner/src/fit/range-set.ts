@@ -20,7 +20,8 @@ export class RangeSet {
       if (span.first < first) first = span.first;
       if (span.last > last) last = span.last;
     }
-    this.spans.splice(start, end - start, { first, last });
+    if (end === start + 1) this.spans[start] = { first, last };
+    else this.spans.splice(start, end - start, { first, last });
   }
 
   /** A span of the set, or of `alsoTaken`, that shares a number with `span`. */
@@ -50,7 +51,8 @@ export class RangeSet {
 
   /** The index of the first span that ends at or after `value`. */
   private indexReaching(value: bigint): number {
-    let [low, high] = [0, this.spans.length];
+    let low = 0;
+    let high = this.spans.length;
     while (low < high) {
       const middle = (low + high) >>> 1;
       if ((this.spans[middle]?.last ?? value) < value) low = middle + 1;

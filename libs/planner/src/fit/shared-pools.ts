@@ -41,7 +41,11 @@ export function without(pool: Pool, cpus: readonly number[]): Pool {
 }
 
 /** The pools once they have given up `core`, unless that overloads one, or overloads it further. */
-export function yieldCore(pools: readonly Pool[], core: readonly number[]): Pool[] | undefined {
+export function yieldCore(
+  pools: readonly Pool[],
+  core: readonly number[],
+): readonly Pool[] | undefined {
+  if (pools.length === 0) return pools;
   const after = pools.map((pool) => without(pool, core));
   const floors = pools.map((pool) => Math.min(0, spareThreads(pool, pools)) - ROUNDING);
   return after.every((pool, i) => spareThreads(pool, after) >= (floors[i] ?? 0))
