@@ -1,5 +1,5 @@
 /** A link's routes, and moving them with its addresses to another link. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { addAddress, ip, readLinks } from './iproute';
 
 const IpRoute = z.object({
