@@ -18,6 +18,10 @@ export interface SetOfSize extends Size {
 
 export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
+/** In the order of the file. */
+export const machinesOf = (sets: SetOfSize[]): Size[] =>
+  sets.flatMap((set) => range(set.replicas).map(() => set));
+
 /** All that `get hosts` prints of a healthy, empty host. Its cells have equally many cores. */
 export function hostOf(index: number, cells: Size[]): HostView {
   const address = `172.16.${index >> 8}.${index & 255}`;

@@ -1,6 +1,6 @@
-import fc from 'fast-check';
+import { createHash } from 'node:crypto';
 import type { Benchmark } from '../figure';
-import { hostOf, range, type SetOfSize, type Size } from './inputs';
+import { hostOf, machinesOf, range, type SetOfSize, type Size } from './inputs';
 import { type Outcome, withPlans } from './run-plan';
 
 const HOSTS = 200;
@@ -13,38 +13,35 @@ const total = (sizes: Size[]): Size => ({
   memoryGiB: sizes.reduce((sum, { memoryGiB }) => sum + memoryGiB, 0),
 });
 
-/** Machines that have `cores` between them. */
-function cutsOf(cores: number): fc.Arbitrary<Size[]> {
-  if (cores === 0) return fc.constant([]);
-  return fc
-    .tuple(fc.integer({ min: 1, max: MOST_CORES_PER_MACHINE }), fc.constantFrom(...GIB_PER_CORE))
-    .chain(([wanted, ratio]) => {
-      const taken = Math.min(wanted, cores);
-      const machine = { cores: taken, memoryGiB: taken * ratio };
-      return cutsOf(cores - taken).map((rest) => [machine, ...rest]);
-    });
+/** Gives numbers below `bound`, always the same for one seed. */
+function seeded(seed: number): (bound: number) => number {
+  let draws = 0;
+  return (bound) =>
+    createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() % bound;
 }
 
 /** Each cell is as big as the machines that it was cut into. The sets come in random order. */
 function exactlyFitting(seed: number): { hosts: Size[][]; sets: SetOfSize[] } {
-  const host = fc
-    .constantFrom(...CORES_PER_CELL)
-    .chain((cores) => fc.tuple(cutsOf(cores), cutsOf(cores)));
-  const hosts = fc.sample(host, { seed, numRuns: HOSTS, unbiased: true });
+  const below = seeded(seed);
+  const oneOf = (choices: number[]) => choices[below(choices.length)] ?? 0;
+  const cut = (left: number): Size[] => {
+    if (left === 0) return [];
+    const cores = Math.min(left, 1 + below(MOST_CORES_PER_MACHINE));
+    return [{ cores, memoryGiB: cores * oneOf(GIB_PER_CORE) }, ...cut(left - cores)];
+  };
+  const hosts = range(HOSTS)
+    .map(() => oneOf(CORES_PER_CELL))
+    .map((cores) => [cut(cores), cut(cores)]);
+
   const sets = new Map<string, SetOfSize>();
   for (const size of hosts.flat(2)) {
     const name = `c${size.cores}m${size.memoryGiB}`;
     sets.set(name, { name, replicas: (sets.get(name)?.replicas ?? 0) + 1, ...size });
   }
-  const orders = fc.shuffledSubarray([...sets.values()], { minLength: sets.size });
-  return {
-    hosts: hosts.map((cells) => cells.map(total)),
-    sets: fc.sample(orders, { seed, numRuns: 1, unbiased: true }).flat(),
-  };
+  const shuffled: SetOfSize[] = [];
+  for (const set of sets.values()) shuffled.splice(below(shuffled.length + 1), 0, set);
+  return { hosts: hosts.map((cells) => cells.map(total)), sets: shuffled };
 }
-
-const machinesOf = (sets: SetOfSize[]): Size[] =>
-  sets.flatMap((set) => range(set.replicas).map(() => set));
 
 const amountOf = (machines: Size[]): Outcome['placed'] => ({
   machines: machines.length,
