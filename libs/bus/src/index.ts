@@ -1,4 +1,5 @@
 export { Bus } from './bus';
+export { DurableConsumer } from './durable-consumer';
 export { commandInbox, type Inbox, placementInbox } from './inboxes';
 export { ReportReader, ReportWriter } from './reports';
 export { ConflictError, StateStore } from './state-store';
