@@ -11,7 +11,7 @@ import { Scheduler } from './schedule/scheduler';
 import { describeHost, describeMachine } from './views/describe';
 import { listFleets } from './views/fleets';
 import { listHosts } from './views/hosts';
-import { listMachines } from './views/machines';
+import { listMachines } from './views/machine-list';
 
 @Controller()
 export class ApiController {

@@ -191,21 +191,21 @@ test('a report is sent once, and again when the bucket has lost it', async () =>
   };
   const bus = await openBus();
   const [writer, reader] = [new ReportWriter(bus), new ReportReader(bus, () => undefined)];
-  expect(reader.isSilent('hv1.example')).toBe(true);
+  expect(reader.hosts.size).toBe(0);
   await writer.send(report);
   await reader.refresh();
-  const first = reader.reports.get('hv1.example');
+  const first = reader.hosts.get('hv1.example').report;
   expect(first).toMatchObject(report);
-  expect(reader.isSilent('hv1.example')).toBe(false);
+  expect(reader.hosts.get('hv1.example').speakers).toBe(1);
 
   await writer.send(report);
   await reader.refresh();
-  expect(reader.reports.get('hv1.example')).toBe(first);
+  expect(reader.hosts.get('hv1.example').report).toBe(first);
 
   await (await client.jetstreamManager()).streams.delete('KV_softmetal-reports');
   await bus.ensureStreams();
   await writer.send(report);
   await reader.refresh();
-  expect(reader.reports.get('hv1.example')).not.toBe(first);
-  expect(reader.reports.get('hv1.example')).toEqual(first);
+  expect(reader.hosts.get('hv1.example').report).not.toBe(first);
+  expect(reader.hosts.get('hv1.example').report).toEqual(first);
 });

@@ -67,6 +67,8 @@ export class Bus {
       maxReconnectAttempts: -1,
       reconnectTimeWait: 250,
       pingInterval: 10_000,
+      // Otherwise each request captures two stacks, in case it fails.
+      noAsyncTraces: true,
     }).catch((error: unknown) => {
       const servers = options.servers.join(', ');
       throw new RequestError('Unavailable', `cannot reach NATS at ${servers}: ${messageOf(error)}`);

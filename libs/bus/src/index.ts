@@ -1,7 +1,8 @@
 export { Bus } from './bus';
 export { DurableConsumer } from './durable-consumer';
 export { commandInbox, type Inbox, placementInbox } from './inboxes';
-export { ReportReader, ReportWriter } from './reports';
+export { type Hearing, ReportReader } from './report-reader';
+export { ReportWriter } from './report-writer';
 export { ConflictError, StateStore } from './state-store';
 export { readEvents } from './event-log';
 export { HandledCommands, Notes } from './notes';

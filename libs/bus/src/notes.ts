@@ -29,7 +29,9 @@ export class Notes {
   }
 
   async put(key: string, note: object): Promise<void> {
-    await this.bus.store(bucketPrefix(NOTE_BUCKET) + key, 'note', note);
+    const sequence = await this.bus.store(bucketPrefix(NOTE_BUCKET) + key, 'note', note);
+    // With nobody else's in between, there is no need to read it back.
+    if (sequence === this.tail.position + 1) this.tail.position = sequence;
     this.notes.set(key, note);
   }
 }

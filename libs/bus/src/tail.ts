@@ -3,6 +3,15 @@ import type { Bus } from './bus';
 import { JetStreamCode, unless } from './errors';
 import { storedSubject } from './streams';
 
+interface Reader {
+  /** Called first if this is not the stream that was read before. */
+  reset(): void;
+  take(message: StoredMsg): void;
+}
+
+/** So many of the largest placements stay within what NATS buffers for a client. */
+const MAX_IN_FLIGHT = 32;
+
 /**
  * Reads a stream that keeps one message per subject, each time from where it last stopped.
  *
@@ -26,29 +35,46 @@ export class Tail {
     this.bus.onReconnect(wake);
   }
 
-  /** `reset` is called first if this is not the stream that was read before. */
-  async read(reader: { reset(): void; take(message: StoredMsg): void }): Promise<void> {
-    const { created, state } = await this.bus.manager.streams.info(this.stream);
-    // The server stamps a stream again when it restarts, so this also rereads needlessly at times.
-    if (created !== this.created || state.last_seq < this.position) {
-      this.created = created;
-      this.position = 0;
-      reader.reset();
+  /** Leaves the reader with what the stream held at one moment after the call. */
+  async read(reader: Reader): Promise<void> {
+    // What is missing on the way has been replaced, perhaps by a message beyond the end.
+    for (let missed = true; missed;) {
+      const { created, state } = await this.bus.manager.streams.info(this.stream);
+      // The server stamps a stream again when it restarts, so this also rereads needlessly at times.
+      if (created !== this.created || state.last_seq < this.position) {
+        this.created = created;
+        this.position = 0;
+        reader.reset();
+      }
+      const from = this.position;
+      const taken = await this.readTo(state.last_seq, reader);
+      missed = taken < this.position - from;
     }
-    if (state.last_seq === this.position) return;
-    // Reads on past last_seq: a record that was replaced meanwhile is found only there.
-    for (let message = await this.next(); message; message = await this.next()) {
-      reader.take(message);
-      this.position = message.seq;
-    }
-    this.position = Math.max(this.position, state.last_seq);
   }
 
-  private next(): Promise<StoredMsg | undefined> {
-    const query: MsgRequest & { next_by_subj: string } = {
-      seq: this.position + 1,
-      next_by_subj: '>',
-    };
+  /** Asks for several at once, but for few where they lie far apart. Resolves to how many it took. */
+  private async readTo(last: number, reader: Reader): Promise<number> {
+    let taken = 0;
+    for (let width = 2; this.position < last;) {
+      const [first, before] = [this.position + 1, taken];
+      const length = Math.min(width, last - this.position);
+      const answers = await Promise.all(Array.from({ length }, (_, i) => this.from(first + i)));
+      for (const [i, message] of answers.entries()) {
+        if (first + i <= this.position) continue;
+        if (message) {
+          reader.take(message);
+          taken++;
+        }
+        this.position = message?.seq ?? last;
+      }
+      width = Math.min(taken - before === length ? 2 * length : taken - before, MAX_IN_FLIGHT);
+    }
+    return taken;
+  }
+
+  /** The first message at `seq` or after it. */
+  private from(seq: number): Promise<StoredMsg | undefined> {
+    const query: MsgRequest & { next_by_subj: string } = { seq, next_by_subj: '>' };
     return unless(
       JetStreamCode.noMessageFound,
       this.bus.manager.streams.getMessage(this.stream, query),

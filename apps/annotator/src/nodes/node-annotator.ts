@@ -72,7 +72,8 @@ export class NodeAnnotator implements OnModuleInit, OnModuleDestroy {
   private async listen(): Promise<void> {
     await this.reader.refresh();
     const before = this.heard;
-    this.heard = new Map([...this.reader.reports].filter(([name]) => !this.reader.isSilent(name)));
+    const live = [...this.reader.hosts].filter(([, { speakers }]) => speakers > 0);
+    this.heard = new Map(live.map(([name, { report }]) => [name, report]));
     const differs = [...this.heard].some(([name, report]) => before.get(name) !== report);
     if (differs || before.size !== this.heard.size) for (const tell of this.listeners) tell();
   }

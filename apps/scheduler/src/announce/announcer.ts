@@ -10,13 +10,21 @@ import { happeningsOn, type HostFacts, HostNote } from './happenings';
 
 const FleetNote = z.object({ readyAt: z.int() });
 
+const HOSTS_AT_ONCE = 32;
+
+/** What a host's events last followed from. */
+interface Examined {
+  placement?: Placement;
+  host?: KnownHost;
+}
+
 /**
  * Tells other systems what has happened. Events follow from the state, and a note is kept only
  * after they are stored: a crash at any step has them sent again, with the same IDs.
  */
 export class Announcer {
   private readonly notes: Notes;
-  private readonly examined = new Map<string, { placement?: Placement; host?: KnownHost }>();
+  private readonly examined = new Map<string, Examined>();
 
   constructor(private readonly bus: Bus) {
     this.notes = new Notes(bus);
@@ -24,23 +32,34 @@ export class Announcer {
 
   async announce(snapshot: Snapshot): Promise<void> {
     await this.notes.refresh();
-    const names = new Set([
-      ...snapshot.hosts.keys(),
-      ...snapshot.placements.keys(),
-      ...snapshot.retired.keys(),
-    ]);
-    for (const name of names) {
-      const placement = snapshot.placements.get(name) ?? snapshot.retired.get(name);
-      const [host, last] = [snapshot.hosts.get(name), this.examined.get(name)];
-      if (last && last.placement === placement && last.host === host) continue;
-
-      const key = `host.${subjectToken(name)}`;
-      const told = this.notes.get(key, HostNote);
-      const { due, note } = happeningsOn(factsOf(name, placement, snapshot), told);
-      await this.send(due);
-      if (JSON.stringify(note) !== JSON.stringify(told)) await this.notes.put(key, note);
-      this.examined.set(name, { placement, host });
+    const { hosts, placements, retired } = snapshot;
+    const changed = new Map<string, Examined>();
+    for (const names of [hosts.keys(), placements.keys(), retired.keys()]) {
+      for (const name of names) {
+        const [placement, host] = [placements.get(name) ?? retired.get(name), hosts.get(name)];
+        const last = this.examined.get(name);
+        if (!last || last.placement !== placement || last.host !== host)
+          changed.set(name, { placement, host });
+      }
     }
+    const waiting = [...changed];
+    while (waiting.length > 0) {
+      const batch = waiting
+        .splice(0, HOSTS_AT_ONCE)
+        .map(([name, now]) => this.announceHost(name, now, snapshot));
+      // One that went on after another had failed could overwrite the next pass's note.
+      await Promise.allSettled(batch);
+      await Promise.all(batch);
+    }
+  }
+
+  private async announceHost(name: string, now: Examined, snapshot: Snapshot): Promise<void> {
+    const key = `host.${subjectToken(name)}`;
+    const told = this.notes.get(key, HostNote);
+    const { due, note } = happeningsOn(factsOf(name, now.placement, snapshot), told);
+    await this.send(due);
+    if (JSON.stringify(note) !== JSON.stringify(told)) await this.notes.put(key, note);
+    this.examined.set(name, now);
   }
 
   /** Only on a snapshot that has been planned: before that, a new fleet has nothing to wait for. */

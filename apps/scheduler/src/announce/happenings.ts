@@ -1,6 +1,7 @@
 /** From what is so, and what has been told, to the events that are due. */
 import * as z from 'zod';
-import type { Announcement, MachineReport, MachineView } from '@softmetal/contracts';
+import type { Announcement, MachineReport } from '@softmetal/contracts';
+import type { MachineState } from '../views/machines';
 
 /** The last that was told of a machine. That it has an entry says that machine.placed was. */
 const Told = z.object({ phase: z.string().optional(), guest: z.string().optional() });
@@ -13,7 +14,7 @@ export interface HostFacts {
   name: string;
   /** Present while it is silent, and different for each silence. */
   silence: number | undefined;
-  machines: { view: MachineView; seen: MachineReport | undefined; gone: boolean }[];
+  machines: { view: MachineState; seen: MachineReport | undefined; gone: boolean }[];
 }
 
 export function happeningsOn(
@@ -42,7 +43,7 @@ function happeningsOf(
   last: Told | undefined,
   due: Announcement[],
 ): Told {
-  const { phase: _phase, power: _power, pending, reason, message, labels, bmc, ...planned } = view;
+  const { phase: _phase, power: _power, pending, reason, message, bmc, ...planned } = view;
   const { name, namespace, uuid, fleet, set, host } = view;
   const machine = { name, namespace, uuid, fleet, set, host };
   const told = { ...last };

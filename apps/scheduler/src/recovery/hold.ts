@@ -4,15 +4,25 @@ import type { KnownHost } from '../schedule/hosts';
 const some = (names: string[]): string =>
   names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 
+/** The hosts that hold a placement which the store has lost. */
+export function aheadOf(
+  hosts: ReadonlyMap<string, KnownHost>,
+  policies: ReadonlyMap<string, HostPolicy>,
+): string[] {
+  return [...hosts.values()]
+    .filter(({ ahead, host }) => ahead && !policies.get(host.name)?.retired)
+    .map(({ host }) => host.name);
+}
+
 /** Why nothing may be given out: some host has, or may have, machines that the store does not know. */
 export function holdOf(
   hosts: ReadonlyMap<string, KnownHost>,
   policies: ReadonlyMap<string, HostPolicy>,
 ): string | undefined {
-  const ahead = [...hosts].filter(([name, host]) => host.ahead && !policies.get(name)?.retired);
+  const ahead = aheadOf(hosts, policies);
   if (ahead.length > 0) {
     return (
-      `the store is empty or older than the hosts (${some(ahead.map(([name]) => name))}), so nothing is ` +
+      `the store is empty or older than the hosts (${some(ahead)}), so nothing is ` +
       'placed or removed. The machines are unharmed: run "softmetal recover"'
     );
   }

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { Bus } from '@softmetal/bus';
 import { type ApiReply, Placement, RequestError, subjects } from '@softmetal/contracts';
 import { Scheduler } from '../schedule/scheduler';
+import { aheadOf } from './hold';
 import { recoveredRecords } from './records';
 
 @Injectable()
@@ -18,14 +19,12 @@ export class Recovery {
   async recover(): Promise<ApiReply<'store.recover'>> {
     await this.scheduler.settled();
     return this.scheduler.transact(async (store, { hosts, placements, hold }) => {
-      const ahead = [...hosts].filter(
-        ([name, host]) => host.ahead && !store.policies.get(name)?.retired,
-      );
+      const ahead = aheadOf(hosts, store.policies);
       if (ahead.length === 0) {
         if (hold !== undefined) throw new RequestError('Unavailable', hold);
         return { hosts: 0, fleets: 0 };
       }
-      const held = await pLimit(16).map(ahead, ([name]) => this.placementOf(name));
+      const held = await pLimit(16).map(ahead, (name) => this.placementOf(name));
 
       // The fleets first: once the last placement is in, planning goes on.
       const all = new Map([

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { StateStore } from '@softmetal/bus';
-import { keyOf, type Placement } from '@softmetal/contracts';
+import type { Placement } from '@softmetal/contracts';
 import { plan, type PlanChecker, type PlannerMemory, type Violation } from '@softmetal/planner';
 import { bound, type KnownHost } from './hosts';
-import { planInputOf, type Shortfall, worldOf } from './snapshot';
+import { placementsOfFleet, planInputOf, type Shortfall, worldOf } from './snapshot';
 
 /**
  * Brings the stored placements in line with the fleets. Each write holds the invariants by itself,
@@ -36,13 +36,12 @@ export async function schedule(
   for (const placement of planned.placements) await commit(placement);
 
   // 4. A fleet that is being deleted is gone once no host has a part of it.
-  const present = new Set(
-    [...worldOf(store, known, memory).placements.values()].flatMap(({ fleets }) =>
-      fleets.map(keyOf),
-    ),
-  );
   for (const [key, record] of store.fleets) {
-    if (record.state !== 'deleting' || present.has(key)) continue;
+    if (
+      record.state !== 'deleting' ||
+      placementsOfFleet(key, worldOf(store, known, memory)).length > 0
+    )
+      continue;
     await store.putFleet({ ...record, state: 'deleted' });
   }
   return { unplaced: planned.unplaced, unchanged: planned.unchanged };

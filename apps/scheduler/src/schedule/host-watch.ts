@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Bus, ReportReader, type StateStore } from '@softmetal/bus';
+import { type Bus, type Hearing, ReportReader, type StateStore } from '@softmetal/bus';
+import type { HostPolicy, Placement, Report } from '@softmetal/contracts';
 import { assessHost, type Context, type KnownHost, released } from './hosts';
 
 /** What the scheduler makes of each host. An object stays the same for as long as its facts do. */
@@ -11,7 +12,12 @@ export class HostWatch {
   planVersion = 0;
 
   private readonly reader: ReportReader;
-  private readonly inputs = new Map<string, unknown[]>();
+  /** What each host was assessed on, and the versions of the reports and of the store then. */
+  private readonly inputs = new Map<
+    string,
+    { hearing: Hearing; placement?: Placement; policy?: HostPolicy }
+  >();
+  private assessed: string | undefined;
 
   constructor(
     bus: Bus,
@@ -30,33 +36,34 @@ export class HostWatch {
     const { reader, hosts, cluster } = this;
     await reader.refresh();
     await store.refresh();
+    const versions = `${reader.version}/${store.version}`;
+    if (this.assessed === versions) return;
 
     for (const name of hosts.keys()) {
-      if (reader.reports.has(name)) continue;
+      if (reader.hosts.has(name)) continue;
       hosts.delete(name);
       this.inputs.delete(name);
       this.version++;
       this.planVersion++;
     }
-    for (const [name, report] of reader.reports) {
-      const speakers = reader.speakers(name);
-      const context: Context = {
-        cluster,
-        speakers,
-        silence: speakers === 0 ? reader.lastHeard(name) : undefined,
-        placement: store.placements.get(name),
-        policy: store.policies.get(name),
-      };
-      const inputs = [report, speakers, context.placement, context.policy];
-      if (this.inputs.get(name)?.every((input, index) => input === inputs[index])) continue;
-      this.inputs.set(name, inputs);
-
-      const [before, now] = [hosts.get(name), assessHost(report, context)];
-      now.freed = context.placement && released(context.placement, now.report);
-      const sameHost = before && isDeepStrictEqual(before.host, now.host);
-      hosts.set(name, sameHost ? { ...now, host: before.host } : now);
-      this.version++;
-      if (!sameHost || now.freed) this.planVersion++;
+    for (const [name, hearing] of reader.hosts) {
+      const [placement, policy] = [store.placements.get(name), store.policies.get(name)];
+      const last = this.inputs.get(name);
+      if (last?.hearing === hearing && last.placement === placement && last.policy === policy)
+        continue;
+      this.assess(hearing.report, { ...hearing, cluster, placement, policy });
+      this.inputs.set(name, { hearing, placement, policy });
     }
+    this.assessed = versions;
+  }
+
+  private assess(report: Report, context: Context): void {
+    const { name } = report.host;
+    const [before, now] = [this.hosts.get(name), assessHost(report, context)];
+    now.freed = context.placement && released(context.placement, now.report);
+    const sameHost = before && isDeepStrictEqual(before.host, now.host);
+    this.hosts.set(name, sameHost ? { ...now, host: before.host } : now);
+    this.version++;
+    if (!sameHost || now.freed) this.planVersion++;
   }
 }

@@ -1,4 +1,5 @@
 import type { Placement } from '@softmetal/contracts';
+import { kept } from '../kept';
 
 /** Should the host ever come back, under any installation, it removes what it has. */
 export function tombstoned(placement: Placement): Placement {
@@ -13,20 +14,14 @@ export function tombstoned(placement: Placement): Placement {
   return { ...placement, generation, installation: undefined, fleets };
 }
 
-const disowned = new WeakMap<Placement, Placement>();
-
 /**
  * A retired host's placement, as the planner sees it: in a namespace that no fleet can have. Its
  * machines' names are then free, and their addresses still taken.
  */
-export function asDisowned(placement: Placement): Placement {
-  const seen = disowned.get(placement) ?? {
-    ...placement,
-    fleets: placement.fleets.map((fleet) => ({
-      ...fleet,
-      namespace: `retired:${placement.host}:${fleet.namespace}`,
-    })),
-  };
-  disowned.set(placement, seen);
-  return seen;
-}
+export const asDisowned = kept((placement: Placement): Placement => ({
+  ...placement,
+  fleets: placement.fleets.map((fleet) => ({
+    ...fleet,
+    namespace: `retired:${placement.host}:${fleet.namespace}`,
+  })),
+}));

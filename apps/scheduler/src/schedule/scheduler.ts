@@ -90,11 +90,11 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 
   /** As of the last refresh. */
   snapshot(): Snapshot {
-    const { hosts } = this.watch;
+    const { store, watch } = this;
     return {
-      ...worldOf(this.store, hosts, this.memory),
+      ...worldOf(store, watch.hosts, this.memory),
       ...this.shortfall,
-      hold: holdOf(hosts, this.store.policies),
+      hold: holdOf(watch.hosts, store.policies),
     };
   }
 

@@ -1,6 +1,7 @@
 import type { StateStore } from '@softmetal/bus';
-import type { FleetRecord, Placement, Unplaced } from '@softmetal/contracts';
+import { type FleetRecord, keyOf, type Placement, type Unplaced } from '@softmetal/contracts';
 import type { PlanInput, PlannerMemory } from '@softmetal/planner';
+import { kept } from '../kept';
 import type { KnownHost } from './hosts';
 import { asDisowned } from './retirement';
 
@@ -26,17 +27,40 @@ export interface Snapshot extends World, Shortfall {
   hold: string | undefined;
 }
 
+/** The maps stay the same objects until the next write, so what follows from them can be kept. */
+const placementsOf = kept<StateStore, [version: number], Pick<World, 'placements' | 'retired'>>(
+  (store) => {
+    const [placements, retired] = [new Map<string, Placement>(), new Map<string, Placement>()];
+    for (const [host, placement] of store.placements) {
+      (store.policies.get(host)?.retired ? retired : placements).set(host, placement);
+    }
+    return { placements, retired };
+  },
+);
+
 export function worldOf(
   store: StateStore,
   hosts: ReadonlyMap<string, KnownHost>,
   memory: PlannerMemory,
 ): World {
-  const [placements, retired] = [new Map<string, Placement>(), new Map<string, Placement>()];
-  for (const [host, placement] of store.placements) {
-    (store.policies.get(host)?.retired ? retired : placements).set(host, placement);
-  }
-  return { fleets: store.fleets, hosts, placements, retired, memory };
+  return { fleets: store.fleets, hosts, ...placementsOf(store, store.version), memory };
 }
+
+const byFleet = kept((placements: World['placements']) => {
+  const groups = new Map<string, Placement[]>();
+  for (const placement of placements.values()) {
+    for (const key of placement.fleets.map(keyOf)) {
+      const group = groups.get(key);
+      if (group) group.push(placement);
+      else groups.set(key, [placement]);
+    }
+  }
+  return groups;
+});
+
+/** Those that have a part of the fleet with that key. */
+export const placementsOfFleet = (key: string, { placements }: World): readonly Placement[] =>
+  byFleet(placements).get(key) ?? [];
 
 /** A recovered fleet is left out, and the planner leaves alone what it has no record of. */
 export function planInputOf({
@@ -48,7 +72,7 @@ export function planInputOf({
 }: World): Omit<PlanInput, 'newUuid'> {
   return {
     fleets: [...fleets.values()].filter(({ state }) => state !== 'recovered'),
-    placements: [...placements.values(), ...[...retired.values()].map(asDisowned)],
+    placements: [...placements.values(), ...[...retired.values()].map((each) => asDisowned(each))],
     hosts: [...hosts.values()].filter(({ retired }) => !retired).map(({ host }) => host),
     memory,
   };

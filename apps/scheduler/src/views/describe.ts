@@ -8,7 +8,7 @@ import {
 import { describeCells, explain } from '@softmetal/planner';
 import { planInputOf, type Snapshot } from '../schedule/snapshot';
 import { hostView } from './hosts';
-import { machinesOn } from './machines';
+import { machinesOn, machineView } from './machines';
 
 /** Enough to see the pattern, and few enough to fit in a message. */
 const MAX_OBSTACLES = 1000;
@@ -23,7 +23,7 @@ export function describeMachine(snapshot: Snapshot, ref: FleetRef): ApiReply<'ma
     .flatMap((placement) => machinesOn(placement, snapshot))
     .find((view) => keyOf(view) === keyOf(ref) || view.uuid === ref.name);
   if (!machine) throw new RequestError('NotFound', `there is no machine ${displayName(ref)}`);
-  return { machine, obstacles: [] };
+  return { machine: machineView(machine, snapshot), obstacles: [] };
 }
 
 export function describeHost(snapshot: Snapshot, name: string): ApiReply<'host.describe'> {

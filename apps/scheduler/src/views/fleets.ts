@@ -7,8 +7,8 @@ import {
   type MachineView,
 } from '@softmetal/contracts';
 import { manifestOf } from '../fleets/record';
-import type { Snapshot } from '../schedule/snapshot';
-import { machinesOn } from './machines';
+import { placementsOfFleet, type Snapshot } from '../schedule/snapshot';
+import { type MachineState, machinesOn } from './machines';
 import { page } from './page';
 
 type Verdict = Pick<FleetView['status'], 'phase' | 'message'>;
@@ -26,12 +26,12 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
   const { metadata } = record.fleet;
   const owns = (machine: { namespace: string; fleet: string }): boolean =>
     machine.namespace === metadata.namespace && machine.fleet === metadata.name;
-  const placements = [...snapshot.placements.values()].filter(({ fleets }) =>
-    fleets.some((fleet) => keyOf(fleet) === keyOf(metadata)),
-  );
-  const machines = placements.flatMap((on) => machinesOn(on, snapshot)).filter(owns);
+  const placements = placementsOfFleet(keyOf(metadata), snapshot);
+  const machines: MachineState[] = [];
+  for (const placement of placements)
+    machines.push(...machinesOn(placement, snapshot).filter(owns));
   const unplaced = snapshot.unplaced.filter(owns);
-  const within = (...phases: MachineView['phase'][]): MachineView[] =>
+  const within = (...phases: MachineView['phase'][]): MachineState[] =>
     machines.filter(({ phase }) => phases.includes(phase));
 
   const verdict = (): Verdict => {

@@ -1,17 +1,14 @@
 import {
-  type ApiReply,
   bmcEndpoints,
   keyOf,
-  type ListRequest,
   type MachineReport,
   type MachineView,
   type Placement,
-  type Unplaced,
 } from '@softmetal/contracts';
 import { describeMachines } from '@softmetal/planner';
+import { kept } from '../kept';
 import type { KnownHost } from '../schedule/hosts';
 import type { Snapshot } from '../schedule/snapshot';
-import { page } from './page';
 
 type Status = Pick<MachineView, 'phase' | 'power' | 'pending' | 'reason' | 'message'>;
 
@@ -36,14 +33,15 @@ function statusOf(removing: boolean, host?: KnownHost, seen?: MachineReport): St
   };
 }
 
-export function machinesOn(placement: Placement, { hosts, fleets }: Snapshot): MachineView[] {
-  const host = hosts.get(placement.host);
+/** All but the labels, which a fleet's record gives. */
+export type MachineState = Omit<MachineView, 'labels'>;
+
+const statesOn = kept((placement: Placement, host: KnownHost | undefined): MachineState[] => {
   const reports = new Map(host?.report.machines.map((seen) => [seen.uuid, seen]));
   const placed = new Map(
     placement.fleets.flatMap(({ machines }) => machines.map((machine) => [machine.uuid, machine])),
   );
   return describeMachines(placement).map(({ tombstone, ...machine }) => {
-    const record = fleets.get(keyOf({ namespace: machine.namespace, name: machine.fleet }));
     const own = placed.get(machine.uuid);
     const seen = reports.get(machine.uuid);
     return {
@@ -52,25 +50,16 @@ export function machinesOn(placement: Placement, { hosts, fleets }: Snapshot): M
         seen?.borrowedNetworks?.includes(nic.network) ? { ...nic, ip: undefined } : nic,
       ),
       ...statusOf(tombstone !== undefined, host, seen),
-      labels: record?.fleet.spec.machineSets.find(({ name }) => name === machine.set)?.labels ?? {},
       bmc: host && own && bmcEndpoints(host.report.bmc.address, own),
     };
   });
-}
+});
 
-export function listMachines(snapshot: Snapshot, request: ListRequest): ApiReply<'machines.list'> {
-  const placed = [...snapshot.placements.values()].flatMap((on) => machinesOn(on, snapshot));
-  const wanted = [...placed, ...snapshot.unplaced].filter(
-    ({ namespace, fleet }) =>
-      namespace === (request.namespace ?? namespace) && fleet === (request.fleet ?? fleet),
-  );
-  // A machine that waits for its name to come free shares it with the one that holds it.
-  const key = (item: (typeof wanted)[number]): string =>
-    `${keyOf(item)} ${'uuid' in item ? item.uuid : item.fleet}`;
-  const { items, ...cursor } = page(wanted, key, request);
-  return {
-    items: items.filter((item) => 'uuid' in item),
-    unplaced: items.filter((item): item is Unplaced => !('uuid' in item)),
-    ...cursor,
-  };
+export const machinesOn = (placement: Placement, { hosts }: Snapshot): readonly MachineState[] =>
+  statesOn(placement, hosts.get(placement.host));
+
+export function machineView({ bmc, ...machine }: MachineState, { fleets }: Snapshot): MachineView {
+  const record = fleets.get(keyOf({ namespace: machine.namespace, name: machine.fleet }));
+  const set = record?.fleet.spec.machineSets.find(({ name }) => name === machine.set);
+  return { ...machine, labels: set?.labels ?? {}, bmc };
 }

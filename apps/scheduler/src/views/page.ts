@@ -3,24 +3,47 @@ import { compareNames, type PageRequest } from '@softmetal/contracts';
 /** Leaves room for the envelope in a NATS message of 1 MiB. */
 const MAX_PAGE_BYTES = 768 * 1024;
 
-/** The cursor is the last key given, so items that come or go meanwhile shift no others. */
-export function page<T>(
-  all: readonly T[],
-  keyOf: (item: T) => string,
+interface Keyed<T> {
+  item: T;
+  key: string;
+}
+
+export function inKeyOrder<T>(all: readonly T[], keyOf: (item: T) => string): Keyed<T>[] {
+  return all.map((item) => ({ item, key: keyOf(item) })).sort((a, b) => compareNames(a.key, b.key));
+}
+
+export function page<T>(all: readonly T[], keyOf: (item: T) => string, request: PageRequest) {
+  return pageOfSorted(inKeyOrder(all, keyOf), request, (item) => item);
+}
+
+/**
+ * The cursor is the last key given, so items that come or go meanwhile shift no others. Only what
+ * the page may hold is given to `viewOf`.
+ */
+export function pageOfSorted<T, View>(
+  sorted: readonly Keyed<T>[],
   { limit, continue: after }: PageRequest,
-): { items: T[]; continue?: string } {
-  const rest = all
-    .map((item) => ({ item, key: keyOf(item) }))
-    .filter(({ key }) => after === undefined || compareNames(key, after) > 0)
-    .sort((a, b) => compareNames(a.key, b.key));
-  const items: T[] = [];
+  viewOf: (item: T) => View,
+): { items: View[]; continue?: string } {
+  const start = after === undefined ? 0 : countUpTo(after, sorted);
+  const items: View[] = [];
   let bytes = 0;
-  for (const { item } of rest) {
-    bytes += Buffer.byteLength(JSON.stringify(item));
-    if (items.length === limit || (items.length > 0 && bytes > MAX_PAGE_BYTES)) {
-      return { items, continue: rest[items.length - 1]?.key };
-    }
-    items.push(item);
+  for (const { item } of sorted.slice(start, start + limit)) {
+    const view = viewOf(item);
+    bytes += Buffer.byteLength(JSON.stringify(view));
+    if (items.length > 0 && bytes > MAX_PAGE_BYTES) break;
+    items.push(view);
   }
-  return { items };
+  const end = start + items.length;
+  return end < sorted.length ? { items, continue: sorted[end - 1]?.key } : { items };
+}
+
+function countUpTo(key: string, sorted: readonly Keyed<unknown>[]): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (compareNames(sorted[middle]?.key ?? '', key) > 0) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }
