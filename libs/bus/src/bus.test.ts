@@ -1,11 +1,20 @@
 import 'reflect-metadata';
+import { jest } from '@jest/globals';
 import { Controller, Logger, Module } from '@nestjs/common';
 import { EventPattern, MessagePattern } from '@nestjs/microservices';
 import { connect } from 'nats';
 import * as z from 'zod';
-import { RequestError } from '@softmetal/contracts';
+import { RequestError, SILENT_AFTER_MS } from '@softmetal/contracts';
 import { eventually, startNats } from '@softmetal/rig';
-import { Bus, commandInbox, ConflictError, ReportReader, ReportWriter, StateStore } from './index';
+import {
+  Bus,
+  commandInbox,
+  ConflictError,
+  Notes,
+  ReportReader,
+  ReportWriter,
+  StateStore,
+} from './index';
 import { Data, startMicroservice } from './nest';
 
 Logger.overrideLogger(false);
@@ -18,6 +27,7 @@ beforeEach(async () => {
   await (await openBus()).ensureStreams();
 });
 afterEach(async () => {
+  jest.restoreAllMocks();
   for (const cleanUp of cleanUps.reverse()) await cleanUp();
 });
 
@@ -171,24 +181,49 @@ describe('the state store', () => {
     expect(reader.placements.get('hv1')).toEqual(placement('hv1', 1));
   });
 
+  test('a fold is the stream as it was at one moment, while records are being replaced', async () => {
+    const [writer, follower, bus] = [await openStore(), await openStore(), await openBus()];
+    await writer.refresh();
+    // A record's generation is its place in the stream. Some hosts are written often, some seldom.
+    const hostOf = (step) => `hv${step <= 60 || step % 3 === 0 ? (step * 7) % 61 : step % 4}`;
+    let written = 0;
+    async function writeUpTo(last) {
+      for (; written < last; written++)
+        await writer.putPlacement(placement(hostOf(written + 1), written + 1));
+    }
+    await writeUpTo(60);
+    const writing = writeUpTo(1500);
+    for (let round = 0, atLeast = 0; atLeast < 1500; round++) {
+      const reader = round % 2 ? follower : new StateStore(bus);
+      atLeast = written;
+      await reader.refresh();
+      const found = new Map([...reader.placements].map(([host, p]) => [host, p.generation]));
+      const length = Math.max(...found.values());
+      expect(length).toBeGreaterThanOrEqual(atLeast);
+      expect(found).toEqual(new Map(Array.from({ length }, (_, i) => [hostOf(i + 1), i + 1])));
+    }
+    await writing;
+  });
+
   test('stops at a record that it cannot read', async () => {
     await client.jetstream().publish('softmetal.state.placement.hv1', event({ format: 2 }));
     await expect((await openStore()).refresh()).rejects.toThrow(/message 1 .* later release/);
   });
 });
 
+const report = {
+  format: 1,
+  host: { name: 'hv1.example', cells: [] },
+  cluster: 'c',
+  installation: 'a1',
+  checks: [],
+  bmc: { address: '127.0.0.1', redfishPort: 8443 },
+  bridges: {},
+  generation: 0,
+  machines: [],
+};
+
 test('a report is sent once, and again when the bucket has lost it', async () => {
-  const report = {
-    format: 1,
-    host: { name: 'hv1.example', cells: [] },
-    cluster: 'c',
-    installation: 'a1',
-    checks: [],
-    bmc: { address: '127.0.0.1', redfishPort: 8443 },
-    bridges: {},
-    generation: 0,
-    machines: [],
-  };
   const bus = await openBus();
   const [writer, reader] = [new ReportWriter(bus), new ReportReader(bus, () => undefined)];
   expect(reader.hosts.size).toBe(0);
@@ -208,4 +243,45 @@ test('a report is sent once, and again when the bucket has lost it', async () =>
   await reader.refresh();
   expect(reader.hosts.get('hv1.example').report).not.toBe(first);
   expect(reader.hosts.get('hv1.example').report).toEqual(first);
+});
+
+test('each host falls silent in its own time, and only a change counts as one', async () => {
+  const bus = await openBus();
+  const reader = new ReportReader(bus, () => undefined);
+  const [hv1, hv2] = ['hv1', 'hv2'].map((name) => {
+    const writer = new ReportWriter(bus);
+    return () => writer.send({ ...report, host: { name, cells: [] } });
+  });
+  const startMs = Date.now();
+  async function speakersAt(silences) {
+    jest.spyOn(Date, 'now').mockReturnValue(startMs + silences * SILENT_AFTER_MS);
+    await reader.refresh();
+    return [...reader.hosts.values()].map(({ speakers }) => speakers);
+  }
+  await hv1();
+  await hv2();
+  expect(await speakersAt(0)).toEqual([1, 1]);
+  const { version } = reader;
+  await hv2();
+  expect(await speakersAt(0.8)).toEqual([1, 1]);
+  expect(reader.version).toBe(version);
+
+  expect(await speakersAt(1.6)).toEqual([0, 1]);
+  expect(reader.version).not.toBe(version);
+  expect(await speakersAt(1.9)).toEqual([0, 0]);
+  const { silence } = reader.hosts.get('hv1');
+  await hv1();
+  expect(await speakersAt(2)).toEqual([1, 0]);
+  expect(await speakersAt(3.1)).toEqual([0, 0]);
+  expect(reader.hosts.get('hv1').silence).toBeGreaterThan(silence);
+});
+
+test("a scheduler's own note does not hide another's", async () => {
+  const [ours, theirs] = [new Notes(await openBus()), new Notes(await openBus())];
+  await ours.refresh();
+  await ours.put('a', { by: 'us' });
+  await theirs.put('b', { by: 'them' });
+  await ours.put('c', { by: 'us' });
+  await ours.refresh();
+  expect(['a', 'b', 'c'].map((key) => ours.get(key, z.any()).by)).toEqual(['us', 'them', 'us']);
 });

@@ -7,6 +7,7 @@ import {
   type MachineView,
 } from '@softmetal/contracts';
 import { manifestOf } from '../fleets/record';
+import { kept } from '../kept';
 import { placementsOfFleet, type Snapshot } from '../schedule/snapshot';
 import { type MachineState, machinesOn } from './machines';
 import { page } from './page';
@@ -22,23 +23,38 @@ function about(machines: { name: string; phase?: string; message?: string }[]): 
   return `${first.name} ${state}${more}${first.message === undefined ? '' : `: ${first.message}`}`;
 }
 
+/** One host's machines, sorted out once, so that a status costs little more than a look at each host. */
+const byFleet = kept((machines: readonly MachineState[]) => {
+  const parts = new Map<string, { all: MachineState[]; unready: MachineState[] }>();
+  for (const machine of machines) {
+    const key = keyOf({ namespace: machine.namespace, name: machine.fleet });
+    const part = parts.get(key) ?? { all: [], unready: [] };
+    parts.set(key, part);
+    part.all.push(machine);
+    if (machine.phase !== 'Ready') part.unready.push(machine);
+  }
+  return parts;
+});
+
 export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
   const { metadata } = record.fleet;
   const owns = (machine: { namespace: string; fleet: string }): boolean =>
     machine.namespace === metadata.namespace && machine.fleet === metadata.name;
-  const placements = placementsOfFleet(keyOf(metadata), snapshot);
-  const machines: MachineState[] = [];
-  for (const placement of placements)
-    machines.push(...machinesOn(placement, snapshot).filter(owns));
+  const key = keyOf(metadata);
+  const placements = placementsOfFleet(key, snapshot);
+  const parts = placements.flatMap((on) => byFleet(machinesOn(on, snapshot)).get(key) ?? []);
+  const unready = parts.flatMap((part) => part.unready);
+  const ready = parts.reduce((count, { all }) => count + all.length, 0) - unready.length;
   const unplaced = snapshot.unplaced.filter(owns);
   const within = (...phases: MachineView['phase'][]): MachineState[] =>
-    machines.filter(({ phase }) => phases.includes(phase));
+    unready.filter(({ phase }) => phases.includes(phase));
 
   const verdict = (): Verdict => {
     if (snapshot.hold !== undefined) return { phase: 'Progressing', message: snapshot.hold };
     if (record.state === 'recovered')
       return { phase: 'Recovered', message: 'it is left as it is until its file is applied again' };
-    if (record.state === 'deleting') return { phase: 'Deleting', message: about(machines) };
+    if (record.state === 'deleting')
+      return { phase: 'Deleting', message: about(parts.flatMap(({ all }) => all)) };
     // Failed and Waiting come only once nothing moves any more, so that a caller may stop at them.
     const moving = within('Placed', 'Preparing', 'Testing', 'Removing', 'Unknown');
     if (moving.length > 0) return { phase: 'Progressing', message: about(moving) };
@@ -58,14 +74,14 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
     return { phase: 'Ready' };
   };
 
-  const placed = machines.length - within('Removing').length;
+  const placed = ready + unready.length - within('Removing').length;
   return {
     ...verdict(),
     generation: record.generation,
     owner: record.owner,
     desired: placed + unplaced.length,
     placed,
-    ready: within('Ready').length,
+    ready,
   };
 }
 
