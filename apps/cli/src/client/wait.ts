@@ -4,6 +4,8 @@ import { showingProgress } from '../output/machine-progress';
 import type { Deadline } from './deadline';
 
 const MAX_NAMED = 10;
+/** Between two lists of a fleet's machines, so that a big one leaves the scheduler time to work. */
+const PAUSE_MS_PER_MACHINE = 0.3;
 
 /** A line for each machine that is still waited for. The fleet's own message names only one. */
 function stragglers(machines: MachineView[]): string {
@@ -26,13 +28,17 @@ export async function waitUntilReady(
 ): Promise<MachineView[]> {
   const name = `fleet ${displayName(ref)}`;
   let machines: MachineView[] = [];
+  let listAgainAtMs = 0;
   await showingProgress((show) =>
     deadline.until(async () => {
       const [fleet] = await listFleets(bus, only(ref));
       if (!fleet || fleet.status.phase === 'Deleting') throw new Error(`${name} was deleted`);
-      machines = (await listMachines(bus, only(ref))).items;
-      show(machines);
       const { phase, message = phase, ready, desired } = fleet.status;
+      if (phase !== 'Progressing' || Date.now() >= listAgainAtMs) {
+        machines = (await listMachines(bus, only(ref))).items;
+        listAgainAtMs = Date.now() + machines.length * PAUSE_MS_PER_MACHINE;
+        show(machines);
+      }
       if (phase === 'Ready') return undefined;
       const state =
         `${name} has ${ready} of ${desired} machines Ready: ${message}` +
