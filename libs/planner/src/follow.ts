@@ -40,7 +40,8 @@ function followRecords(
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
     if (!fleet) return placed;
-    return followSettings(tombstone(placed, memory.census(placed), fleet, placement), fleet);
+    const marked = tombstone(placed, memory.census(placed), fleet, placement);
+    return memory.followed(marked, fleet, followSettings);
   });
   return withFleets(placement, fleets);
 }

@@ -13,6 +13,7 @@ export function* refuseHostSelector(
   const added = termsOf(next.hostSelector).filter(
     (term) => !oldTerms.some((old) => same(old, term)),
   );
+  if (added.length === 0) return;
   const path = ['spec', 'hostSelector'];
   for (const { placement, host, samples } of survivors) {
     const name = placement.host;

@@ -30,6 +30,7 @@ export function* refuseLackOfRoom(
 ): Generator<Refusal> {
   const key = keyOf(change.next.metadata);
   const { spec } = change.next;
+  if (spec.machineSets.every((set) => asksTheSame(previous?.fleet.spec, spec, set))) return;
   const { world, stuck } = resize(worldAfter(change, previous));
   for (const each of stuck) {
     const { demand, reason, message } = each;

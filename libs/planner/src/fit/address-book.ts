@@ -1,9 +1,9 @@
-import { formatMac, isManaged, macOf, type PlacedNetwork } from '@softmetal/contracts';
+import { formatMac, isManaged, type PlacedNetwork } from '@softmetal/contracts';
 import type { World } from '../demand/batches';
 import { networksOf, type Demand, type WantedNetwork } from '../demand/demand';
 import { fixedFieldChanges } from '../demand/networks';
 import { heldForHost, reservedBy, type AddressClaim } from './address-claims';
-import { intersection, ipNumber, ipText, type IpSpans } from './address-spans';
+import { intersection, ipText, type IpSpans } from './address-spans';
 import { isMisfit, type Misfit } from './misfit';
 import { RangeSet, spanAt, type Span } from './range-set';
 
@@ -34,10 +34,7 @@ export class AddressBook {
 
   constructor({ fleets, hosts, placements, memory }: World) {
     this.hold(memory.claims(placements.values()).addressClaims());
-    for (const mac of hosts.flatMap((host) => host.others.macs)) this.macs.add(spanAt(macOf(mac)));
-    for (const ip of hosts.flatMap((host) => host.others.ips ?? [])) {
-      this.close(spanAt(ipNumber(ip)));
-    }
+    this.hold(memory.othersAddresses(hosts));
     for (const { networks } of fleets.values()) {
       for (const { ips } of networks.values()) this.hold(reservedBy(ips));
     }

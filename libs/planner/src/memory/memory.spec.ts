@@ -96,6 +96,30 @@ test('a memory changes no plan and no refusal, also when the store is wiped or g
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(100);
 });
 
+describe('a memory misses no change', () => {
+  const network = { name: 'n', subnet: '10.0.0.0/24', macPrefix: '06:00:00:00:00:00' };
+  const lab = (replicas, spec = {}) =>
+    record('lab', [set('s', { replicas, ...on('n') })], { networks: [network], ...spec });
+  const using = (last) =>
+    host('hv1', { others: { ips: [`10.0.0.${last + 2}`], macs: [`06:00:00:00:00:0${last}`] } });
+  const hosts = [using(1)];
+
+  test.each([
+    ['of the login', { fleets: [{ ...lab(1), credentials: { username: 'other' } }] }],
+    ['of the bridge', { fleets: [lab(1, { vmBridge: 'br1' })] }],
+    ['of a network', { fleets: [lab(1, { networks: [{ ...network, mtu: 9000 }] })] }],
+    ["of others' addresses", { fleets: [lab(3)], hosts: [using(2)] }],
+  ])('%s', (_, change) => {
+    const { placements } = planned(hosts, lab(1));
+    const before = { fleets: [lab(1)], hosts, placements, newUuid };
+    const memory = new PlannerMemory();
+    expect(plan({ ...before, memory }).placements).toEqual([]);
+    const expected = plan({ ...before, ...change });
+    expect(expected.placements).toHaveLength(1);
+    expect(plan({ ...before, ...change, memory })).toEqual(expected);
+  });
+});
+
 const dhcpPool = { start: '10.0.0.128', end: '10.0.0.191', hostBits: 3 };
 
 /** Ways for one host's part of a fleet to take what another's has. */

@@ -7,9 +7,11 @@ import {
 } from '@softmetal/contracts';
 import { getOrCreate } from '../collections';
 import type { WantedFleet } from '../demand/demand';
+import type { AddressClaim } from '../fit/address-claims';
 import { HostLedger } from '../fit/host-ledger';
 import { censusOf, type Census } from './census';
 import { ClaimIndex } from './claim-index';
+import { OthersAddresses } from './others-addresses';
 
 /**
  * What the planner has worked out about placements, kept so that it reads only those that are new
@@ -23,6 +25,8 @@ export class PlannerMemory {
     Host,
     { ledger: HostLedger; placement?: Placement; poolSettings?: string }
   >();
+  private readonly others = new OthersAddresses();
+  private readonly settings = new WeakMap<PlacedFleet, string>();
   private hosts: { given: readonly Host[]; sorted: readonly Host[] } = { given: [], sorted: [] };
 
   inNameOrder(hosts: readonly Host[]): readonly Host[] {
@@ -46,6 +50,22 @@ export class PlannerMemory {
   /** Valid until the next call. */
   claims(placements: Iterable<Placement>): ClaimIndex {
     return this.index.update(placements);
+  }
+
+  othersAddresses(hosts: readonly Host[]): AddressClaim[] {
+    return this.others.of(hosts);
+  }
+
+  /** `follow` may read only the part and the record's `settings`. It is not run again in vain. */
+  followed(
+    placed: PlacedFleet,
+    fleet: WantedFleet,
+    follow: (placed: PlacedFleet, fleet: WantedFleet) => PlacedFleet,
+  ): PlacedFleet {
+    if (this.settings.get(placed) === fleet.settings) return placed;
+    const result = follow(placed, fleet);
+    if (result === placed) this.settings.set(placed, fleet.settings);
+    return result;
   }
 
   /** Whoever takes from the ledger has it to themselves: the next caller gets a new one. */
