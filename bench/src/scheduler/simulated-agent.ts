@@ -18,6 +18,11 @@ export interface Surroundings {
   warn: (message: string) => void;
 }
 
+export interface Message {
+  subject: string;
+  data: Uint8Array;
+}
+
 /** About what libvirt takes for a volume and a domain. */
 const PREPARE_MS_PER_MACHINE = 20;
 
@@ -27,7 +32,7 @@ const PREPARE_MS_PER_MACHINE = 20;
  */
 export class SimulatedAgent extends EventEmitter<{ placement: [Placement] }> {
   /** Its newest placement, as it came. */
-  message: Uint8Array | undefined;
+  message: Message | undefined;
 
   private report: Report;
   private preparing: NodeJS.Timeout | undefined;
@@ -61,7 +66,7 @@ export class SimulatedAgent extends EventEmitter<{ placement: [Placement] }> {
       bus,
       placementInbox(host.name),
       (message) => {
-        this.message = message.data;
+        this.message = { subject: message.subject, data: message.data };
         this.accept(Placement.parse(CloudEvent.parse(message.json()).data));
         return Promise.resolve();
       },

@@ -6,7 +6,14 @@ import pLimit from 'p-limit';
 import { Bus, listFleets, listHosts, placementInbox } from '@softmetal/bus';
 import { Host, type Placement } from '@softmetal/contracts';
 import { readClusterKey } from '@softmetal/credentials';
-import { eventually, scratchDir, softmetal, spawn, startNats } from '@softmetal/rig';
+import {
+  eventually,
+  scratchDir,
+  softmetal,
+  spawn,
+  startNats,
+  type TestProcess,
+} from '@softmetal/rig';
 import { insist, memoryMiB } from '../measure';
 import { SimulatedAgent } from './simulated-agent';
 
@@ -22,7 +29,11 @@ export interface Site {
   run: (...args: string[]) => Promise<string>;
   /** Writes the fleet's file, and gives its path. */
   fleetFile: (replicas: number) => Promise<string>;
+  /** Resolves once the agents hold so many machines. Call it before they can. */
+  untilHeld: (count: number) => Promise<void>;
   schedulerPeakMiB: () => Promise<number>;
+  stopScheduler: () => Promise<unknown>;
+  startScheduler: () => Promise<void>;
 }
 
 const PATIENCE = { timeoutMs: 120_000 };
@@ -89,11 +100,15 @@ export async function withSite<T>(hosts: number, work: (site: Site) => Promise<T
     SOFTMETAL_STATE_DIR: dir,
     SOFTMETAL_SETTLE_SECONDS: '0',
   };
-  const scheduler = spawn(softmetal, ['scheduler'], { env });
+  let scheduler: TestProcess | undefined;
+  async function startScheduler(): Promise<void> {
+    scheduler = spawn(softmetal, ['scheduler'], { env });
+    await scheduler.waitForOutput(/"msg":"ready"/);
+  }
   const bus = await Bus.connect({ url: nats.url, source: '/bench' });
   const agents: SimulatedAgent[] = [];
   try {
-    await scheduler.waitForOutput(/"msg":"ready"/);
+    await startScheduler();
     const { id: cluster } = await readClusterKey(keyFile);
     const surroundings = { natsUrl: nats.url, cluster, warn: console.error };
     await pLimit(16).map(Array(hosts).keys(), async (index) => {
@@ -128,10 +143,13 @@ export async function withSite<T>(hosts: number, work: (site: Site) => Promise<T
         await writeFile(path, JSON.stringify(fleetOf(replicas)));
         return path;
       },
-      schedulerPeakMiB: () => memoryMiB(scheduler.pid ?? 0, 'VmHWM'),
+      schedulerPeakMiB: () => memoryMiB(scheduler?.pid ?? 0, 'VmHWM'),
+      stopScheduler: async () => scheduler?.stop(),
+      startScheduler,
+      untilHeld,
     });
   } finally {
-    await scheduler.stop();
+    await scheduler?.stop();
     await Promise.all([bus.close(), ...agents.map((agent) => agent.stop())]);
     await Promise.all([nats.stop(), rm(dir, { recursive: true })]);
   }
