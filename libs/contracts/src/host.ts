@@ -60,5 +60,3 @@ export const Host = z.object({
   unavailable: z.string().optional().describe('Why the host can take no new machine.'),
 });
 export type Host = z.infer<typeof Host>;
-
-export const HostsFile = z.object({ items: z.array(Host) });

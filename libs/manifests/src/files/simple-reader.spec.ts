@@ -66,7 +66,7 @@ test.each([
   `${'- '.repeat(100)}a`,
   'a',
   '',
-])('leaves %j to the parser', (text) => expect(isReadAlike(text)).toBe(false));
+])('leaves the rest to the parser (%#)', (text) => expect(isReadAlike(text)).toBe(false));
 
 describe('whatever it reads, the parser reads alike', () => {
   const numRuns = 1000;

@@ -1,14 +1,17 @@
-import { type AddressRange, ipOf, isManaged, subnetContains, subnetOf } from '@softmetal/contracts';
+import { type AddressRange, ipOf, subnetContains, subnetOf } from '@softmetal/contracts';
 import type { Issue, Path } from '../problem';
-import type { DraftNetwork } from './draft';
+import { type DraftNetwork, managed } from './draft';
 
 export function* checkAddresses(network: DraftNetwork, at: Path): Generator<Issue> {
   yield* checkRoutes(network, at);
 
-  const { mode, subnet, gateway, range, dhcpPool } = network;
-  const managed = mode !== undefined && isManaged({ mode });
+  const { subnet, gateway, range, dhcpPool } = network;
   if (subnet === undefined) {
-    if ((!managed || 'libvirtName' in network) && !('subnet' in network) && (range ?? gateway)) {
+    if (
+      (!managed(network) || 'libvirtName' in network) &&
+      !('subnet' in network) &&
+      (range ?? gateway)
+    ) {
       const message = `is required with ${range ? 'a range' : 'a gateway'}; add it`;
       yield { path: [...at, 'subnet'], message };
     }
@@ -16,14 +19,14 @@ export function* checkAddresses(network: DraftNetwork, at: Path): Generator<Issu
   }
 
   const { first, last, family } = subnetOf(subnet);
-  if (managed && last - first < 3n) {
+  if (managed(network) && last - first < 3n) {
     const message = `${subnet} has no room for the host and a machine; use a shorter prefix`;
     yield { path: [...at, 'subnet'], message };
   }
   if (gateway) {
     const path = [...at, 'gateway'];
     yield* checkInside(gateway, subnet, path);
-    if (managed && family === 4 && [first, last].includes(ipOf(gateway).value)) {
+    if (managed(network) && family === 4 && [first, last].includes(ipOf(gateway).value)) {
       const message = `${gateway} is the subnet's own or its broadcast address; pick one between`;
       yield { path, message };
     }

@@ -3,6 +3,7 @@ import {
   Fleet,
   FleetSpec,
   Interface,
+  isManaged,
   MachineSet,
   MAX_NETWORKS,
   Network,
@@ -28,6 +29,9 @@ export type DraftNetwork = Partial<Network>;
 export type DraftSet = Partial<Omit<MachineSet, 'interfaces'>> & {
   interfaces: Partial<Interface>[];
 };
+
+export const managed = ({ mode }: DraftNetwork): boolean =>
+  mode !== undefined && isManaged({ mode });
 
 export function draftOf(fleet: unknown): Draft {
   const selector = valueAt(fleet, ['spec', 'hostSelector']);

@@ -1,15 +1,8 @@
-import {
-  formatMac,
-  isManaged,
-  macOf,
-  type Network,
-  subnetOf,
-  subnetsOverlap,
-} from '@softmetal/contracts';
+import { formatMac, macOf, type Network, subnetOf, subnetsOverlap } from '@softmetal/contracts';
 import { duplicateNames, duplicates } from '../duplicates';
 import type { Issue, Path } from '../problem';
 import { checkAddresses } from './address-rules';
-import type { Draft, DraftNetwork } from './draft';
+import { type Draft, type DraftNetwork, managed } from './draft';
 
 type Mode = Network['mode'];
 
@@ -68,8 +61,6 @@ export function* checkBmcNetwork({ bmcNetwork, networks }: Draft): Generator<Iss
     };
   }
 }
-
-const managed = ({ mode }: DraftNetwork) => mode !== undefined && isManaged({ mode });
 
 function* checkMode(network: DraftNetwork, at: Path): Generator<Issue> {
   const { mode } = network;

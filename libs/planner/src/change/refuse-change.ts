@@ -3,10 +3,11 @@ import { groupBy } from '../collections';
 import { countOf } from '../demand/names';
 import type { Sample } from '../memory/census';
 import { PlannerMemory } from '../memory/memory';
-import { refuseCollisions, refuseReservations } from './collisions';
+import { refuseCollisions } from './collisions';
 import { refuseHostSelector, refuseSetHosts } from './hosts';
 import { refuseNetworkChanges } from './networks';
 import type { Change, Refusal, Survivors } from './refusal';
+import { refuseReservations } from './reservations';
 import { refuseLackOfRoom } from './room';
 import { refuseBmcNetwork, refuseLosses } from './sets';
 
