@@ -1,5 +1,11 @@
 import { apply } from './agent/apply';
 import type { Benchmark } from './figure';
+import { ipmiQueries } from './gateway/ipmi-queries';
+import { media } from './gateway/media';
+import { memory } from './gateway/memory';
+import { polls } from './gateway/polls';
+import { powerOn } from './gateway/power-on';
+import { soak } from './gateway/soak';
 import { packing } from './planner/packing';
 import { planScale, planSpeed } from './planner/speed';
 import { oneMore } from './scheduler/one-more';
@@ -8,6 +14,12 @@ import { rollout } from './scheduler/rollout';
 /** By the name that picks one on the command line, in the order of the table. */
 export const BENCHMARKS = new Map<string, Benchmark>([
   // The gateway
+  ['redfish', polls],
+  ['ipmi', ipmiQueries],
+  ['power-on', powerOn],
+  ['memory', memory],
+  ['media', media],
+  ['soak', soak],
 
   // The host agent
   ['apply', apply],

@@ -19,6 +19,7 @@ export interface Figure {
 
 export interface Settings {
   runs: number;
+  soakMinutes: number;
 }
 
 export type Benchmark = (settings: Settings) => Promise<Figure[]>;

@@ -14,10 +14,14 @@ import {
   type TestProcess,
 } from '@softmetal/rig';
 
+export const REDFISH_HTTP_PORT = 8000;
+
 /** The real services, on one host of the test rig. Its BMCs listen on `host.address`. */
 export interface Installation {
   host: TestHost;
   services: Record<'scheduler' | 'agent' | 'gateway', TestProcess>;
+  /** The settings that the services share. */
+  env: Record<string, string>;
   /** Runs the command, and gives its standard output. */
   run: (...args: string[]) => Promise<string>;
   /** Writes the file of a Fleet called "bench", and gives its path. */
@@ -35,6 +39,7 @@ export async function withInstallation<T>(
     SOFTMETAL_NATS_URL: nats.url,
     SOFTMETAL_CLUSTER_KEY_FILE: keyFile,
     SOFTMETAL_STATE_DIR: join(host.dir, 'state'),
+    SOFTMETAL_REDFISH_HTTP_PORT: String(REDFISH_HTTP_PORT),
     SOFTMETAL_SETTLE_SECONDS: '0',
   };
   const bind = ['--bind', host.address];
@@ -52,6 +57,7 @@ export async function withInstallation<T>(
     return await work({
       host,
       services,
+      env,
       run,
       async fleetFile(spec) {
         const path = join(host.dir, 'fleet.yaml');

@@ -17,14 +17,15 @@ function hardware(): string {
 await new Command('bench')
   .addArgument(new Argument('[benchmarks...]', 'default: all').choices([...BENCHMARKS.keys()]))
   .option('--runs <count>', 'how many runs each median is of', count, 5)
+  .option('--soak-minutes <count>', 'how long the mixed load lasts', count, 10)
   .option('--json', 'print every sample')
-  .action(async (wanted: string[], { runs, json }: Settings & { json?: boolean }) => {
+  .action(async (wanted: string[], { json, ...settings }: Settings & { json?: boolean }) => {
     const figures: Figure[] = [];
     for (const [name, benchmark] of BENCHMARKS) {
       if (wanted.length > 0 && !wanted.includes(name)) continue;
       console.error(`==> ${name}`);
       try {
-        figures.push(...(await benchmark({ runs })));
+        figures.push(...(await benchmark(settings)));
       } catch (error) {
         console.error(error);
         process.exitCode = 1;

@@ -25,8 +25,8 @@ export async function inTurns<Name extends string, Sample>(
   return Object.fromEntries(entries) as Record<Name, Sample[]>;
 }
 
-/** A line of /proc/PID/smaps_rollup (Pss) or of /proc/PID/status (VmHWM, the peak of RSS). */
-export async function memoryMiB(pid: number, field: 'Pss' | 'VmHWM'): Promise<number> {
+/** A line of /proc/PID/smaps_rollup (Pss) or of /proc/PID/status (VmRSS, and its peak, VmHWM). */
+export async function memoryMiB(pid: number, field: 'Pss' | 'VmRSS' | 'VmHWM'): Promise<number> {
   const text = await readFile(
     `/proc/${pid}/${field === 'Pss' ? 'smaps_rollup' : 'status'}`,
     'utf8',

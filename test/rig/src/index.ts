@@ -9,5 +9,6 @@ export { cacheDir, referenceData, repositoryRoot, scratchDir, softmetal } from '
 export { freePort } from './ports';
 export { requireProgram } from './prerequisites';
 export { spawn, type Exit, type SpawnOptions, type TestProcess } from './process';
+export { childrenOf } from './process-table';
 export { startRegistry, type TestRegistry } from './registry';
 export { type Topology, writeSysfs } from './sysfs';

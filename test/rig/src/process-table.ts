@@ -10,12 +10,15 @@ function parentOf(pid: number): number | undefined {
   }
 }
 
-/** The process that `nsenter` or `unshare` forked, numbered as the test's namespace sees it. */
-export function childOf(parent: number): number | undefined {
+/** Numbered as the test's namespace sees them. */
+export function childrenOf(parent: number): number[] {
   return readdirSync('/proc')
     .map(Number)
-    .find((pid) => Number.isInteger(pid) && parentOf(pid) === parent);
+    .filter((pid) => Number.isInteger(pid) && parentOf(pid) === parent);
 }
+
+/** The process that `nsenter` or `unshare` forked. */
+export const childOf = (parent: number): number | undefined => childrenOf(parent)[0];
 
 /** Signals a process that may have ended already. */
 export function signalIfAlive(pid: number, signal: NodeJS.Signals): void {

@@ -68,6 +68,11 @@ export class TestProcess {
     return this.#pid;
   }
 
+  /** Of the program itself, where `pid` may be its launcher's. */
+  get programPid(): number | undefined {
+    return this.#forks && this.#pid !== undefined ? childOf(this.#pid) : this.#pid;
+  }
+
   get running(): boolean {
     return this.#running;
   }
@@ -95,8 +100,7 @@ export class TestProcess {
 
   kill(signal: NodeJS.Signals = 'SIGTERM'): void {
     if (!this.#running || this.#pid === undefined) return;
-    const program = this.#forks ? childOf(this.#pid) : undefined;
-    signalIfAlive(program ?? this.#pid, signal);
+    signalIfAlive(this.programPid ?? this.#pid, signal);
     // nsenter stops itself when its child is stopped, and reaps nothing until it is continued.
     if (this.#forks && (signal === 'SIGCONT' || signal === 'SIGKILL')) {
       signalIfAlive(this.#pid, 'SIGCONT');

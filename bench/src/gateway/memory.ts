@@ -1,0 +1,69 @@
+import { copyFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { eventually, softmetal } from '@softmetal/rig';
+import type { Benchmark } from '../figure';
+import type { Installation } from '../installation';
+import { inTurns } from '../measure';
+import { type BenchMachine, type Machines, withMachines } from './fleet';
+import { ipmiPower } from './ipmitool';
+import { startSushyTools, startVirtualBmc } from './peers';
+import { pssMiB } from './processes';
+import { machineClient } from './redfish-client';
+
+const MACHINES = 200;
+const CLIENTS = 4;
+
+const useEach = (machines: Machines, use: (machine: BenchMachine) => Promise<unknown>) =>
+  pLimit(CLIENTS).map(machines, use);
+
+async function ofGateway({ host, env }: Installation, machines: Machines): Promise<number> {
+  // PSS would split the executable's pages with every other Node.js process, this one included.
+  const node = join(host.dir, 'node');
+  await copyFile(process.execPath, node);
+  const gateway = host.spawn(node, [softmetal, 'bmc-gateway', '--bind', host.address], { env });
+  await gateway.waitForOutput(/"msg":"ready"/);
+  await useEach(machines, async (machine) => {
+    const client = machineClient(host, machine);
+    await eventually(() => client.system(machine));
+    await client.close();
+    await ipmiPower({ host: host.address, port: machine.port });
+  });
+  return pssMiB(gateway).finally(() => gateway.stop());
+}
+
+async function ofPeers({ host }: Installation, machines: Machines): Promise<number | undefined> {
+  const sushy = await startSushyTools(host, machines);
+  const vbmc = await startVirtualBmc(host, machines);
+  try {
+    if (!sushy || !vbmc) return undefined;
+    await useEach(machines, async (machine) => {
+      await sushy.client.system(machine);
+      await ipmiPower(vbmc.addressOf(machine));
+    });
+    return (await pssMiB(sushy.process)) + (await pssMiB(vbmc.process));
+  } finally {
+    await Promise.all([sushy?.process.stop(), vbmc?.process.stop()]);
+  }
+}
+
+export const memory: Benchmark = ({ runs }) =>
+  withMachines(MACHINES, async (installation, machines) => {
+    await Promise.all(Object.values(installation.services).map((service) => service.stop()));
+    const { ours, theirs } = await inTurns(runs, {
+      ours: () => ofGateway(installation, machines),
+      theirs: () => ofPeers(installation, machines),
+    });
+    const work = `Gateway memory (PSS), ${MACHINES} machines, both protocols`;
+    const samples = theirs.filter((sample) => sample !== undefined);
+    return [
+      { work, unit: 'MiB', samples: ours, target: { of: 'value', atMost: 150 } },
+      {
+        work: 'The same',
+        unit: 'MiB',
+        samples: ours,
+        baseline: { name: 'sushy-tools plus virtualbmc', samples },
+        target: { of: 'ratio', atMost: 0.2 },
+      },
+    ];
+  });
