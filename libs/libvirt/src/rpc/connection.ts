@@ -2,7 +2,15 @@ import { createConnection, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
 import { LibvirtError, LibvirtUnavailableError } from '../errors';
-import { encodeFrame, FrameReader, FrameStatus, FrameType, type Frame } from './frame';
+import {
+  encodeFrame,
+  encodeHead,
+  FrameReader,
+  FrameStatus,
+  FrameType,
+  type Frame,
+  type Header,
+} from './frame';
 import { Keepalive } from './keepalive';
 import type { Caller, Procedure } from './procedure';
 import { LibvirtStream } from './stream';
@@ -94,8 +102,8 @@ export class Connection implements Caller {
     const serial = this.#nextSerial;
     const header = { program: REMOTE_PROGRAM, version: 1, procedure: procedure.number, serial };
     const stream = new LibvirtStream({
-      send: (status, payload, done) =>
-        this.#send({ ...header, type: FrameType.stream, status, payload }, done),
+      send: (status, parts, done) =>
+        this.#sendParts({ ...header, type: FrameType.stream, status }, parts, done),
       pause: () => this.#socket.pause(),
       resume: () => this.#socket.resume(),
       close: () => this.close('the stream has ended'),
@@ -150,8 +158,19 @@ export class Connection implements Caller {
     });
   }
 
-  #send(frame: Frame, done?: () => void): void {
-    this.#socket.write(encodeFrame(frame), done && (() => done()));
+  #send(frame: Frame): void {
+    this.#socket.write(encodeFrame(frame));
+  }
+
+  /** One frame in one write, without a copy of its payload. */
+  #sendParts(header: Header, parts: Buffer[], done?: () => void): void {
+    const payloadBytes = parts.reduce((sum, { length }) => sum + length, 0);
+    const buffers = [encodeHead(header, payloadBytes), ...parts];
+    this.#socket.cork();
+    buffers.forEach((buffer, index) =>
+      this.#socket.write(buffer, index === parts.length ? () => done?.() : undefined),
+    );
+    this.#socket.uncork();
   }
 
   #route(frame: Frame): void {

@@ -30,9 +30,13 @@ const LENGTH_BYTES = 4;
 const PAYLOAD_OFFSET = LENGTH_BYTES + 24;
 const MAX_FRAME_BYTES = LENGTH_BYTES + 32 * 1024 * 1024;
 
+/** All that goes before a payload of that size. */
+export function encodeHead(fields: Header, payloadBytes: number): Buffer {
+  return Buffer.concat([encode(uint, PAYLOAD_OFFSET + payloadBytes), encode(header, fields)]);
+}
+
 export function encodeFrame(frame: Frame): Buffer {
-  const length = encode(uint, PAYLOAD_OFFSET + frame.payload.length);
-  return Buffer.concat([length, encode(header, frame), frame.payload]);
+  return Buffer.concat([encodeHead(frame, frame.payload.length), frame.payload]);
 }
 
 /** Cuts a byte stream into frames. */

@@ -1,7 +1,7 @@
 // src/rpc/virkeepaliveprotocol.x
 import { FrameStatus, FrameType, type Frame } from './frame';
 
-export const KEEPALIVE_PROGRAM = 0x6b656570;
+const KEEPALIVE_PROGRAM = 0x6b656570;
 const PING = 1;
 const PONG = 2;
 const MAX_UNANSWERED_PINGS = 5;

@@ -4,11 +4,13 @@ import { FrameStatus, type Frame } from './frame';
 
 /** VIR_NET_MESSAGE_LEGACY_PAYLOAD_MAX, which every daemon takes. */
 const MAX_PACKET_BYTES = 262_120;
+/** The source is read on while the socket is busy, which also makes the packets full. */
+const WRITE_AHEAD_BYTES = 1024 * 1024;
 
 /** What a stream needs of the connection that it has to itself. */
 export interface Wire {
   /** Calls back once the socket has taken the packet. */
-  send(status: number, payload: Buffer, done?: () => void): void;
+  send(status: number, payload: Buffer[], done?: () => void): void;
   pause(): void;
   resume(): void;
   close(): void;
@@ -16,12 +18,31 @@ export interface Wire {
 
 type Callback = (error?: Error | null) => void;
 
+/** Fills each packet with views of the chunks. None is empty, which would end the stream. */
+export function packetsOf(chunks: Buffer[], maxBytes = MAX_PACKET_BYTES): Buffer[][] {
+  const packets: Buffer[][] = [];
+  let room = 0;
+  for (let rest of chunks) {
+    while (rest.length > 0) {
+      if (room === 0) {
+        packets.push([]);
+        room = maxBytes;
+      }
+      const part = rest.subarray(0, room);
+      packets.at(-1)?.push(part);
+      room -= part.length;
+      rest = rest.subarray(part.length);
+    }
+  }
+  return packets;
+}
+
 /** A reader or a daemon that is slow slows the other end down. Ending it waits for libvirt's word. */
 export class LibvirtStream extends Duplex {
   #confirm: Callback | undefined;
 
   constructor(private readonly wire: Wire) {
-    super();
+    super({ writableHighWaterMark: WRITE_AHEAD_BYTES });
   }
 
   receive({ status, payload }: Frame): void {
@@ -38,18 +59,16 @@ export class LibvirtStream extends Duplex {
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: Callback): void {
-    const bytes = Buffer.concat(chunks.map(({ chunk }) => chunk));
-    if (bytes.length === 0) done();
-    for (let start = 0; start < bytes.length; start += MAX_PACKET_BYTES) {
-      const end = start + MAX_PACKET_BYTES;
-      const last = end >= bytes.length;
-      this.wire.send(FrameStatus.continue, bytes.subarray(start, end), last ? done : undefined);
+    const packets = packetsOf(chunks.map(({ chunk }) => chunk));
+    if (packets.length === 0) done();
+    for (const packet of packets) {
+      this.wire.send(FrameStatus.continue, packet, packet === packets.at(-1) ? done : undefined);
     }
   }
 
   override _final(done: Callback): void {
     this.#confirm = done;
-    this.wire.send(FrameStatus.ok, Buffer.alloc(0));
+    this.wire.send(FrameStatus.ok, []);
   }
 
   /** libvirt aborts the streams of a connection that closes. */
