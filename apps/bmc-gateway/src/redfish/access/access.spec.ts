@@ -1,7 +1,46 @@
-import { bmcInMemory } from '../../../test/bmc.fixture';
+import { bmcInMemory, LOGIN, MACHINE } from '../../../test/bmc.fixture';
 import { FailedLogins } from '../../failed-logins';
+import { Registry } from '../../machines/registry';
+import { Access } from './access';
 import { Pacing } from './pacing';
 import { MAX_SESSIONS, SESSION_TIMEOUT_SECONDS, Sessions } from './sessions';
+
+describe('a login that a connection sends again', () => {
+  const refused = { status: 401 };
+
+  async function admittedOnce() {
+    const registry = Object.assign(new Registry(), { complete: true });
+    const { bmc: first } = bmcInMemory();
+    const { bmc: second } = bmcInMemory({ machine: { ...MACHINE, uuid: 'second' } });
+    for (const bmc of [first, second]) registry.set({ bmc });
+    const [access, socket] = [new Access(registry, { scopeOf: () => 'host' }), {}];
+    const reached = async (login = LOGIN) => [first, second].map(await access.admit(socket, login));
+    expect(await reached()).toEqual([true, true]);
+    return { registry, first, second, reached };
+  }
+
+  test('loses each machine whose password changes', async () => {
+    const { first, second, reached } = await admittedOnce();
+    await first.changePassword('another');
+    expect(await reached()).toEqual([false, true]);
+    await second.changePassword('another');
+    await expect(reached()).rejects.toMatchObject(refused);
+  });
+
+  test('is refused once its machines have gone', async () => {
+    const { registry, first, second, reached } = await admittedOnce();
+    for (const { machine } of [first, second]) registry.delete(machine.uuid);
+    await expect(reached()).rejects.toMatchObject(refused);
+  });
+
+  test.each([{ password: 'wrong' }, { username: 'other' }, null])(
+    'does not vouch for %j',
+    async (change) => {
+      const { reached } = await admittedOnce();
+      await expect(reached(change && { ...LOGIN, ...change })).rejects.toMatchObject(refused);
+    },
+  );
+});
 
 describe('sessions', () => {
   const [a, b] = [bmcInMemory().bmc, bmcInMemory().bmc];

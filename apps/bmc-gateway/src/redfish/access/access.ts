@@ -18,6 +18,12 @@ export interface Caller {
   session?: Session;
 }
 
+interface Admission {
+  reach: Reach;
+  /** A machine whose login it is. */
+  witness?: Bmc;
+}
+
 function basicLogin(authorization = ''): Login | undefined {
   const encoded = /^Basic +(\S+)$/i.exec(authorization)?.[1] ?? '';
   const login = Buffer.from(encoded, 'base64').toString();
@@ -37,7 +43,7 @@ export class Access {
   readonly sessions = new Sessions();
   private readonly pacing = new Pacing();
   /** The login that each connection last got right. Sending it again is not a guess. */
-  private readonly proven = new WeakMap<Socket, Login>();
+  private readonly proven = new WeakMap<Socket, Admission & { login: Login }>();
   private readonly watched = new WeakSet<Bmc>();
 
   constructor(
@@ -61,17 +67,22 @@ export class Access {
   /** Checks a login, wherever in the request it came. */
   async admit(socket: Socket, login: Login | undefined): Promise<Reach> {
     const scope = this.scopeOf(socket);
+    const proven = this.proven.get(socket);
+    const isRepeated =
+      proven &&
+      login?.username === proven.login.username &&
+      login.password === proven.login.password;
+    if (isRepeated && this.stillHolds(proven)) return proven.reach;
+
     const check = async () =>
       scope === 'host' && this.policy
-        ? this.policy.admit(login)
+        ? this.byPolicy(login, this.policy)
         : this.byMachineLogin(login, scope);
-    const proven = this.proven.get(socket);
-    const isGuess =
-      login && (login.username !== proven?.username || login.password !== proven.password);
-    const reach = await (isGuess ? this.pacing.attempt(sourceOf(socket), check) : check());
-    if (reach) {
-      if (isGuess) this.proven.set(socket, login);
-      return reach;
+    const isGuess = login && !isRepeated;
+    const admission = await (isGuess ? this.pacing.attempt(sourceOf(socket), check) : check());
+    if (admission) {
+      if (login) this.proven.set(socket, { login, ...admission });
+      return admission.reach;
     }
     this.proven.delete(socket);
     if (scope === 'host') this.requireMachinesKnown();
@@ -114,11 +125,25 @@ export class Access {
     return operated && { reach: (bmc) => bmc === operated };
   }
 
-  private byMachineLogin(login: Login | undefined, scope: Scope): Reach | undefined {
+  private async byPolicy(
+    login: Login | undefined,
+    policy: HostPolicy,
+  ): Promise<Admission | undefined> {
+    const reach = await policy.admit(login);
+    return reach && { reach };
+  }
+
+  private byMachineLogin(login: Login | undefined, scope: Scope): Admission | undefined {
     if (!login) return undefined;
     const digest = digestOf(login);
     const reach = narrow((bmc) => bmc.accepts(digest), scope);
-    return this.shown(scope).some(reach) ? reach : undefined;
+    const witness = this.shown(scope).find(reach);
+    return witness && { reach, witness };
+  }
+
+  /** Spares a client that polls the hashing of its login, and the search of all machines. */
+  private stillHolds({ reach, witness }: Admission): boolean {
+    return !!witness && this.registry.get(witness.machine.uuid) === witness && reach(witness);
   }
 
   /** A session of several machines ends whole: clients log in again on a 401, but not on a 404. */
