@@ -29,6 +29,12 @@ const optionalPeers = [
   'mqtt',
 ];
 
+/**
+ * For the gateway, which answers polls on every host. Keeping names costs a call for each closure
+ * that a request makes, and V8 holds the whole source in memory, comments and all.
+ */
+const lean = { keepNames: false, minifyWhitespace: true, lineLimit: 200 };
+
 async function bundle(app: string): Promise<void> {
   const { metafile } = await build({
     metafile: true,
@@ -50,6 +56,7 @@ async function bundle(app: string): Promise<void> {
       js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
     },
     logLevel: 'warning',
+    ...(app === 'bmc-gateway' && lean),
   });
 
   // Old chunks go last, so that a service which restarts during a build still finds its files.

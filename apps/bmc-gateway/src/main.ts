@@ -1,3 +1,4 @@
+import './small-heap';
 import 'reflect-metadata';
 import { join } from 'node:path';
 import type { INestApplication } from '@nestjs/common';

@@ -10,7 +10,7 @@ import { LibvirtDomain } from './libvirt-domain';
 
 /** Makes BMCs over real domains, and removes what they leave on the host. */
 export class BmcFactory {
-  private readonly logger = new Logger(Bmc.name);
+  private readonly logger = new Logger('Bmc');
   private readonly pool: MediaPool;
 
   constructor(

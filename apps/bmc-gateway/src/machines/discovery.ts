@@ -30,7 +30,7 @@ async function causeOf(
 
 /** Keeps the registry equal to libvirt's definitions, and tells each BMC of its domain's events. */
 export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly logger = new Logger(Discovery.name);
+  private readonly logger = new Logger('Discovery');
   /** The UUIDs whose definitions have changed. A pass that finds none looks at every domain. */
   private readonly changed = new Set<string>();
   /** The UUIDs of guests whose QEMU was told to end by a signal from the host. */

@@ -10,7 +10,7 @@ const AT_ONCE = 2;
 
 /** Brings BMCs up to date after a time without events, and keeps trying those that fail. */
 export class Recovery {
-  private readonly logger = new Logger(Recovery.name);
+  private readonly logger = new Logger('Recovery');
   private readonly behind = new Set<Bmc>();
   private lastProblem = '';
   private readonly loop = new Loop({

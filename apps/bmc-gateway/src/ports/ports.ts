@@ -49,7 +49,7 @@ function placeOf({ address, port }: Endpoint): string {
 
 /** Keeps open the ports that the registry calls for. All TCP ports feed one HTTP server. */
 export class Ports implements OnModuleDestroy {
-  private readonly logger = new Logger(Ports.name);
+  private readonly logger = new Logger('Ports');
   private readonly open = new Map<string, Port & { close: Close }>();
   private readonly tcpScopes = new Map<string, Scope>();
   /** Those that could not be opened, and why. */
