@@ -9,6 +9,8 @@ import { requestsPerSecond } from './wrk';
 
 const MACHINES = 50;
 const SECONDS = 2;
+/** Longer, so that the 16 requests that are unanswered at the end count for little. */
+const PEER_SECONDS = 5;
 const HTTPS_PORT = 8443;
 
 async function insistOnFreshAnswers(host: TestHost, client: RedfishClient, machine: BenchMachine) {
@@ -27,13 +29,18 @@ export const polls: Benchmark = ({ runs }) =>
     const sushy = await startSushyTools(host, machines);
 
     const paths = Object.keys(bodies);
-    const load = (origin: string) => () =>
-      requestsPerSecond({ dir: host.dir, origin, paths, seconds: SECONDS });
+    const load =
+      (origin: string, seconds = SECONDS) =>
+      () =>
+        requestsPerSecond({ dir: host.dir, origin, paths, seconds });
     const contenders = {
       // It goes on with the requests that wrk leaves behind. One more waits for those.
       sushy:
         sushy &&
-        (() => load(sushy.client.origin)().finally(() => sushy.client.system(machines[0]))),
+        (() =>
+          load(sushy.client.origin, PEER_SECONDS)().finally(() =>
+            sushy.client.system(machines[0]),
+          )),
       http: load(gateway.origin),
       bare: load(bare),
       https: load(`https://${host.address}:${HTTPS_PORT}`),
