@@ -263,7 +263,7 @@ test('a pool and a volume are made, and removed without trace', async () => {
     refusal(ErrorCode.volumeExists),
   );
   expect(await volumes.lookupByName(pool, 'root')).toEqual(volume);
-  expect(await volumes.getPath(volume)).toBe(`${path}/root`);
+  expect(volume.key).toBe(`${path}/root`);
   expect(await volumes.getInfo(volume)).toMatchObject({ capacityBytes });
   await volumes.delete(volume);
   expect(await volumes.lookupByName(pool, 'root')).toBeUndefined();

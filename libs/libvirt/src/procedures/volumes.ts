@@ -15,7 +15,6 @@ const lookupByName = procedure(
   volume,
 );
 const remove = procedure('StorageVolDelete', 94, struct({ volume, flags: uint }), nothing, slow);
-const getPath = procedure('StorageVolGetPath', 100, volume, string);
 const createXml = procedure(
   'StorageVolCreateXML',
   93,
@@ -23,7 +22,6 @@ const createXml = procedure(
   volume,
   slow,
 );
-const lookupByPath = procedure('StorageVolLookupByPath', 97, string, volume);
 const getXml = procedure('StorageVolGetXMLDesc', 99, struct({ volume, flags: uint }), string);
 const resize = procedure(
   'StorageVolResize',
@@ -57,11 +55,6 @@ export class Volumes {
   /** A pool that is missing or stopped is an error: it does not show that the volume is gone. */
   lookupByName(pool: PoolRef, name: string): Promise<VolumeRef | undefined> {
     return unlessMissing(ErrorCode.noVolume, this.rpc.call(lookupByName, { pool, name }));
-  }
-
-  /** Looks in every running pool. */
-  lookupByPath(path: string): Promise<VolumeRef | undefined> {
-    return unlessMissing(ErrorCode.noVolume, this.rpc.call(lookupByPath, path));
   }
 
   /** A qcow2 volume's `<allocation>` counts only with `preallocate`. */
@@ -104,9 +97,5 @@ export class Volumes {
   async download(volume: VolumeRef, { offset = 0, length = 0 } = {}): Promise<Readable> {
     const stream = await this.rpc.openStream(download, { volume, offset, length, flags: 0 });
     return stream.once('end', () => stream.destroy());
-  }
-
-  getPath(volume: VolumeRef): Promise<string> {
-    return this.rpc.call(getPath, volume);
   }
 }
