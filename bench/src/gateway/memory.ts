@@ -4,10 +4,10 @@ import pLimit from 'p-limit';
 import { eventually, softmetal } from '@softmetal/rig';
 import type { Benchmark } from '../figure';
 import type { Installation } from '../installation';
-import { inTurns } from '../measure';
+import { insist, inTurns } from '../measure';
 import { type BenchMachine, type Machines, withMachines } from './fleet';
 import { ipmiPower } from './ipmitool';
-import { startSushyTools, startVirtualBmc } from './peers';
+import { PEERS, startSushyTools, startVirtualBmc } from './peers';
 import { pssMiB } from './processes';
 import { machineClient } from './redfish-client';
 
@@ -32,19 +32,17 @@ async function ofGateway({ host, env }: Installation, machines: Machines): Promi
   return pssMiB(gateway).finally(() => gateway.stop());
 }
 
-async function ofPeers({ host }: Installation, machines: Machines): Promise<number | undefined> {
+async function ofPeers({ host }: Installation, machines: Machines): Promise<number> {
   const sushy = await startSushyTools(host, machines);
   const vbmc = await startVirtualBmc(host, machines);
-  try {
-    if (!sushy || !vbmc) return undefined;
-    await useEach(machines, async (machine) => {
-      await sushy.client.system(machine);
-      await ipmiPower(vbmc.addressOf(machine));
-    });
-    return (await pssMiB(sushy.process)) + (await pssMiB(vbmc.process));
-  } finally {
-    await Promise.all([sushy?.process.stop(), vbmc?.process.stop()]);
-  }
+  insist(sushy !== undefined && vbmc !== undefined, 'both peers are given');
+  await useEach(machines, async (machine) => {
+    await sushy.client.system(machine);
+    await ipmiPower(vbmc.addressOf(machine));
+  });
+  const totalMiB = (await pssMiB(sushy.process)) + (await pssMiB(vbmc.process));
+  await Promise.all([sushy.process.stop(), vbmc.process.stop()]);
+  return totalMiB;
 }
 
 export const memory: Benchmark = ({ runs }) =>
@@ -52,17 +50,17 @@ export const memory: Benchmark = ({ runs }) =>
     await Promise.all(Object.values(installation.services).map((service) => service.stop()));
     const { ours, theirs } = await inTurns(runs, {
       ours: () => ofGateway(installation, machines),
-      theirs: () => ofPeers(installation, machines),
+      theirs:
+        PEERS.sushyTools && PEERS.virtualBmc ? () => ofPeers(installation, machines) : undefined,
     });
     const work = `Gateway memory (PSS), ${MACHINES} machines, both protocols`;
-    const samples = theirs.filter((sample) => sample !== undefined);
     return [
       { work, unit: 'MiB', samples: ours, target: { of: 'value', atMost: 150 } },
       {
         work: 'The same',
         unit: 'MiB',
         samples: ours,
-        baseline: { name: 'sushy-tools plus virtualbmc', samples },
+        baseline: { name: 'sushy-tools plus virtualbmc', samples: theirs },
         target: { of: 'ratio', atMost: 0.2 },
       },
     ];

@@ -7,6 +7,12 @@ import { type BenchMachine, LOGIN, type Machines } from './fleet';
 import type { IpmiAddress } from './ipmitool';
 import { RedfishClient } from './redfish-client';
 
+/** `sushy-emulator` and `vbmcd`. */
+export const PEERS = {
+  sushyTools: process.env.SOFTMETAL_BENCH_SUSHY,
+  virtualBmc: process.env.SOFTMETAL_BENCH_VBMCD,
+};
+
 const SUSHY_PORT = 8100;
 /** What `htpasswd -B` uses. sushy-tools takes no other hash, and checks it on each request. */
 const BCRYPT_COST = 5;
@@ -23,7 +29,7 @@ export async function startSushyTools(
   host: TestHost,
   [machine]: Machines,
 ): Promise<{ process: TestProcess; client: RedfishClient } | undefined> {
-  const command = process.env.SOFTMETAL_BENCH_SUSHY;
+  const command = PEERS.sushyTools;
   if (!command) return undefined;
   const folder = join(host.dir, 'sushy-tools');
   const users = await write(join(folder, 'htpasswd'), [
@@ -46,7 +52,7 @@ export async function startVirtualBmc(
 ): Promise<
   { process: TestProcess; addressOf: (machine: BenchMachine) => IpmiAddress } | undefined
 > {
-  const command = process.env.SOFTMETAL_BENCH_VBMCD;
+  const command = PEERS.virtualBmc;
   if (!command) return undefined;
   const folder = join(host.dir, 'virtualbmc');
   const addressOf = ({ port }: BenchMachine) => ({
