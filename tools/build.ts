@@ -43,8 +43,8 @@ async function bundle(app: string): Promise<void> {
     outExtension: { '.js': '.mjs' },
     bundle: true,
     splitting: true,
-    // Services log under their classes' names. Keeping names costs a call for each closure made.
-    keepNames: app !== 'cli',
+    // Keeping names costs a call for each closure made, which the apps that plan cannot afford.
+    keepNames: !['cli', 'scheduler'].includes(app),
     platform: 'node',
     target: 'node20',
     format: 'esm',
