@@ -22,10 +22,12 @@ export function worldOf(state: State): World {
   const fleets = wantedFleets(state.fleets);
   const { memory = new PlannerMemory() } = state;
   const hosts = memory.inNameOrder(state.hosts);
-  const placements = new Map(
-    state.placements.map((old) => [old.host, followRecords(old, fleets, memory)]),
-  );
-  return { fleets, hosts, demands: demandsOf(fleets.values(), hosts), placements, memory };
+  const atRest = memory.atRest(fleets, hosts);
+  const placements = new Map<string, Placement>();
+  for (const old of state.placements) {
+    placements.set(old.host, atRest.has(old) ? old : followRecords(old, fleets, memory));
+  }
+  return { fleets, hosts, demands: demandsOf(fleets.values(), hosts), placements, atRest, memory };
 }
 
 /**
@@ -40,8 +42,7 @@ function followRecords(
   const fleets = placement.fleets.map((placed) => {
     const fleet = wanted.get(keyOf(placed));
     if (!fleet) return placed;
-    const marked = tombstone(placed, memory.census(placed), fleet, placement);
-    return memory.followed(marked, fleet, followSettings);
+    return followSettings(tombstone(placed, memory.census(placed), fleet, placement), fleet);
   });
   return withFleets(placement, fleets);
 }

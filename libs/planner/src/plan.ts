@@ -32,7 +32,7 @@ export function plan(input: PlanInput): Plan {
 
   // 2. Change the placed machines. They cannot move, so they choose before new ones.
   const { world, stuck } = resize(followed);
-  const { hosts } = world;
+  const { hosts, atRest } = world;
 
   // 3. Fit the machines that are missing.
   const batches = missingMachines(world);
@@ -54,9 +54,15 @@ export function plan(input: PlanInput): Plan {
   const arrivalsByHost = groupBy(arrivals, ({ admission }) => admission.host);
   for (const host of hosts) {
     const added = arrivalsByHost.get(host.name);
-    if (!added && !placements.has(host.name)) continue;
-    const grown = withArrivals(placements.get(host.name) ?? emptyPlacement(host), added ?? []);
+    const placement = placements.get(host.name);
+    if (!added && (!placement || atRest.has(placement))) continue;
+    const grown = withArrivals(placement ?? emptyPlacement(host), added ?? []);
     placements.set(host.name, withSharedCpus(grown, assignment.ledger(host), world));
+  }
+
+  const stuckOn = new Set(stuck.map(({ placement }) => placement.host));
+  for (const old of input.placements) {
+    if (placements.get(old.host) === old && !stuckOn.has(old.host)) atRest.add(old);
   }
 
   const untouched = new Set(input.placements);

@@ -36,11 +36,14 @@ export function refuseChange({
 }
 
 function survivorsOf({ next, placements, hosts, memory }: Required<Change>): Survivors[] {
+  const { namespace, name } = next.metadata;
   const counts = new Map(next.spec.machineSets.map((set) => [set.name, countOf(set)]));
   const inventory = new Map(hosts.map((host) => [host.name, host]));
   const stays = ({ set, index }: Sample) => index < (counts.get(set) ?? 0);
   return placements.flatMap((placement): Survivors[] => {
-    const fleet = placement.fleets.find((placed) => keyOf(placed) === keyOf(next.metadata));
+    const fleet = placement.fleets.find(
+      (placed) => placed.name === name && placed.namespace === namespace,
+    );
     if (!fleet) return [];
     const [first, ...rest] = memory
       .census(fleet)

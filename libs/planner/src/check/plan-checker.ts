@@ -29,11 +29,10 @@ export class PlanChecker {
 
     // Where the rest shares nothing with the change, its violations are the same before and after.
     const context = rest.length > 0 && this.meets(rest, replaced, changed) ? rest : [];
+    const after = checkInvariants([...context, ...changed], hosts);
+    const before = after.length > 0 ? checkInvariants([...context, ...replaced], hosts) : [];
     return [
-      ...addedViolations(
-        checkInvariants([...context, ...replaced], hosts),
-        checkInvariants([...context, ...changed], hosts),
-      ),
+      ...addedViolations(before, after),
       ...changed.flatMap((next) => checkTransition(stored.get(next.host), next)),
     ];
   }

@@ -11,6 +11,8 @@ export interface World {
   hosts: readonly Host[];
   demands: readonly Demand[];
   placements: ReadonlyMap<string, Placement>;
+  /** Those that only a new machine would change. It may lack some. */
+  atRest: WeakSet<Placement>;
   memory: PlannerMemory;
 }
 

@@ -33,8 +33,6 @@ export interface WantedFleet extends FleetRef {
   excludedCpus: ReadonlySet<number>;
   /** All that a new HostLedger depends on of the fleet's record. */
   poolSettings: string;
-  /** All that its placements copy from the record. */
-  settings: string;
   networks: ReadonlyMap<string, WantedNetwork>;
   /** In file order. Empty while the fleet is being deleted. */
   sets: ReadonlyMap<string, MachineSet>;
@@ -79,7 +77,6 @@ function wantedFleet({ state, credentials, fleet: { metadata, spec } }: FleetRec
     isDeleting,
     excludedCpus: new Set(parseCpuList(spec.cpuExclude ?? '')),
     poolSettings: `${spec.cpuOvercommit} ${spec.cpuExclude ?? ''}`,
-    settings: JSON.stringify([isDeleting, credentials, spec.vmBridge, spec.networks]),
     networks: new Map(networks.map((network) => [network.spec.name, network])),
     sets: new Map(isDeleting ? [] : spec.machineSets.map((set) => [set.name, set])),
   };

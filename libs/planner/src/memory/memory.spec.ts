@@ -105,6 +105,14 @@ describe('a memory misses no change', () => {
   const hosts = [using(1)];
 
   test.each([
+    ['of a count', { fleets: [lab(0)] }],
+    [
+      'of a shape',
+      { fleets: [record('lab', [set('s', { vcpus: 3, ...on('n') })], { networks: [network] })] },
+    ],
+    ['of the excluded CPUs', { fleets: [lab(1, { cpuExclude: '0' })] }],
+    ['of a host', { hosts: [host('hv1', { others: { cpus: [0] } })] }],
+    ['to deleting', { fleets: [{ ...lab(1), state: 'deleting' }] }],
     ['of the login', { fleets: [{ ...lab(1), credentials: { username: 'other' } }] }],
     ['of the bridge', { fleets: [lab(1, { vmBridge: 'br1' })] }],
     ['of a network', { fleets: [lab(1, { networks: [{ ...network, mtu: 9000 }] })] }],

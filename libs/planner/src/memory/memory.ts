@@ -12,6 +12,7 @@ import { HostLedger } from '../fit/host-ledger';
 import { censusOf, type Census } from './census';
 import { ClaimIndex } from './claim-index';
 import { OthersAddresses } from './others-addresses';
+import { Rest } from './rest';
 
 /**
  * What the planner has worked out about placements, kept so that it reads only those that are new
@@ -26,7 +27,7 @@ export class PlannerMemory {
     { ledger: HostLedger; placement?: Placement; poolSettings?: string }
   >();
   private readonly others = new OthersAddresses();
-  private readonly settings = new WeakMap<PlacedFleet, string>();
+  private readonly rest = new Rest();
   private hosts: { given: readonly Host[]; sorted: readonly Host[] } = { given: [], sorted: [] };
 
   inNameOrder(hosts: readonly Host[]): readonly Host[] {
@@ -56,16 +57,8 @@ export class PlannerMemory {
     return this.others.of(hosts);
   }
 
-  /** `follow` may read only the part and the record's `settings`. It is not run again in vain. */
-  followed(
-    placed: PlacedFleet,
-    fleet: WantedFleet,
-    follow: (placed: PlacedFleet, fleet: WantedFleet) => PlacedFleet,
-  ): PlacedFleet {
-    if (this.settings.get(placed) === fleet.settings) return placed;
-    const result = follow(placed, fleet);
-    if (result === placed) this.settings.set(placed, fleet.settings);
-    return result;
+  atRest(fleets: ReadonlyMap<string, WantedFleet>, hosts: readonly Host[]): WeakSet<Placement> {
+    return this.rest.under([...fleets.values()], hosts);
   }
 
   /** Whoever takes from the ledger has it to themselves: the next caller gets a new one. */

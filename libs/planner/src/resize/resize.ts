@@ -56,11 +56,13 @@ export function resize(world: World): { world: World; stuck: Stuck[] } {
 }
 
 /** In the order of the files, so that new addresses are too. */
-function outdatedMachines({ fleets, demands, hosts, placements, memory }: World): Outdated[] {
+function outdatedMachines(world: World): Outdated[] {
+  const { fleets, demands, hosts, placements, atRest, memory } = world;
   const inventory = new Map(hosts.map((host) => [host.name, host]));
   const bySet = new Map(demands.map((demand) => [demand.set, demand]));
   const outdated: Outdated[] = [];
   for (const placement of placements.values()) {
+    if (atRest.has(placement)) continue;
     const host = inventory.get(placement.host);
     const coresOf = ({ cell }: Sample) => host?.cells.find(({ id }) => id === cell)?.cores;
     for (const fleet of placement.fleets) {
