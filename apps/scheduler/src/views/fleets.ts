@@ -5,6 +5,7 @@ import {
   keyOf,
   type ListRequest,
   type MachineView,
+  type Placement,
 } from '@softmetal/contracts';
 import { manifestOf } from '../fleets/record';
 import { kept } from '../kept';
@@ -24,25 +25,21 @@ function about(machines: { name: string; phase?: string; message?: string }[]): 
 }
 
 /** One host's machines, sorted out once, so that a status costs little more than a look at each host. */
-const byFleet = kept((machines: readonly MachineState[]) => {
-  const parts = new Map<string, { all: MachineState[]; unready: MachineState[] }>();
-  for (const machine of machines) {
-    const key = keyOf({ namespace: machine.namespace, name: machine.fleet });
-    const part = parts.get(key) ?? { all: [], unready: [] };
-    parts.set(key, part);
-    part.all.push(machine);
-    if (machine.phase !== 'Ready') part.unready.push(machine);
-  }
-  return parts;
-});
+const partsOf = kept((placement: Placement, machines: readonly MachineState[]) =>
+  placement.fleets.map(({ namespace, name: fleet }) => {
+    const all = machines.filter((each) => each.namespace === namespace && each.fleet === fleet);
+    return { namespace, fleet, all, unready: all.filter(({ phase }) => phase !== 'Ready') };
+  }),
+);
 
 export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
   const { metadata } = record.fleet;
   const owns = (machine: { namespace: string; fleet: string }): boolean =>
     machine.namespace === metadata.namespace && machine.fleet === metadata.name;
-  const key = keyOf(metadata);
-  const placements = placementsOfFleet(key, snapshot);
-  const parts = placements.flatMap((on) => byFleet(machinesOn(on, snapshot)).get(key) ?? []);
+  const placements = placementsOfFleet(keyOf(metadata), snapshot);
+  const parts = placements
+    .map((placement) => partsOf(placement, machinesOn(placement, snapshot)).find(owns))
+    .filter((part) => part !== undefined);
   const unready = parts.flatMap((part) => part.unready);
   const ready = parts.reduce((count, { all }) => count + all.length, 0) - unready.length;
   const unplaced = snapshot.unplaced.filter(owns);
