@@ -21,12 +21,15 @@ async function insistOnFreshAnswers(host: TestHost, client: RedfishClient, machi
 }
 
 export const polls: Benchmark = ({ runs }) =>
-  withMachines(MACHINES, async ({ host }, machines) => {
+  withMachines(MACHINES, async ({ host, services }, machines) => {
+    // sushy-tools writes to a domain's definition when it first reads it, which the agent would undo.
+    await services.agent.stop();
     const gateway = gatewayClient(host);
     const bodies: Record<string, string> = {};
     for (const machine of machines) bodies[systemPath(machine)] = await gateway.system(machine);
     const bare = await startBareServer(host, bodies);
     const sushy = await startSushyTools(host, machines);
+    for (const machine of machines) await sushy?.client.system(machine);
 
     const paths = Object.keys(bodies);
     const load =
