@@ -51,7 +51,8 @@ export class LibvirtDomain implements DomainControl {
   startPaused(settings: StartSettings): Promise<void> {
     return this.call(async (domains) => {
       const definition = await domains.getXml(this.ref, { inactive: true, secure: true });
-      const firmware = otherFirmware(parseXml(definition), settings);
+      const asDefined = Object.keys(settings.bios).length === 0;
+      const firmware = asDefined ? undefined : otherFirmware(parseXml(definition), settings);
       const nvram = firmware?.mode === 'uefi' ? await this.files.nvramPath(firmware) : undefined;
       await domains.createXml(overlay(definition, settings, nvram), { paused: true });
       // Undefined since we read it, the domain would live on as a guest that nobody owns.

@@ -124,20 +124,20 @@ function escapeInPlace(node: DomNode): void {
   for (const child of node.childNodes) escapeInPlace(child);
 }
 
-function parse(xml: string): Element {
+function parse(xml: string): Builder {
   // xmlbuilder2 would take any other text for JSON or YAML.
   if (!/^\s*</.test(xml)) throw new SyntaxError('Expected an XML document');
-  return new Element(create({ skipWhitespaceOnlyText: false }, xml).root());
+  return create({ skipWhitespaceOnlyText: false }, xml);
 }
 
 /** The root element. For what libvirt wrote: the parser does not check that tags are balanced. */
-export const parseXml: (xml: string) => XmlElement = parse;
+export const parseXml = (xml: string): XmlElement => new Element(parse(xml).root());
 
 /** The document with the changes that `edit` makes to its root element, and all else kept. */
 export function editXml(xml: string, edit: (root: EditableXmlElement) => void): string {
-  const root = parse(xml);
-  edit(root);
-  return root.toXml();
+  const document = parse(xml);
+  edit(new Element(document.root()));
+  return serialize(document);
 }
 
 export function buildXml(document: XmlObject): string {
