@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { SCHEMA_FOLDER } from '../schemas';
 
 export interface Representation {
-  text: string;
+  bytes: Buffer;
   headers: { etag: string; 'content-type': string; link?: string };
 }
 
@@ -10,8 +10,9 @@ export interface Representation {
 const rendered = new WeakMap<object, Representation>();
 
 function represent(text: string, format: 'json' | 'xml'): Representation {
-  const etag = `"${createHash('sha256').update(text).digest('hex').slice(0, 16)}"`;
-  return { text, headers: { etag, 'content-type': `application/${format}; charset=utf-8` } };
+  const bytes = Buffer.from(text);
+  const etag = `"${createHash('sha256').update(bytes).digest('hex').slice(0, 16)}"`;
+  return { bytes, headers: { etag, 'content-type': `application/${format}; charset=utf-8` } };
 }
 
 export function representationOf(body: object | string): Representation {

@@ -72,11 +72,11 @@ export class RedfishServer {
       route.stream?.(call, reply.raw);
       return void reply.hijack();
     }
-    const { text, headers } = representationOf(await route.get(call));
+    const { bytes, headers } = representationOf(await route.get(call));
     const known = call.request.headers['if-none-match'];
     const unchanged = known !== undefined && matchesEtag(known, headers.etag);
     void reply.code(unchanged ? 304 : 200).headers(headers);
-    return unchanged ? undefined : text;
+    return unchanged ? undefined : bytes;
   }
 
   private async change(route: Route, call: Call, method: string, body: unknown): Promise<void> {
