@@ -11,7 +11,7 @@ import { manifestOf } from '../fleets/record';
 import { kept } from '../kept';
 import { placementsOfFleet, type Snapshot } from '../schedule/snapshot';
 import { type MachineState, machinesOn } from './machines';
-import { page } from './page';
+import { inKeyOrder, pageOfSorted } from './page';
 
 type Verdict = Pick<FleetView['status'], 'phase' | 'message'>;
 
@@ -83,13 +83,17 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
 }
 
 export function listFleets(snapshot: Snapshot, request: ListRequest): ApiReply<'fleets.list'> {
-  const views = [...snapshot.fleets.values()]
+  const records = [...snapshot.fleets.values()]
     .filter(({ state }) => state !== 'deleted')
     .filter(
       ({ fleet: { metadata } }) =>
         metadata.namespace === (request.namespace ?? metadata.namespace) &&
         metadata.name === (request.fleet ?? metadata.name),
-    )
-    .map((record) => ({ ...manifestOf(record), status: statusOf(record, snapshot) }));
-  return { ...page(views, ({ metadata }) => keyOf(metadata), request), problem: snapshot.hold };
+    );
+  const sorted = inKeyOrder(records, ({ fleet }) => keyOf(fleet.metadata));
+  const viewOf = (record: FleetRecord): FleetView => ({
+    ...manifestOf(record),
+    status: statusOf(record, snapshot),
+  });
+  return { ...pageOfSorted(sorted, request, viewOf), problem: snapshot.hold };
 }

@@ -1,7 +1,7 @@
 import type { ApiReply, HostView, PageRequest } from '@softmetal/contracts';
 import type { KnownHost } from '../schedule/hosts';
 import type { Snapshot } from '../schedule/snapshot';
-import { page } from './page';
+import { inKeyOrder, pageOfSorted } from './page';
 
 export function hostView(
   { host, report, silent, retired }: KnownHost,
@@ -41,6 +41,6 @@ export function hostView(
 }
 
 export function listHosts(snapshot: Snapshot, request: PageRequest): ApiReply<'hosts.list'> {
-  const views = [...snapshot.hosts.values()].map((known) => hostView(known, snapshot));
-  return page(views, ({ name }) => name, request);
+  const sorted = inKeyOrder([...snapshot.hosts.values()], ({ host }) => host.name);
+  return pageOfSorted(sorted, request, (known) => hostView(known, snapshot));
 }
