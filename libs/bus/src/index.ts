@@ -1,6 +1,6 @@
 export { Bus } from './bus';
 export { DurableConsumer } from './durable-consumer';
-export { commandInbox, type Inbox, placementInbox } from './inboxes';
+export { commandInbox, placementInbox } from './inboxes';
 export { type Hearing, ReportReader } from './report-reader';
 export { ReportWriter } from './report-writer';
 export { ConflictError, StateStore } from './state-store';

@@ -15,7 +15,7 @@ export interface Holder {
   name: string;
 }
 
-export interface Grants {
+interface Grants {
   /** What it may publish to, and get one answer from. */
   sends: string[];
   /** What it may publish to, and get many answers from. */
@@ -51,7 +51,7 @@ const consumerUse = (consumer: string): string[] => [
   `$JS.ACK.${consumer}.>`,
 ];
 
-export function grantsOf(holder: Holder): Grants {
+function grantsOf(holder: Holder): Grants {
   const ownInbox = `${inboxPrefixOf(userOf(holder))}.>`;
   if (holder.kind === 'host') {
     const token = subjectToken(holder.name);

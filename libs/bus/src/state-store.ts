@@ -71,24 +71,29 @@ export class StateStore {
 
   async putFleet(record: FleetRecord): Promise<void> {
     await this.append(subjects.fleet(record.fleet.metadata), 'fleet', record);
-    this.fleets.set(keyOf(record.fleet.metadata), record);
+    this.keep(this.fleets, keyOf(record.fleet.metadata), record);
   }
 
   async putPolicy(policy: HostPolicy): Promise<void> {
     await this.append(subjects.hostPolicy(policy.host), 'host', policy);
-    this.policies.set(policy.host, policy);
+    this.keep(this.policies, policy.host, policy);
   }
 
   async putPlacement(placement: Placement): Promise<void> {
     await this.append(subjects.placement(placement.host), 'placement', placement);
-    this.placements.set(placement.host, placement);
+    this.keep(this.placements, placement.host, placement);
+  }
+
+  /** In one step: whoever keeps something by `version` must never see the one without the other. */
+  private keep<T>(records: Map<string, T>, key: string, record: T): void {
+    records.set(key, record);
+    this.version++;
   }
 
   /** Sends no Nats-Msg-Id: deduplication runs first, and would tell the loser that it won. */
   private async append(subject: string, name: string, record: object): Promise<void> {
     try {
       this.tail.position = await this.bus.store(subject, name, record, this.tail.position);
-      this.version++;
     } catch (cause) {
       if (!isJetStreamError(cause, JetStreamCode.wrongLastSequence)) throw cause;
       throw new ConflictError('the state stream has moved on', { cause });
@@ -101,15 +106,14 @@ export class StateStore {
       const { type, data } = decode(bytes);
       if (type === eventType('fleet')) {
         const record = validate(FleetRecord, data, 'not a fleet');
-        this.fleets.set(keyOf(record.fleet.metadata), record);
+        this.keep(this.fleets, keyOf(record.fleet.metadata), record);
       } else if (type === eventType('host')) {
         const policy = validate(HostPolicy, data, 'not a host policy');
-        this.policies.set(policy.host, policy);
+        this.keep(this.policies, policy.host, policy);
       } else {
         const placement = validate(Placement, data, 'not a placement');
-        this.placements.set(placement.host, placement);
+        this.keep(this.placements, placement.host, placement);
       }
-      this.version++;
     } catch (cause) {
       throw new Error(
         `message ${seq} of stream ${STATE_STREAM} (${subject}) is damaged, or from a later ` +

@@ -7,7 +7,7 @@ import { Fleets } from './fleets';
 import { Machines } from './machines';
 
 /** CloudEvents makes `source` and `id` together unique. */
-export const commandKey = ({ source, id }: { source?: string; id?: string }): string =>
+const commandKey = ({ source, id }: { source?: string; id?: string }): string =>
   createHash('sha256')
     .update(JSON.stringify([source, id]))
     .digest('hex');

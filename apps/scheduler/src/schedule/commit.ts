@@ -37,11 +37,8 @@ export async function schedule(
 
   // 4. A fleet that is being deleted is gone once no host has a part of it.
   for (const [key, record] of store.fleets) {
-    if (
-      record.state !== 'deleting' ||
-      placementsOfFleet(key, worldOf(store, known, memory)).length > 0
-    )
-      continue;
+    if (record.state !== 'deleting') continue;
+    if (placementsOfFleet(key, worldOf(store, known, memory)).length > 0) continue;
     await store.putFleet({ ...record, state: 'deleted' });
   }
   return { unplaced: planned.unplaced, unchanged: planned.unchanged };
