@@ -61,15 +61,9 @@ function hostInCommon({ next, fleets, hosts = [] }: Change, other: FleetRef): st
 
 /** Placements count too: a network outlives its record until its machines are gone. */
 function othersNetworks({ next, fleets, placements }: Change) {
-  const owners: { fleet: FleetRef; networks: Network[] }[] = [
-    ...fleets
-      .filter(({ state }) => state === 'active')
-      .map(({ fleet }) => ({ fleet: fleet.metadata, networks: fleet.spec.networks })),
-    ...placements.flatMap((p) => p.fleets.map((fleet) => ({ fleet, networks: fleet.networks }))),
-  ];
   const distinct = new Map<string, { fleet: FleetRef; network: Network }>();
-  for (const { fleet, networks } of owners) {
-    if (keyOf(fleet) === keyOf(next.metadata)) continue;
+  const note = (fleet: FleetRef, networks: Network[]): void => {
+    if (fleet.name === next.metadata.name && fleet.namespace === next.metadata.namespace) return;
     for (const network of networks.map((network) => withBridge(fleet, network))) {
       const { name, mode, subnet, bridge, uplink, libvirtName } = network;
       distinct.set([keyOf(fleet), name, mode, subnet, bridge, uplink, libvirtName].join(), {
@@ -77,6 +71,10 @@ function othersNetworks({ next, fleets, placements }: Change) {
         network,
       });
     }
-  }
+  };
+  for (const { state, fleet } of fleets)
+    if (state === 'active') note(fleet.metadata, fleet.spec.networks);
+  for (const placement of placements)
+    for (const fleet of placement.fleets) note(fleet, fleet.networks);
   return distinct.values();
 }

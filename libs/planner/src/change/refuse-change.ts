@@ -40,18 +40,22 @@ function survivorsOf({ next, placements, hosts, memory }: Required<Change>): Sur
   const counts = new Map(next.spec.machineSets.map((set) => [set.name, countOf(set)]));
   const inventory = new Map(hosts.map((host) => [host.name, host]));
   const stays = ({ set, index }: Sample) => index < (counts.get(set) ?? 0);
-  return placements.flatMap((placement): Survivors[] => {
+  const survivors: Survivors[] = [];
+  for (const placement of placements) {
     const fleet = placement.fleets.find(
-      (placed) => placed.name === name && placed.namespace === namespace,
+      (each) => each.name === name && each.namespace === namespace,
     );
-    if (!fleet) return [];
-    const [first, ...rest] = memory
-      .census(fleet)
-      .cohorts.map(({ lowest }) => lowest)
-      .filter(stays);
-    if (!first) return [];
+    const samples = fleet
+      ? memory
+          .census(fleet)
+          .cohorts.map(({ lowest }) => lowest)
+          .filter(stays)
+      : [];
+    if (!fleet || !hasOne(samples)) continue;
     const machines = () => fleet.machines.filter((m) => m.tombstone === undefined && stays(m));
-    const host = inventory.get(placement.host);
-    return [{ placement, host, fleet, samples: [first, ...rest], machines }];
-  });
+    survivors.push({ placement, host: inventory.get(placement.host), fleet, samples, machines });
+  }
+  return survivors;
 }
+
+const hasOne = <T>(items: T[]): items is [T, ...T[]] => items.length > 0;

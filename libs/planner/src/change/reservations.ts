@@ -11,9 +11,8 @@ export function* refuseReservations(
   { next, placements, memory }: Required<Change>,
   previous: Network[],
 ): Generator<Refusal> {
-  const others = placements
-    .flatMap(({ fleets }) => fleets)
-    .filter((f) => keyOf(f) !== keyOf(next.metadata));
+  const others = () =>
+    placements.flatMap(({ fleets }) => fleets).filter((f) => keyOf(f) !== keyOf(next.metadata));
   let given: ReturnType<typeof addressesOf> | undefined;
   for (const [position, network] of next.spec.networks.entries()) {
     const ips = ipSpansOf(network);
@@ -21,7 +20,7 @@ export function* refuseReservations(
     if (!ips || (before && fixedFieldChanges(before, network).length === 0)) continue;
     if (!reservesOwned(ips, memory.claims(placements))) continue;
     const { usable, gateway, dhcpPool } = ips;
-    for (const { value, holding } of (given ??= addressesOf(others))) {
+    for (const { value, holding } of (given ??= addressesOf(others()))) {
       const refusal = (field: string, role: string) => ({
         path: ['spec', 'networks', position, field],
         message: `${holding}, which would be ${role}`,
