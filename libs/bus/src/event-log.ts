@@ -1,4 +1,4 @@
-import type { CloudEvent } from '@softmetal/contracts';
+import { type Announcement, type CloudEvent, subjects } from '@softmetal/contracts';
 import type { Bus } from './bus';
 import { decode } from './envelope';
 import { EVENT_STREAM } from './streams';
@@ -15,4 +15,10 @@ export async function* readEvents(
     yield decode(message.data);
     if (!follow && message.seq >= state.last_seq) return;
   }
+}
+
+/** Calls `wake` for each such event from now on. It is only a hint: an outage loses some. */
+export function onEvent(bus: Bus, name: Announcement['name'], wake: () => void): () => void {
+  const subscription = bus.connection.subscribe(subjects.event(name), { callback: () => wake() });
+  return () => subscription.unsubscribe();
 }

@@ -4,7 +4,7 @@ export { commandInbox, placementInbox } from './inboxes';
 export { type Hearing, ReportReader } from './report-reader';
 export { ReportWriter } from './report-writer';
 export { ConflictError, StateStore } from './state-store';
-export { readEvents } from './event-log';
+export { onEvent, readEvents } from './event-log';
 export { HandledCommands, Notes } from './notes';
 export { accountsFor, eventConsumerOf, type Holder, MAIN_ACCOUNT, userOf } from './permissions';
 export { tryLogin } from './login';

@@ -22,3 +22,15 @@ test('a time-out says what it was waiting for, through an outage too', async () 
     'timed out after 0.05 s: the scheduler is not running',
   );
 });
+
+test('a wake-up during a check brings the next one without a pause', async () => {
+  const deadline = new Deadline(10_000);
+  const order = [];
+  await deadline.until(async () => {
+    if (order.push('check') > 1) return undefined;
+    deadline.wake();
+    setTimeout(() => order.push('timer'), 5);
+    return 'not yet';
+  });
+  expect(order).toEqual(['check', 'check']);
+});

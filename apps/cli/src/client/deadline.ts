@@ -23,6 +23,7 @@ export const timeoutOption = (): Option =>
 /** One time limit, over any number of waits. */
 export class Deadline {
   private readonly endsAtMs: number;
+  private pause = new AbortController();
 
   constructor(private readonly timeoutMs: number) {
     this.endsAtMs = Date.now() + timeoutMs;
@@ -32,6 +33,7 @@ export class Deadline {
   async until(check: () => Promise<string | undefined>): Promise<void> {
     for (let delayMs = 20; ; delayMs = Math.min(delayMs * 1.5, 250)) {
       const expiry = new AbortController();
+      this.pause = new AbortController();
       const waitingFor = await Promise.race([
         check().catch((error: unknown) => {
           if (error instanceof RequestError && error.code === 'Unavailable') return error.message;
@@ -43,9 +45,12 @@ export class Deadline {
       if (Date.now() >= this.endsAtMs) {
         throw new Error(`timed out after ${this.timeoutMs / 1000} s: ${waitingFor}`);
       }
-      await sleep(delayMs);
+      await sleep(delayMs, undefined, { signal: this.pause.signal }).catch(() => undefined);
     }
   }
+
+  /** Makes the next check come at once. */
+  readonly wake = (): void => this.pause.abort();
 
   /** A check that is under way at the deadline may finish, so that the error can name its finding. */
   private graceMs(): number {

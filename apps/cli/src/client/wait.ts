@@ -1,4 +1,4 @@
-import { type Bus, listFleets, listHosts, listMachines, only } from '@softmetal/bus';
+import { type Bus, listFleets, listHosts, listMachines, onEvent, only } from '@softmetal/bus';
 import { displayName, type FleetRef, type MachineView } from '@softmetal/contracts';
 import { showingProgress } from '../output/machine-progress';
 import type { Deadline } from './deadline';
@@ -29,6 +29,7 @@ export async function waitUntilReady(
   const name = `fleet ${displayName(ref)}`;
   let machines: MachineView[] = [];
   let listAgainAtMs = 0;
+  const stopListening = onEvent(bus, 'fleet.ready', deadline.wake);
   await showingProgress((show) =>
     deadline.until(async () => {
       const [fleet] = await listFleets(bus, only(ref));
@@ -48,7 +49,7 @@ export async function waitUntilReady(
       }
       return state;
     }),
-  );
+  ).finally(stopListening);
   return machines;
 }
 
