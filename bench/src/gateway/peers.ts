@@ -3,6 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { hash } from 'bcryptjs';
 import { eventually, type TestHost, type TestProcess } from '@softmetal/rig';
+import { insist } from '../measure';
 import { type BenchMachine, LOGIN, type Machines } from './fleet';
 import type { IpmiAddress } from './ipmitool';
 import { RedfishClient } from './redfish-client';
@@ -78,6 +79,11 @@ export async function startVirtualBmc(
     `pid_file = ${join(folder, 'pid')}`,
   ]);
   const peer = host.spawn(command, ['--foreground'], { env: { VIRTUALBMC_CONFIG: config } });
-  await peer.waitForOutput(/Started vBMC server/);
+  // Each machine has a process of its own, which listens some time after it is forked.
+  await eventually(async () => {
+    const { stdout } = await host.run('ss', ['--udp', '--listening', '--numeric']);
+    const listens = (machine: BenchMachine) => stdout.includes(`:${addressOf(machine).port} `);
+    insist(machines.every(listens), `virtualbmc listens for every machine:\n${peer.output()}`);
+  });
   return { process: peer, addressOf };
 }
