@@ -29,11 +29,8 @@ const optionalPeers = [
   'mqtt',
 ];
 
-/**
- * For the gateway, which answers polls on every host. Keeping names costs a call for each closure
- * that a request makes, and V8 holds the whole source in memory, comments and all.
- */
-const lean = { keepNames: false, minifyWhitespace: true, lineLimit: 200 };
+/** For the gateway, which runs on every host: V8 holds the whole source in memory. */
+const lean = { minifyWhitespace: true, lineLimit: 200 };
 
 async function bundle(app: string): Promise<void> {
   const { metafile } = await build({
@@ -43,8 +40,6 @@ async function bundle(app: string): Promise<void> {
     outExtension: { '.js': '.mjs' },
     bundle: true,
     splitting: true,
-    // Keeping names costs a call for each closure made, which the apps that plan cannot afford.
-    keepNames: !['cli', 'scheduler'].includes(app),
     platform: 'node',
     target: 'node20',
     format: 'esm',

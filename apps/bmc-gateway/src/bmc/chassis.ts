@@ -77,12 +77,14 @@ export class Chassis {
       // The user's word also ends a restore that is still being tried.
       const hostBoot = this.#restoring ?? this.ledger.state.hostBoot;
       const wish = off ? ({ wantedPower: 'Off', hostBoot } as const) : {};
-      await this.#record(wish, {
+      const recorded = this.#record(wish, {
         kind: 'action',
         action,
         message: `${REQUESTS[action]} requested`,
       });
-      await this.#run(stepsFor(action, power));
+      // A wish is on disk before it is acted on. A mere log entry is written while QEMU starts.
+      if (off) await recorded;
+      await this.#run(stepsFor(action, power)).finally(() => recorded);
       this.#shutdown = shutdownAfter(action, power, this.#shutdown, performance.now());
     });
   }

@@ -8,6 +8,7 @@ import type { BmcState, StateStore } from './state';
 /** What the parts of one BMC share: its machine, its stored state, and the queue of changes. */
 export class Ledger {
   readonly #queue = pLimit(1);
+  readonly #writes = pLimit(1);
   #retired = false;
 
   constructor(
@@ -28,7 +29,11 @@ export class Ledger {
   }
 
   /** To be called in turn. Readers see the change only once it is on disk. */
-  async save(change: Partial<BmcState>, event?: LogEvent): Promise<void> {
+  save(change: Partial<BmcState>, event?: LogEvent): Promise<void> {
+    return this.#writes(() => this.#write(change, event));
+  }
+
+  async #write(change: Partial<BmcState>, event?: LogEvent): Promise<void> {
     const state = { ...this.state, ...change };
     if (event) {
       const entry = { id: state.nextLogId++, time: new Date().toISOString(), ...event };

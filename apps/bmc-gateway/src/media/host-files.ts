@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import type { Libvirt, VolumeRef } from '@softmetal/libvirt';
 import { MediaError } from '../bmc/errors';
 import type { ImageSlot, ImageSource, MachineFiles } from '../bmc/media';
@@ -7,10 +9,13 @@ import { orUnavailable } from '../machines/unavailable';
 import { download } from './download';
 import { efiDisk, MAX_PROGRAM_BYTES, PROGRAM_OFFSET } from './efi-disk';
 import { HEAD_BYTES, kindOf } from './image-kind';
+import { localFile } from './local-file';
 import type { MediaPool } from './media-pool';
 import type { MediaSettings } from './settings';
 
 const IMAGE_SUFFIX = '.img';
+/** Of 64 KiB each. The download goes on while a write is under way. */
+const CHUNKS_AHEAD = 32;
 
 /** How the name of each image for this slot starts. Nothing in a name comes from a client. */
 export const imagePrefix = (uuid: string, slot: ImageSlot): string => `${uuid}-${slot}-`;
@@ -87,13 +92,25 @@ export class HostFiles implements MachineFiles {
     try {
       if (slot === 'http' && kind === 'efi-program')
         await this.#storeProgram(volume, whole, signal);
-      else await this.libvirt.volumes.upload(volume, whole, { signal });
+      else await this.#storeImage(volume, whole, signal);
       return volume.key;
     } catch (error) {
       // If libvirt is away, the sweep that follows its return removes the file.
       await this.remove(volume.key).catch(() => undefined);
       throw error;
     }
+  }
+
+  /** Writing the file ourselves saves sending each byte through libvirtd. */
+  async #storeImage(
+    volume: VolumeRef,
+    chunks: AsyncIterable<Buffer>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const file = await localFile(volume.key);
+    if (file)
+      await pipeline(Readable.from(chunks, { highWaterMark: CHUNKS_AHEAD }), file, { signal });
+    else await this.libvirt.volumes.upload(volume, chunks, { signal });
   }
 
   async #storeProgram(

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { BootDevice, BootOverride, Firmware, PowerAction, RestorePolicy } from '../../bmc';
 
-export class Words<Meaning> {
+class Words<Meaning> {
   readonly all: string[];
   /** Takes a word, and gives its meaning. */
   readonly schema: z.ZodType<Meaning>;
