@@ -33,9 +33,7 @@ const named = (elements: XmlElement[] | undefined, name: string): XmlElement | u
   elements?.find((element) => element.attribute('name') === name);
 
 /** Where the definition is silent, these are QEMU's own. It gives no serial, so a start adds one. */
-function identityOf(
-  domain: XmlElement,
-): Pick<Machine, 'serial' | 'manufacturer' | 'product'> {
+function identityOf(domain: XmlElement): Pick<Machine, 'serial' | 'manufacturer' | 'product'> {
   const shown = domain.child('os')?.child('smbios')?.attribute('mode') === 'sysinfo';
   const sysinfo = domain.children('sysinfo').find((info) => info.attribute('type') === 'smbios');
   const entries = shown ? sysinfo?.child('system')?.children('entry') : [];
