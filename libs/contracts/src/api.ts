@@ -109,7 +109,8 @@ export const api = {
     reply: z.object({ changed: z.boolean() }),
   },
   'fleets.list': {
-    request: ListRequest /** `problem` says why nothing is placed or removed for now. */,
+    request: ListRequest,
+    /** `problem` says why nothing is placed or removed for now. */
     reply: pageOf(FleetView).extend({ problem: z.string().optional() }),
   },
   'machines.list': {

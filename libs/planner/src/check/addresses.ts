@@ -1,6 +1,6 @@
 import { displayName, ipOf, subnetContains, subnetOf } from '@softmetal/contracts';
 import type { Host, Ip, PlacedNetwork, Placement } from '@softmetal/contracts';
-import { Claims, unionOf, type Violation } from './violation';
+import { Holdings, unionOf, type Violation } from './violation';
 
 /** One address, or a block of them. */
 interface Extent {
@@ -14,8 +14,8 @@ export function* checkAddresses(
   placements: readonly Placement[],
   hosts: readonly Host[],
 ): Generator<Violation> {
-  const macs = new Claims('DuplicateMac');
-  const ips = new Claims('DuplicateIp');
+  const macs = new Holdings('DuplicateMac');
+  const ips = new Holdings('DuplicateIp');
   const gateways = new Set<string>();
   const extents: Extent[] = [];
   const holdIp = (address: string, holder: string): Ip => {

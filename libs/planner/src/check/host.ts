@@ -1,20 +1,20 @@
 import { displayName, HOST_REDFISH_PORTS, HugepageSize, mebibytes } from '@softmetal/contracts';
 import type {
-  Claims as MachineClaims,
+  Claims,
   Host,
   PlacedFleet,
   PlacedMachine,
   Placement,
   Shape,
 } from '@softmetal/contracts';
-import { Claims, unionOf, type Violation } from './violation';
+import { Holdings, unionOf, type Violation } from './violation';
 
 interface Tenant {
   name: string;
   fleet: PlacedFleet;
   machine: PlacedMachine;
   /** The present claims and the held ones, and the shape of each. */
-  claims: MachineClaims[];
+  claims: Claims[];
   shapes: Shape[];
 }
 
@@ -48,7 +48,7 @@ function bmcFlawOf({ bmcNetwork, networks }: PlacedFleet, { bmcAddress }: Placed
   return isPlaced ? undefined : `has its BMC on network ${bmcNetwork}, which its placement lacks`;
 }
 
-function flawOf(fleet: PlacedFleet, cell: number, claims: MachineClaims): string | undefined {
+function flawOf(fleet: PlacedFleet, cell: number, claims: Claims): string | undefined {
   const { cpus, threadsPerCore = 1, interfaces } = claims;
   const shape = fleet.shapes[claims.shape];
   if (!shape) return 'names a shape that its placement lacks';
@@ -63,8 +63,8 @@ function flawOf(fleet: PlacedFleet, cell: number, claims: MachineClaims): string
 }
 
 function* checkPortsAndVfs(hostName: string, tenants: Tenant[], host?: Host): Generator<Violation> {
-  const ports = new Claims('DuplicatePort');
-  const vfs = new Claims('DuplicateVf');
+  const ports = new Holdings('DuplicatePort');
+  const vfs = new Holdings('DuplicateVf');
   for (const vf of new Set(host?.others.vfs)) vfs.add(`VF ${vf} of ${hostName}`, OTHERS);
   for (const { name, machine, claims } of tenants) {
     const { bmcPort } = machine;
@@ -84,21 +84,17 @@ function* checkCpus(placement: Placement, tenants: Tenant[], host?: Host): Gener
   for (const { id, cores } of host?.cells ?? []) {
     for (const core of cores) for (const cpu of core) topology.set(cpu, { cell: id, core });
   }
-  const claims = new Claims('DuplicateCpu');
+  const holdings = new Holdings('DuplicateCpu');
   const thing = (cpu: number) => `CPU ${cpu} of ${placement.host}`;
 
-  for (const {
-    name,
-    fleet,
-    machine: { cell },
-    claims: own,
-  } of tenants) {
-    const cpus = unionOf(own.map((each) => each.cpus ?? []));
+  for (const { name, fleet, machine, claims } of tenants) {
+    const { cell } = machine;
+    const cpus = unionOf(claims.map((each) => each.cpus ?? []));
     // A dedicated machine holds the whole of each core that it touches.
     const siblings = new Set(cpus.flatMap((cpu) => topology.get(cpu)?.core ?? []));
     for (const cpu of cpus) siblings.delete(cpu);
-    for (const cpu of [...cpus, ...siblings]) claims.add(thing(cpu), name);
-    const runsOn = own.flatMap((each) => each.cpus ?? fleet.sharedCpus[cell] ?? []);
+    for (const cpu of [...cpus, ...siblings]) holdings.add(thing(cpu), name);
+    const runsOn = claims.flatMap((each) => each.cpus ?? fleet.sharedCpus[cell] ?? []);
     if (host && runsOn.some((cpu) => topology.get(cpu)?.cell !== cell)) {
       const message = `${name} runs on a CPU that is not in cell ${cell} of ${host.name}`;
       yield { kind: 'CpuOutsideCell', message };
@@ -107,14 +103,14 @@ function* checkCpus(placement: Placement, tenants: Tenant[], host?: Host): Gener
 
   // Others and shared machines may share a CPU with each other, but not with a dedicated machine.
   const intrude = (cpus: Iterable<number>, holder: string) => {
-    for (const cpu of new Set(cpus)) if (claims.has(thing(cpu))) claims.add(thing(cpu), holder);
+    for (const cpu of new Set(cpus)) if (holdings.has(thing(cpu))) holdings.add(thing(cpu), holder);
   };
   intrude(host?.others.cpus ?? [], OTHERS);
   intrude(
     placement.fleets.flatMap((f) => Object.values(f.sharedCpus).flat()),
     'shared machines',
   );
-  yield* claims.violations();
+  yield* holdings.violations();
 }
 
 const total = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);

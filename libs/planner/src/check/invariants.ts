@@ -2,7 +2,7 @@
 import { displayName, type Host, type Placement } from '@softmetal/contracts';
 import { checkAddresses } from './addresses';
 import { checkHost } from './host';
-import { Claims, type Violation } from './violation';
+import { Holdings, type Violation } from './violation';
 
 /** Invariant 1. Where a host is absent from `hosts`, all that needs no inventory is checked. */
 export function checkInvariants(
@@ -18,9 +18,9 @@ export function checkInvariants(
 }
 
 function checkIdentities(placements: readonly Placement[]): Violation[] {
-  const hosts = new Claims('DuplicatePlacement');
-  const uuids = new Claims('DuplicateUuid');
-  const names = new Claims('DuplicateName');
+  const hosts = new Holdings('DuplicatePlacement');
+  const uuids = new Holdings('DuplicateUuid');
+  const names = new Holdings('DuplicateName');
   for (const { host, generation, fleets } of placements) {
     hosts.add(`host ${host}`, `a placement of generation ${generation}`);
     for (const { namespace, machines } of fleets) {

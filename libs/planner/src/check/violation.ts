@@ -48,7 +48,7 @@ export function unionOf<T>(lists: T[][]): T[] {
 }
 
 /** Collects who holds what, and reports each thing that has two holders. */
-export class Claims {
+export class Holdings {
   private readonly holders = new Map<string, string[]>();
 
   constructor(private readonly kind: ViolationKind) {}
