@@ -12,6 +12,9 @@ RUN sed -n 's/ bookworm / trixie /p' /etc/apt/sources.list > /etc/apt/sources.li
   && rm -rf /tmp/* /var/lib/apt/lists/*
 
 FROM programs AS nats
+# NATS 2.10.23 to 2.10.29 can start Raft's sender before its account is set, and that server then
+# never joins a cluster (docs/faults.md). With one thread, the sender waits its turn.
+ENV GOMAXPROCS=1
 ENTRYPOINT ["nats-server"]
 
 FROM programs AS registry
