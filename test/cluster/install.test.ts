@@ -173,7 +173,15 @@ describe("with the chart's libvirt, three NATS servers and a registry", () => {
       const url = `http://${status.podIP}:8222/jsz?streams=true&config=true`;
       const jetStream = JSON.parse((await node.host.run('curl', ['--silent', url])).stdout);
       const streams = jetStream.account_details.flatMap((account) => account.stream_detail ?? []);
-      expect(streams.map(({ config }) => config.num_replicas)).toEqual([3, 3, 3, 3]);
+      const copies = streams.map(({ name, config }) => [name, config.num_replicas]);
+      expect(Object.fromEntries(copies)).toEqual({
+        SOFTMETAL_STATE: 3,
+        SOFTMETAL_COMMANDS: 3,
+        SOFTMETAL_EVENTS: 3,
+        'KV_softmetal-reports': 3,
+        'KV_softmetal-notes': 3,
+        'KV_softmetal-handled': 3,
+      });
       expect(jetStream.config.sync_always).toBe(true);
     });
   });
