@@ -34,10 +34,12 @@ export function bmcInMemory({ machine = MACHINE, login = LOGIN, state = freshSta
     /** The first boot device of each start. */
     starts: [],
     settings: undefined,
+    paused: false,
     /** The guest's end of the open console: write to `output`, read from `input`. */
     serial: undefined,
     power: async () => domain.state,
-    async startPaused(settings) {
+    async start(settings, { paused }) {
+      domain.paused = paused;
       domain.starts.push(settings.first);
       domain.settings = settings;
       domain.state = 'On';
@@ -45,7 +47,9 @@ export function bmcInMemory({ machine = MACHINE, login = LOGIN, state = freshSta
     async destroy() {
       domain.state = 'Off';
     },
-    async resume() {},
+    async resume() {
+      domain.paused = false;
+    },
     async askShutdown() {},
     async askReboot() {},
     async injectNmi() {},

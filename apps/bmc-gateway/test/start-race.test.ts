@@ -25,7 +25,7 @@ function startWhile(machine, meanwhile) {
     return `${host.dir}/${machine.name}.fd`;
   }
   const settings = { first: null, bios: { BootMode: 'Uefi' }, images: {} };
-  return new LibvirtDomain(libvirt, machine, { nvramPath }).startPaused(settings);
+  return new LibvirtDomain(libvirt, machine, { nvramPath }).start(settings, { paused: true });
 }
 
 test('a start that races a resize runs the new hardware', async () => {

@@ -27,9 +27,28 @@ test.each([
   expect(domain.starts).toEqual(starts);
 });
 
+test.each([
+  ['once', false, true],
+  ['continuous', false, false],
+  ['disabled', false, false],
+  ['disabled', true, true],
+])('override %s, console watched %s: the guest is held is %s', async (lasts, watched, held) => {
+  await bmc.configure({ boot: { device: 'network', lasts } });
+  const viewer = watched ? bmc.chassis.console.attach(() => undefined) : undefined;
+  let wasHeld;
+  const { write } = store;
+  store.write = (uuid, state) => {
+    if (domain.state === 'On') wasHeld ??= domain.paused;
+    return write(uuid, state);
+  };
+  await bmc.act('on');
+  viewer?.close();
+  expect({ wasHeld, isHeld: domain.paused }).toEqual({ wasHeld: held, isHeld: false });
+});
+
 test('a start that fails does not use up Once', async () => {
   await bmc.configure({ boot: { device: 'network', lasts: 'once' } });
-  domain.startPaused = () => Promise.reject(new Error('no memory'));
+  domain.start = () => Promise.reject(new Error('no memory'));
   await expect(bmc.act('on')).rejects.toThrow('no memory');
   expect(bmc.boot).toEqual({ device: 'network', lasts: 'once' });
 });
@@ -88,11 +107,11 @@ test('power control goes on when the state cannot be written', async () => {
 test('a power-off ends a restore that has been failing', async () => {
   await bmc.setRestorePolicy('always-on');
   await bmc.chassis.restore('first boot');
-  const { startPaused } = domain;
-  domain.startPaused = () => Promise.reject(new Error('no network'));
+  const { start } = domain;
+  domain.start = () => Promise.reject(new Error('no network'));
   await expect(bmc.chassis.restore('second boot')).rejects.toThrow('no network');
   await bmc.act('forceOff');
-  domain.startPaused = startPaused;
+  domain.start = start;
   await bmc.chassis.restore('second boot');
   expect(await bmc.power()).toBe('Off');
 });

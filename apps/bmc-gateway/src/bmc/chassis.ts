@@ -191,7 +191,10 @@ export class Chassis {
     const { machine, state } = this.ledger;
     const settings = nextStart(state);
     await this.console.release();
-    await this.domain.startPaused(settings);
+    // A pause costs libvirt a second step, so it is only for what must come before the guest runs.
+    const paused =
+      state.boot.lasts === 'once' || settings.first === 'setup' || this.console.isWatched;
+    await this.domain.start(settings, { paused });
     this.#starts++;
     try {
       // Saved before the guest runs, so that no crash lets Once last for two boots.
@@ -210,7 +213,7 @@ export class Chassis {
       }
       await this.console.reconnect();
     } finally {
-      await this.domain.resume();
+      if (paused) await this.domain.resume();
     }
   }
 

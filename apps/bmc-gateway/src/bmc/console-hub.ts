@@ -21,6 +21,10 @@ export class ConsoleHub {
   /** `open` resolves with nothing while the machine is off. */
   constructor(private readonly open: () => Promise<Duplex | undefined>) {}
 
+  get isWatched(): boolean {
+    return this.#viewers.size > 0;
+  }
+
   attach(onData: (bytes: Buffer) => void): ConsoleViewer {
     const viewer = { onData };
     this.#viewers.add(viewer);

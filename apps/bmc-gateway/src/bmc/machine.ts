@@ -53,8 +53,8 @@ export interface StartSettings {
 /** All that a BMC does to its domain. Each call fails with UnavailableError while libvirt is away. */
 export interface DomainControl {
   power(): Promise<Power>;
-  /** Starts a process whose guest does not run until `resume`. The definition is left alone. */
-  startPaused(settings: StartSettings): Promise<void>;
+  /** Starts a process. If `paused`, its guest does not run until `resume`. The definition is left alone. */
+  start(settings: StartSettings, options: { paused: boolean }): Promise<void>;
   /** Does nothing to a guest that is running. */
   resume(): Promise<void>;
   destroy(): Promise<void>;

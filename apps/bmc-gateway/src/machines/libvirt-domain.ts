@@ -48,13 +48,13 @@ export class LibvirtDomain implements DomainControl {
     );
   }
 
-  startPaused(settings: StartSettings): Promise<void> {
+  start(settings: StartSettings, { paused }: { paused: boolean }): Promise<void> {
     return this.call(async (domains) => {
       const definition = await domains.getXml(this.ref, { inactive: true, secure: true });
       const asDefined = Object.keys(settings.bios).length === 0;
       const firmware = asDefined ? undefined : otherFirmware(parseXml(definition), settings);
       const nvram = firmware?.mode === 'uefi' ? await this.files.nvramPath(firmware) : undefined;
-      await domains.createXml(overlay(definition, settings, nvram), { paused: true });
+      await domains.createXml(overlay(definition, settings, nvram), { paused });
       // Undefined since we read it, the domain would live on as a guest that nobody owns.
       if (!(await domains.isPersistent(this.ref))) {
         await this.destroy();
@@ -64,7 +64,7 @@ export class LibvirtDomain implements DomainControl {
       const now = await domains.getXml(this.ref, { inactive: true, secure: true });
       if (now === definition || hardwareOf(now) === hardwareOf(definition)) return;
       await this.destroy();
-      await this.startPaused(settings);
+      await this.start(settings, { paused });
     });
   }
 
