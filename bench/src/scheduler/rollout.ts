@@ -100,7 +100,7 @@ export const rollout: Benchmark = async ({ runs }) => {
     {
       ...placed,
       baseline: {
-        name: 'those publishes, with the agents taking them',
+        name: 'those publishes, with the simulated agents taking them',
         samples: samplesOf('deliveredMs'),
       },
     },
