@@ -38,7 +38,8 @@ async function ofPeers({ host }: Installation, machines: Machines): Promise<numb
   insist(sushy !== undefined && vbmc !== undefined, 'both peers are given');
   await useEach(machines, async (machine) => {
     await sushy.client.system(machine);
-    await ipmiPower(vbmc.addressOf(machine));
+    // Now and then virtualbmc answers a step of the log-in only once it is resent, and ipmitool gives up.
+    await eventually(() => ipmiPower(vbmc.addressOf(machine)));
   });
   const totalMiB = (await pssMiB(sushy.process)) + (await pssMiB(vbmc.process));
   await Promise.all([sushy.process.stop(), vbmc.process.stop()]);
