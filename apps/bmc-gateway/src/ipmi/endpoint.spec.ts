@@ -129,7 +129,8 @@ describe.each([
 
   test('a renumbered resend joins the command, until its reply has surely arrived', async () => {
     const session = await enter(endpoint, LOGIN);
-    domain.resume = async () => jest.advanceTimersByTime(1000);
+    const { start } = domain;
+    domain.start = (...args) => start(...args).then(() => jest.advanceTimersByTime(1000));
     expect(await Promise.all([session.call(...cycle), session.call(...cycle)])).toEqual([[0], [0]]);
     for (const [waitMs, starts] of [
       [900, 1],
