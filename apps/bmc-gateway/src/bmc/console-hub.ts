@@ -34,14 +34,14 @@ export class ConsoleHub {
         if (this.#viewers.has(viewer)) this.#write(bytes);
       },
       close: () => {
-        if (this.#viewers.delete(viewer) && this.#viewers.size === 0) this.#disconnect();
+        if (this.#viewers.delete(viewer) && !this.isWatched) this.#disconnect();
       },
     };
   }
 
   /** Never rejects: a machine without a usable serial port must still start. */
   connect(): Promise<void> {
-    if (this.#stream || this.#viewers.size === 0) return Promise.resolve();
+    if (this.#stream || !this.isWatched) return Promise.resolve();
     clearTimeout(this.#retry);
     return (this.#opening ??= this.#open());
   }
@@ -79,7 +79,7 @@ export class ConsoleHub {
       this.#stream = undefined;
       this.#retryLater();
     });
-    if (this.#viewers.size === 0) this.#disconnect();
+    if (!this.isWatched) this.#disconnect();
     for (const bytes of typed) this.#write(bytes);
   }
 
