@@ -1,6 +1,6 @@
 ## template: jinja
 #cloud-config
-# Makes a hypervisor of a Debian 13 machine. Replace the key, the NATS URL and the tarball's URL.
+# Makes a hypervisor of a Debian 13 machine. Replace the NATS URL and the tarball's URL.
 # User data can be read from inside the machine, so let nobody else log in there.
 package_update: true
 packages:
@@ -18,13 +18,10 @@ packages:
   - xorriso
 
 write_files:
-  - path: /etc/softmetal/cluster.key
-    permissions: '0600'
-    content: REPLACE
   - path: /etc/softmetal/softmetal.env
     permissions: '0600'
     content: |
-      SOFTMETAL_NATS_URL=nats://softmetal:PASSWORD@nats.example.com:4222
+      SOFTMETAL_NATS_URL=tls://host.NAME:PASSWORD@nats.example.com:4222
       SOFTMETAL_BIND={{ ds.meta_data.local_ipv4 }}
 
 runcmd:

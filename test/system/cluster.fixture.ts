@@ -8,7 +8,8 @@ import { commandLine } from './cli.fixture';
 const READY = /"msg":"ready"/;
 
 /** NATS and a scheduler beside the test, and an agent and a gateway in each test host. A `command` is another build's. */
-export async function startCluster({ command = softmetal } = {}) {
+export async function startCluster({ command = softmetal, schedulerArgs = [] } = {}) {
+  const isCurrent = command === softmetal;
   const dir = scratchDir();
   const nats = await startNats();
   const keyFile = join(dir, 'cluster.key');
@@ -39,9 +40,11 @@ export async function startCluster({ command = softmetal } = {}) {
     running.push(host);
     await before?.(host);
     const stateDir = join(host.dir, 'state');
+    // Only where a first release takes part does a host get the cluster key.
+    const key = isCurrent && command === softmetal ? { SOFTMETAL_CLUSTER_KEY_FILE: undefined } : {};
     const launch = (service, ...more) =>
       host.spawn(command, [service, '--bind', host.address, ...more], {
-        env: { ...env, SOFTMETAL_STATE_DIR: stateDir },
+        env: { ...env, ...key, SOFTMETAL_STATE_DIR: stateDir },
       });
     const start = async (service, ...more) => {
       const process = launch(service, ...more);
@@ -77,7 +80,7 @@ export async function startCluster({ command = softmetal } = {}) {
     client,
     startService,
     addHost,
-    scheduler: await startService('scheduler'),
+    scheduler: await startService('scheduler', ...schedulerArgs),
     machines: async () => (await cli.get('machines')).items,
     async deleteFleets() {
       for (const { metadata } of (await cli.get('fleets')).items)

@@ -284,7 +284,7 @@ test('state files are private, and no password is in a log, an argument or the i
     });
     expect(found.stdout).toBe(host === first.host ? '' : join(stateDir, 'nats.url'));
     const { stdout } = await host.run('ps', ['-ewwo', 'args']);
-    for (const secret of [password, hv2.clusterKey]) expect(stdout).not.toContain(secret);
+    expect(stdout).not.toContain(password);
   }
 });
 

@@ -4,11 +4,12 @@ import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Command } from 'commander';
 import { flags, switchFlag } from '@softmetal/command-line';
-import { readClusterKey } from '@softmetal/credentials';
+import { Keyring } from '@softmetal/credentials';
 import { runService } from '@softmetal/service';
 import { clusterKeyPath } from '@softmetal/state-folder';
 import { GatewayModule, withSettings } from './gateway.module';
 import { enrolByMark } from './machines/enrolment';
+import { followKeyring } from './machines/key-changes';
 import { mediaFlags, type MediaSettings } from './media/settings';
 import { certificatesOf } from './ports/certificates';
 import { Ports } from './ports/ports';
@@ -20,6 +21,7 @@ import { startStandalone } from './standalone/standalone';
 interface Options extends MediaSettings, StandaloneFlags {
   stateDir: string;
   clusterKeyFile?: string;
+  removeClusterKey: boolean;
   libvirtUri: string;
   bind: string;
   bmcAddress?: string;
@@ -33,7 +35,10 @@ interface Options extends MediaSettings, StandaloneFlags {
 const program = new Command('bmc-gateway')
   .description("Serves Redfish and IPMI for this host's machines.")
   .addOption(flags.stateDir())
-  .addOption(flags.clusterKeyFile())
+  .addOption(flags.formerKeyFile())
+  .addOption(
+    switchFlag('--remove-cluster-key', 'delete that file once this host has keys of its own'),
+  )
   .addOption(flags.libvirtUri())
   .addOption(flags.bind())
   .addOption(flags.bmcAddress())
@@ -65,7 +70,14 @@ await runService(program, async () => {
     const config = await applyConfig(program);
     return startStandalone(options, config, (mode) => serve(options, mode));
   }
-  const key = await readClusterKey(clusterKeyPath(options));
+  const key = await Keyring.open(options);
   const ports = { ...options, certificates: await certificatesOf(key, options) };
-  return serve(options, { key, folder: options.stateDir, enrol: enrolByMark(key), ports });
+  const app = await serve(options, {
+    key,
+    folder: options.stateDir,
+    enrol: enrolByMark(key),
+    ports,
+  });
+  followKeyring(app, key, options.removeClusterKey ? clusterKeyPath(options) : undefined);
+  return app;
 });

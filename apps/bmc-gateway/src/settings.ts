@@ -1,4 +1,4 @@
-import type { ClusterKey } from '@softmetal/credentials';
+import type { BmcKey } from './bmc/account';
 import type { BmcPolicy } from './bmc/context';
 import type { Enrol } from './machines/enrolment';
 import type { MediaSettings } from './media/settings';
@@ -7,7 +7,7 @@ import type { HostPolicy } from './redfish/access/sessions';
 
 /** All that differs between a fleet's gateway and a standalone one. */
 export interface Mode {
-  key: ClusterKey;
+  key: BmcKey;
   /** The state of each BMC is stored under this folder. */
   folder: string;
   enrol: Enrol;

@@ -4,7 +4,7 @@ import { eventually, startHost } from '@softmetal/rig';
 import { LibvirtDomain } from '../src/libvirt/libvirt-domain';
 import { defineMachine } from './machines.fixture';
 
-const key = new ClusterKey(ClusterKey.generateSecret());
+const key = new ClusterKey('start race');
 
 let host, libvirt;
 beforeAll(async () => {

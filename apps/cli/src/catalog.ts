@@ -74,9 +74,9 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       load: async () => (await import('./commands/console')).serialConsole,
     },
     rotate: {
-      summary: 'give each machine of a fleet a new BMC password',
-      examples: ['rotate lab'],
-      load: async () => (await import('./commands/machine')).rotate,
+      summary: "replace a fleet's BMC passwords, or the cluster key",
+      examples: ['rotate lab', 'rotate --cluster-key'],
+      load: async () => (await import('./commands/rotate')).rotate,
     },
     vbmc: {
       summary: 'give existing domains IPMI, with the commands of virtualbmc',
@@ -106,7 +106,7 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       load: async () => (await import('./commands/credential')).credential,
     },
     host: {
-      summary: 'cordon, uncordon or retire a host',
+      summary: 'cordon, uncordon, retire or trust a host',
       examples: ['host cordon hv2', 'host retire hv2'],
       load: async () => (await import('./commands/host')).host,
     },

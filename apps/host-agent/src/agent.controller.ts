@@ -6,6 +6,7 @@ import {
   Image,
   Placement,
   RequestError,
+  SealedToHost,
   type ImageSize,
   type Power,
 } from '@softmetal/contracts';
@@ -14,6 +15,7 @@ import { Agent } from './agent';
 import { HostBackend } from './backend';
 import { AcceptedPlacement } from './placement/accepted-placement';
 import { assignmentsOf } from './placement/assignments';
+import { Secrets } from './secrets';
 import { BmcClient } from './self-test/bmc-client';
 import { SelfTests } from './self-test/self-tests';
 
@@ -32,6 +34,7 @@ export class AgentController {
     private readonly backend: HostBackend,
     private readonly selfTests: SelfTests,
     private readonly bmc: BmcClient,
+    private readonly secrets: Secrets,
   ) {}
 
   @EventPattern('softmetal.state.placement.*')
@@ -42,6 +45,12 @@ export class AgentController {
   @MessagePattern('softmetal.host.*.placement')
   placement(): Placement {
     return this.accepted.current;
+  }
+
+  @MessagePattern('softmetal.host.*.secrets')
+  async receiveSecrets(@Data(SealedToHost) message: SealedToHost): Promise<object> {
+    await this.secrets.receive(message);
+    return {};
   }
 
   @MessagePattern('softmetal.host.*.image')

@@ -2,13 +2,14 @@ import { EventEmitter } from 'node:events';
 import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
 import { bmcAddressOf } from '@softmetal/command-line';
 import type { MachineReport, Placement, Report } from '@softmetal/contracts';
-import { ClusterKey } from '@softmetal/credentials';
+import { Keyring } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Loop } from '@softmetal/retry';
 import { Operations } from '@softmetal/service';
-import { HostBackend, type HostState } from './backend';
+import { HostBackend, type HostState, NoSecretsError } from './backend';
 import { AcceptedPlacement, Installation } from './placement/accepted-placement';
 import { assignmentsOf } from './placement/assignments';
+import { Secrets } from './secrets';
 import { SelfTests } from './self-test/self-tests';
 import { Settings } from './settings';
 
@@ -27,7 +28,8 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
 
   constructor(
     private readonly settings: Settings,
-    private readonly key: ClusterKey,
+    private readonly keyring: Keyring,
+    private readonly secrets: Secrets,
     private readonly accepted: AcceptedPlacement,
     private readonly installation: Installation,
     private readonly backend: HostBackend,
@@ -46,6 +48,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
         : 'looking at the host',
     );
     backend.on('changed', this.loop.wake);
+    secrets.on('changed', this.loop.wake);
     selfTests.on('finished', this.loop.wake);
     // Nest's hooks would wait for NATS, and a host must recover from a reboot without it.
     this.loop.wake();
@@ -63,6 +66,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
         'the placement is for another installation: this host was reinstalled, or shares its name',
       );
     }
+    await this.secrets.awaitFor(placement);
     await this.accepted.offer(placement);
     if (this.accepted.refusal) this.logger.warn(this.accepted.refusal.message);
     this.loop.wake();
@@ -76,6 +80,8 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   private async pass(): Promise<void> {
     const { settings, backend } = this;
     const placement = this.accepted.current;
+    // This comes first, so that a receipt is reported only by a pass that had those secrets.
+    const [cluster, { keys, checks }] = [this.keyring.clusterId, await this.secrets.describe()];
     const { machines: statuses, ...host } = await this.converge(placement).catch((error: unknown) =>
       backend.describeOutage(placement, error),
     );
@@ -86,12 +92,14 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     });
     this.report = {
       format: 1,
-      cluster: this.key.id,
+      cluster,
+      keys,
       bmc: { address: bmcAddressOf(settings), redfishPort: settings.redfishPort },
       refusal: this.accepted.refusal,
       installation: this.installation.id,
       generation: placement.generation,
       ...host,
+      checks: [...host.checks, ...checks],
       machines: withTimestamps(machines, this.report?.machines ?? [], new Date()),
     };
     this.emit('report');
@@ -100,6 +108,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
   private async converge(placement: Placement): Promise<HostState> {
     const { backend, installation, selfTests } = this;
     await installation.confirm(() => backend.findInstallation());
+    if (this.keyring.clusterId === '') throw new NoSecretsError();
     // A self-test must not start a machine that is being removed.
     for (const { machine } of assignmentsOf(placement)) {
       if (machine.tombstone !== undefined) selfTests.cancel(machine.uuid);

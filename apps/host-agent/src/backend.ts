@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type {
+  Check,
   Image,
   ImageSize,
   MachineReport,
@@ -31,6 +32,17 @@ export interface HostState extends Pick<
   machines: ReadonlyMap<string, MachineStatus>;
 }
 
+/** A host that does not know its cluster's ID cannot tell its own machines from others'. */
+export class NoSecretsError extends Error {
+  override readonly message = 'the scheduler has not sent this host its secrets yet';
+  readonly check: Check = {
+    name: 'secrets',
+    result: 'failed',
+    detail: this.message,
+    remedy: 'if this lasts, upgrade the scheduler, or give this host the cluster key until then',
+  };
+}
+
 /**
  * The agent's only way to its machines. backend.fixture.ts has the tests that an implementation
  * must pass. It emits `changed` when another pass may find something new.
@@ -42,7 +54,7 @@ export abstract class HostBackend extends EventEmitter<{ changed: [] }> {
    */
   abstract converge(goal: Goal): Promise<HostState>;
 
-  /** Returns what is still known after a call failed in an outage. Any other error is thrown again. */
+  /** Returns what is still known in an outage, or without secrets. Any other error is thrown again. */
   abstract describeOutage(placement: Placement, error: unknown): Promise<HostState>;
 
   /** Returns the installation ID that existing machines were made with. */

@@ -1,14 +1,15 @@
 import { Logger, Module } from '@nestjs/common';
 import { Bus, placementInbox } from '@softmetal/bus';
 import { startMicroservice } from '@softmetal/bus/nest';
-import { ClusterKey, readClusterKey } from '@softmetal/credentials';
+import { Keyring } from '@softmetal/credentials';
 import { Operations, runService } from '@softmetal/service';
-import { clusterKeyPath, findNatsUrl } from '@softmetal/state-folder';
+import { findNatsUrl } from '@softmetal/state-folder';
 import { Agent } from './agent';
 import { AgentController } from './agent.controller';
 import { LibvirtModule } from './libvirt/libvirt-backend';
 import { AcceptedPlacement, Installation } from './placement/accepted-placement';
 import { Reporter } from './reporter';
+import { Secrets } from './secrets';
 import { BmcClient } from './self-test/bmc-client';
 import { SelfTests } from './self-test/self-tests';
 import { agentFolder, fromSettings, program, Settings } from './settings';
@@ -21,6 +22,7 @@ import { agentFolder, fromSettings, program, Settings } from './settings';
       AcceptedPlacement.open(agentFolder(settings), settings.hostName),
     ),
     fromSettings(Installation, (settings) => Installation.open(agentFolder(settings))),
+    Secrets,
     BmcClient,
     SelfTests,
     Agent,
@@ -35,7 +37,7 @@ await runService(program, async (operations) => {
   const url = await findNatsUrl(settings);
   const providers = [
     { provide: Settings, useValue: settings },
-    { provide: ClusterKey, useValue: await readClusterKey(clusterKeyPath(settings)) },
+    { provide: Keyring, useValue: await Keyring.open(settings) },
     { provide: Operations, useValue: operations },
   ];
   const bus = Bus.connect({ url, source: `/softmetal/hosts/${host}`, waitForServer: true });

@@ -13,13 +13,15 @@ import {
   type PageRequest,
   subjects,
 } from '@softmetal/contracts';
-import { authorityCertificate, ClusterKey } from '@softmetal/credentials';
+import { authorityCertificate } from '@softmetal/credentials';
 import { Commands } from './fleets/commands';
 import { Fleets } from './fleets/fleets';
 import { Hosts } from './fleets/hosts';
 import { Machines } from './fleets/machines';
 import { Recovery } from './recovery/recovery';
 import { Scheduler } from './schedule/scheduler';
+import { KeySource } from './secrets/key-source';
+import { Rotation } from './secrets/rotation';
 import { ClusterStore } from './state/cluster-store';
 import { listFleets } from './views/fleets';
 import { describeHost, listHosts } from './views/hosts';
@@ -50,7 +52,8 @@ export class QueriesController {
     private readonly fleets: Fleets,
     private readonly machines: Machines,
     private readonly hosts: Hosts,
-    private readonly key: ClusterKey,
+    private readonly rotation: Rotation,
+    private readonly source: KeySource,
   ) {}
 
   @Answers('fleets.list')
@@ -110,7 +113,12 @@ export class QueriesController {
 
   @Answers('cluster.ca')
   async ca() {
-    return { certificate: await authorityCertificate(this.key) };
+    return { certificate: await authorityCertificate(this.source.read()) };
+  }
+
+  @Answers('cluster.key')
+  keyStatus() {
+    return this.rotation.status();
   }
 }
 
@@ -121,6 +129,7 @@ export class CommandsController {
     private readonly commands: Commands,
     private readonly hosts: Hosts,
     private readonly recovery: Recovery,
+    private readonly rotation: Rotation,
   ) {}
 
   @Answers('fleet.apply')
@@ -176,6 +185,16 @@ export class CommandsController {
   @Answers('host.retire')
   retire(request: ApiRequest<'host.retire'>) {
     return this.scheduler.afterPlan(this.hosts.retire(request));
+  }
+
+  @Answers('host.trust')
+  trust({ name }: ApiRequest<'host.trust'>) {
+    return this.scheduler.afterPlan(this.hosts.pinKey(name, { replace: true }));
+  }
+
+  @Answers('cluster.rotate')
+  rotateKey(request: ApiRequest<'cluster.rotate'>) {
+    return this.scheduler.afterPlan(this.rotation.rotate(request));
   }
 
   @Answers('nodes.put')

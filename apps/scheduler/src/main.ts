@@ -1,10 +1,9 @@
 import { Logger, Module } from '@nestjs/common';
-import { Command } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { Bus, commandInbox, serverWarning } from '@softmetal/bus';
 import { startMicroservice } from '@softmetal/bus/nest';
-import { flag, flags, parsedBy } from '@softmetal/command-line';
+import { flag, flags, parseDuration, parsedBy, switchFlag } from '@softmetal/command-line';
 import { scalars } from '@softmetal/contracts';
-import { ClusterKey, readClusterKey } from '@softmetal/credentials';
 import { runService } from '@softmetal/service';
 import { clusterKeyPath, findNatsUrl } from '@softmetal/state-folder';
 import { CommandsController, QueriesController } from './controllers';
@@ -17,6 +16,9 @@ import { Machines } from './fleets/machines';
 import { Recovery } from './recovery/recovery';
 import { ImageSizes } from './schedule/image-sizes';
 import { Scheduler } from './schedule/scheduler';
+import { KeySource } from './secrets/key-source';
+import { Rotation } from './secrets/rotation';
+import { SecretsSender, SecretsSettings } from './secrets/secrets-sender';
 import { ClusterStore, SETTLE_MS } from './state/cluster-store';
 import { hostPhases } from './views/hosts';
 import { machinePhases } from './views/machines';
@@ -34,9 +36,17 @@ import { machinePhases } from './views/machines';
     Hosts,
     Machines,
     Recovery,
+    Rotation,
+    SecretsSender,
   ],
 })
 class SchedulerModule {}
+
+function parseLifetime(text: string): number {
+  const ms = parseDuration(text);
+  if (ms >= parseDuration('10s') && ms <= parseDuration('3650d')) return ms;
+  throw new InvalidArgumentError('Give a time from 10s to 3650d.');
+}
 
 const program = new Command('scheduler')
   .description('Takes fleets, places their machines, and publishes placement events.')
@@ -52,6 +62,17 @@ const program = new Command('scheduler')
     flag('--settle-seconds <seconds>', 'how long hosts get to report before the first plan')
       .argParser(parsedBy(scalars.integer(0, 45)))
       .default(6),
+  )
+  .addOption(
+    flag('--certificate-lifetime <time>', "of hosts' certificates, which are renewed halfway")
+      .argParser(parseLifetime)
+      .default(parseDuration('365d'), '365d'),
+  )
+  .addOption(
+    switchFlag(
+      '--pin-host-keys',
+      'keep each host to its first key, where hosts share a NATS login',
+    ),
   );
 
 await runService(program, async ({ readyUnless, measure }) => {
@@ -61,8 +82,10 @@ await runService(program, async ({ readyUnless, measure }) => {
     clusterKeyFile?: string;
     streamReplicas: number;
     settleSeconds: number;
+    certificateLifetime: number;
+    pinHostKeys: boolean;
   }>();
-  const key = await readClusterKey(clusterKeyPath(settings));
+  const key = await KeySource.open(clusterKeyPath(settings));
   const url = await findNatsUrl(settings);
   const bus = await Bus.connect({
     url,
@@ -74,7 +97,8 @@ await runService(program, async ({ readyUnless, measure }) => {
   const warning = serverWarning(bus.connection.info);
   if (warning !== undefined) new Logger('bus').warn(warning);
   const providers = [
-    { provide: ClusterKey, useValue: key },
+    { provide: KeySource, useValue: key },
+    { provide: SecretsSettings, useValue: settings },
     { provide: SETTLE_MS, useValue: settings.settleSeconds * 1000 },
   ];
   const app = await startMicroservice({ module: SchedulerModule, providers }, bus, {

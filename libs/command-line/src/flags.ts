@@ -50,6 +50,19 @@ export function parseLabels(list: string): Record<string, string> {
   );
 }
 
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+export function parseDuration(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text) * 1000;
+  if (!/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(text)) {
+    throw new InvalidArgumentError('Give a time such as 90s, 10m or 1h30m.');
+  }
+  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
+    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
+    0,
+  );
+}
+
 /** Flags that mean the same to `up` and to each service that takes them. */
 export const flags = {
   stateDir: () =>
@@ -60,6 +73,11 @@ export const flags = {
     flag('--nats-url <url>', "NATS servers, separated by commas (default: the state folder's)"),
   clusterKeyFile: () =>
     flag('--cluster-key-file <file>', 'the cluster key (default: cluster.key in the state folder)'),
+  formerKeyFile: () =>
+    flag(
+      '--cluster-key-file <file>',
+      'the cluster key, which a host needs only to upgrade from the first release (default: cluster.key in the state folder)',
+    ),
   libvirtUri: () =>
     flag(
       '--libvirt-uri <uri>',
@@ -122,6 +140,16 @@ export function bmcAddressOf({ bind, bmcAddress }: { bind: string; bmcAddress?: 
   const addresses = Object.values(networkInterfaces()).flatMap((list) => list ?? []);
   const outward = addresses.find(({ family, internal }) => family === 'IPv4' && !internal);
   return outward?.address ?? '127.0.0.1';
+}
+
+/** Every name by which a client may reach the gateway. Each guest adds a link-local address, which is none. */
+export function gatewayNamesOf(flags: { bind: string; bmcAddress?: string }): string[] {
+  const { bind } = flags;
+  const local = Object.values(networkInterfaces())
+    .flatMap((addresses) => addresses ?? [])
+    .flatMap(({ address, scopeid }) => (scopeid ? [] : address));
+  const bound = bind === '0.0.0.0' || bind === '::' ? local : [bind];
+  return [...new Set([bmcAddressOf(flags), ...bound, 'localhost', hostname()])];
 }
 
 function onOrOff(value: string): boolean {

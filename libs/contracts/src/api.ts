@@ -5,6 +5,7 @@ import { displayName } from './names';
 import { NodeFacts, Owner } from './placement';
 import { Power } from './report';
 import { dnsLabel, dnsName, integer } from './scalars';
+import { KeyStatus } from './secrets';
 import {
   CellView,
   FleetView,
@@ -122,6 +123,13 @@ export const api = {
     reply: z.object({ url: z.url(), token: z.string(), ca: z.string() }),
   },
   'cluster.ca': { request: z.object({}), reply: z.object({ certificate: z.string() }) },
+  'cluster.key': { request: z.object({}), reply: KeyStatus },
+  /** `version` is the one to reach, so that a request which is sent again rotates only once. */
+  'cluster.rotate': {
+    request: z.object({ version: integer(2, 1000) }),
+    reply: z.object({ version: z.int() }),
+  },
+  'host.trust': { request: z.object({ name: dnsName }), reply: z.object({ changed: z.boolean() }) },
   'machine.describe': {
     request: MachineRef,
     /** Either `machine`, or `unplaced` with its obstacles. */

@@ -14,6 +14,7 @@ import type { Network } from './network';
 export const FEATURES = [
   'bond-leg-macs',
   'disk-identity',
+  'host-key',
   'image-size',
   'ipv6',
   'network-zone',

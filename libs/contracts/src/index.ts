@@ -13,6 +13,7 @@ export * from './network';
 export * from './placement';
 export * from './quantity';
 export * from './report';
+export * from './secrets';
 export * from './subjects';
 export * from './views';
 export * as scalars from './scalars';

@@ -4,7 +4,7 @@ import { format, SealedCredentials } from './placement';
 
 const Mark = z.object({
   format,
-  /** Names the cluster key, so that two installations on one host leave each other alone. */
+  /** The cluster's ID, so that two installations on one host leave each other alone. */
   cluster: z.string(),
   namespace: z.string(),
   fleet: z.string(),

@@ -12,6 +12,8 @@ export const SealedCredentials = z.object({
   sealedPassword: z.string().optional(),
   /** How often the derived passwords have been changed. */
   rotation: z.int().optional(),
+  /** The version of the cluster key under which the passwords were last set. The default is 1. */
+  keyVersion: z.int().optional(),
 });
 export type SealedCredentials = z.infer<typeof SealedCredentials>;
 
@@ -61,6 +63,8 @@ export const HostPolicy = z.object({
   /** Whether the host's placement comes from a backup, and the host has not reported since. */
   unconfirmed: z.boolean().optional(),
   node: NodeFacts.optional(),
+  /** Under --pin-host-keys, identifies the only key that the host's secrets are sealed to. */
+  pinnedKey: z.string().optional(),
 });
 export type HostPolicy = z.infer<typeof HostPolicy>;
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Host } from './host';
 import { format } from './placement';
+import { HostKeys } from './secrets';
 
 export const Power = z.enum(['On', 'Off']);
 export type Power = z.infer<typeof Power>;
@@ -50,8 +51,10 @@ export type MachineReport = z.infer<typeof MachineReport>;
 export const Report = z.object({
   format,
   host: Host,
-  /** Names the cluster key that the host holds. */
+  /** The cluster's ID. It is empty until a new host has been sent its secrets. */
   cluster: z.string(),
+  /** The first release's agent has none. */
+  keys: HostKeys.optional(),
   installation: z.string().regex(/^[0-9a-f]+$/),
   checks: z.array(Check),
   /** Where clients reach the host's gateway, and its port for all machines. */

@@ -23,6 +23,7 @@ export const subjects = {
   placement: (host: string) => `softmetal.state.placement.${subjectToken(host)}`,
   hostImage: (host: string) => `softmetal.host.${subjectToken(host)}.image`,
   hostPlacement: (host: string) => `softmetal.host.${subjectToken(host)}.placement`,
+  hostSecrets: (host: string) => `softmetal.host.${subjectToken(host)}.secrets`,
   hostPower: (host: string) => `softmetal.host.${subjectToken(host)}.power`,
 };
 

@@ -118,6 +118,10 @@ export const HostView = Host.extend({
   bridgeIp: z.string().optional(),
   networks: z.array(HostNetwork).optional(),
   checks: z.array(Check),
+  /** The version of the cluster key that its secrets come from. It is absent until it has some. */
+  keyVersion: z.int().optional(),
+  /** Whether the host can read the cluster key, which only a scheduler's host needs to. */
+  holdsClusterKey: z.boolean().optional(),
 });
 export type HostView = z.infer<typeof HostView>;
 

@@ -1,35 +1,48 @@
 /**
- * The cluster's certificate authority. Its key is derived from the cluster key, so every service
- * that holds that key can issue and verify certificates without asking another.
+ * Certificate authorities whose keys are derived from a secret, so that none is ever stored. The
+ * cluster has one for clients, and each host has one for our own connections to its gateway.
  */
-import { createECDH, KeyObject, randomBytes, webcrypto } from 'node:crypto';
+import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import 'reflect-metadata';
+import { p256 } from '@noble/curves/nist.js';
 import * as x509 from '@peculiar/x509';
-import type { ClusterKey } from './cluster-key';
+import type { SecretKey } from './secret-key';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 
-/** The dates are fixed, so that all copies of the CA certificate are interchangeable. */
+/** The dates are fixed, so that a CA's certificate is the same whenever it is made. */
 const VALIDITY = { notBefore: new Date('2020-01-01Z'), notAfter: new Date('2099-12-31Z') };
 
 /**
- * A client that asks for this TLS server name gets a certificate from the cluster's CA, even from
+ * Our own clients ask for this TLS server name, and get a certificate from the host's CA even from
  * a gateway that has been given the user's own. RFC 6761 keeps the name out of the DNS.
  */
 export const CLUSTER_SERVER_NAME = 'bmc.softmetal.invalid';
 
 const DAY_MS = 86_400_000;
 
-const authorityName = (key: ClusterKey): string => `CN=softmetal CA ${key.id}`;
+/** Each version of the key gives the CA another key pair, under the same name. */
+interface AuthorityKey {
+  id: string;
+  versions: readonly SecretKey[];
+}
 
-async function authorityKeys(key: ClusterKey): Promise<webcrypto.CryptoKeyPair> {
-  const scalar = key.derive('certificate-authority');
-  // Clearing the top bit keeps the scalar below the order of the curve.
-  scalar.writeUInt8(scalar.readUInt8(0) & 0x7f, 0);
-  const curve = createECDH('prime256v1');
-  curve.setPrivateKey(scalar);
-  const point = curve.getPublicKey();
+interface Authority {
+  name: string;
+  keys: webcrypto.CryptoKeyPair;
+  /** Signs as RFC 6979 says. WebCrypto's own signatures are random. */
+  signer: Parameters<typeof x509.X509CertificateGenerator.create>[1];
+  certificate: string;
+  /** Certificates in which each earlier version vouches for the next, newest first. */
+  links: string;
+}
+
+const pemOf = (certificate: x509.X509Certificate): string => `${certificate.toString('pem')}\n`;
+
+async function keysOf(key: SecretKey): Promise<Pick<Authority, 'keys' | 'signer'>> {
+  const { scalar, pair } = key.deriveKeyPair('certificate-authority');
+  const point = pair.getPublicKey();
   const publicJwk = {
     kty: 'EC',
     crv: 'P-256',
@@ -37,47 +50,88 @@ async function authorityKeys(key: ClusterKey): Promise<webcrypto.CryptoKeyPair> 
     y: point.toString('base64url', 33),
   };
   const privateJwk = { ...publicJwk, d: scalar.toString('base64url') };
-  return {
-    publicKey: await webcrypto.subtle.importKey('jwk', publicJwk, ALGORITHM, true, ['verify']),
-    privateKey: await webcrypto.subtle.importKey('jwk', privateJwk, ALGORITHM, false, ['sign']),
+  const { subtle } = webcrypto;
+  const keys = {
+    publicKey: await subtle.importKey('jwk', publicJwk, ALGORITHM, true, ['verify']),
+    privateKey: await subtle.importKey('jwk', privateJwk, ALGORITHM, false, ['sign']),
   };
+  const sign = (_algorithm: unknown, _key: unknown, data: ArrayBuffer) =>
+    Promise.resolve(p256.sign(new Uint8Array(data), new Uint8Array(scalar)).buffer);
+  // The generator calls only these two functions of the provider that it is given.
+  const signer = { subtle: { exportKey: subtle.exportKey.bind(subtle), sign } };
+  return { keys, signer: signer as unknown as Authority['signer'] };
 }
 
-/** The certificate that clients trust, in PEM. */
-export async function authorityCertificate(key: ClusterKey): Promise<string> {
-  const keys = await authorityKeys(key);
-  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    serialNumber: '01',
-    name: authorityName(key),
-    ...VALIDITY,
-    keys,
-    signingAlgorithm: ALGORITHM,
-    extensions: [
+async function makeAuthority(key: SecretKey, before: AuthorityKey): Promise<Authority> {
+  const own = { name: `CN=softmetal CA ${before.id}`, ...(await keysOf(key)) };
+  const { name, keys } = own;
+  const version = before.versions.length + 1;
+  const signedBy = async (issuer: typeof own, serial: number, ...more: x509.Extension[]) => {
+    const extensions = [
       new x509.BasicConstraintsExtension(true, 0, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
-    ],
-  });
-  return `${certificate.toString('pem')}\n`;
+      ...more,
+    ];
+    const fields = {
+      serialNumber: serial.toString(16).padStart(2, '0'),
+      subject: name,
+      issuer: name,
+      ...VALIDITY,
+      publicKey: keys.publicKey,
+      signingKey: issuer.keys.privateKey,
+      signingAlgorithm: ALGORITHM,
+      extensions,
+    };
+    return pemOf(await x509.X509CertificateGenerator.create(fields, issuer.signer));
+  };
+  const certificate = await signedBy(own, 2 * version - 1);
+  if (version === 1) return { ...own, certificate, links: '' };
+
+  // A certificate that is issued under its own name does not count in a path's length (RFC 5280, 6.1).
+  const former = await authorityOf(before);
+  const formerId = await x509.AuthorityKeyIdentifierExtension.create(former.keys.publicKey);
+  const link = await signedBy(former, 2 * version - 2, formerId);
+  return { ...own, certificate, links: link + former.links };
 }
 
-/** A new key and server certificate, in PEM, for the given addresses and host names. */
+const authorities = new WeakMap<SecretKey, Promise<Authority>>();
+
+function authorityOf({ id, versions }: AuthorityKey): Promise<Authority> {
+  const key = versions.at(-1);
+  if (!key) throw new Error('a CA needs a key');
+  const authority =
+    authorities.get(key) ?? makeAuthority(key, { id, versions: versions.slice(0, -1) });
+  authorities.set(key, authority);
+  return authority;
+}
+
+/** The certificate that clients trust, in PEM. */
+export async function authorityCertificate(key: AuthorityKey): Promise<string> {
+  return (await authorityOf(key)).certificate;
+}
+
+/**
+ * A new key and server certificate, in PEM, for the given addresses and host names. The certificate
+ * comes with the chain that leads to every earlier version of the CA. The default lifetime is for a
+ * key that lives only as long as its process.
+ */
 export async function issueServerCertificate(
-  key: ClusterKey,
+  key: AuthorityKey,
   names: readonly string[],
+  lifetimeMs = 3650 * DAY_MS,
 ): Promise<{ key: string; cert: string }> {
-  const authority = await authorityKeys(key);
+  const authority = await authorityOf(key);
   const server = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const certificate = await x509.X509CertificateGenerator.create({
     serialNumber: `01${randomBytes(15).toString('hex')}`,
     subject: 'CN=softmetal BMC',
-    issuer: authorityName(key),
-    // The certificate is valid from yesterday, for clients whose clocks are behind. The key lives
-    // only as long as the process.
+    issuer: authority.name,
+    // The certificate is valid from yesterday, for clients whose clocks are behind.
     notBefore: new Date(Date.now() - DAY_MS),
-    notAfter: new Date(Date.now() + 3650 * DAY_MS),
+    notAfter: new Date(Date.now() + lifetimeMs),
     publicKey: server.publicKey,
-    signingKey: authority.privateKey,
+    signingKey: authority.keys.privateKey,
     signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
@@ -87,11 +141,11 @@ export async function issueServerCertificate(
         names.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value })),
       ),
       await x509.SubjectKeyIdentifierExtension.create(server.publicKey),
-      await x509.AuthorityKeyIdentifierExtension.create(authority.publicKey),
+      await x509.AuthorityKeyIdentifierExtension.create(authority.keys.publicKey),
     ],
   });
   return {
     key: KeyObject.from(server.privateKey).export({ type: 'pkcs8', format: 'pem' }).toString(),
-    cert: `${certificate.toString('pem')}\n`,
+    cert: pemOf(certificate) + authority.links,
   };
 }

@@ -1,14 +1,11 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
-import type { SealedCredentials } from '@softmetal/contracts';
+import { createHash } from 'node:crypto';
+import type { MachineSecrets, SealedCredentials } from '@softmetal/contracts';
+import { SecretKey, VersionedKey } from './secret-key';
 
 export interface Login {
   username: string;
   password: string;
 }
-
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
-const SEAL_PREFIX = 'v1.';
 
 /** The alphabet has no character that a shell, a URL or an option parser treats specially. */
 const PASSWORD_ALPHABET = 'abcdefghijkmnpqrstuvwxyz23456789';
@@ -16,74 +13,67 @@ const PASSWORD_ALPHABET = 'abcdefghijkmnpqrstuvwxyz23456789';
 /** 80 bits. Sixteen bytes is the longest password that every IPMI version and client takes. */
 const PASSWORD_LENGTH = 16;
 
-/** The one secret of an installation. Every other is derived from it, or sealed with it. */
-export class ClusterKey {
-  /** Identifies the key without revealing anything of it. */
-  readonly id: string;
+/** VNC uses only eight characters. libvirt keeps them in the clear, so they are not the BMC's. */
+const VNC_PASSWORD_LENGTH = 8;
 
-  readonly #secret: string;
+const passwordFrom = (bytes: Buffer, length: number): string =>
+  [...bytes.subarray(0, length)]
+    .map((byte) => PASSWORD_ALPHABET[byte % PASSWORD_ALPHABET.length])
+    .join('');
 
-  constructor(secret: string) {
-    this.#secret = secret;
-    this.id = this.derive('id').toString('hex', 0, 8);
+export function credentialsDigest(credentials: SealedCredentials): string {
+  const { username, sealedPassword, rotation, keyVersion } = credentials;
+  const text = JSON.stringify([username, sealedPassword, rotation, keyVersion]);
+  return createHash('sha256').update(text).digest('base64url').slice(0, 12);
+}
+
+/** The scheduler's secret. Passwords, tokens and the CA are derived from it, or sealed with it. */
+export class ClusterKey extends VersionedKey {
+  readonly versions: readonly [SecretKey, ...SecretKey[]];
+
+  constructor(first: string, ...rotated: string[]) {
+    super();
+    this.versions = [new SecretKey(first), ...rotated.map((secret) => new SecretKey(secret))];
   }
 
-  static generateSecret(): string {
-    return randomBytes(32).toString('base64');
+  /** The cluster's ID, which no rotation changes. */
+  get id(): string {
+    return this.versions[0].id;
   }
 
-  /** 32 bytes for one purpose. The purposes are part of the stored format. */
-  derive(purpose: string, subject = ''): Buffer {
-    return createHmac('sha256', this.#secret).update(`softmetal/${purpose}\0${subject}`).digest();
-  }
-
-  /**
-   * AES-256-GCM with a nonce derived from the text, so that applying a fleet again stores the
-   * same bytes. All that this reveals is which sealed texts are equal.
-   */
-  seal(text: string): string {
-    const nonce = this.derive('seal-nonce', text).subarray(0, NONCE_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', this.derive('seal'), nonce);
-    const sealed = Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]);
-    return SEAL_PREFIX + sealed.toString('base64url');
-  }
-
-  unseal(sealed: string): string {
-    const bytes = Buffer.from(sealed.slice(SEAL_PREFIX.length), 'base64url');
-    try {
-      const nonce = bytes.subarray(0, NONCE_BYTES);
-      const decipher = createDecipheriv('aes-256-gcm', this.derive('seal'), nonce, {
-        authTagLength: TAG_BYTES,
-      });
-      decipher.setAuthTag(bytes.subarray(-TAG_BYTES));
-      const body = decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES));
-      return Buffer.concat([body, decipher.final()]).toString();
-    } catch (cause) {
-      throw new Error('a sealed password is damaged, or was sealed with another cluster key', {
-        cause,
-      });
-    }
+  /** The number of the newest version. The first is 1. */
+  get version(): number {
+    return this.versions.length;
   }
 
   /** Lets our own services use a machine's BMC, whatever its password has been changed to. */
-  operatorToken(machineUuid: string): string {
-    return this.derive('operator-token', machineUuid).toString('base64url');
+  operatorToken(machineUuid: string, version = this.version): string {
+    return this.at(version).derive('operator-token', machineUuid).toString('base64url');
   }
 
-  loginFor(machineUuid: string, { username, sealedPassword, rotation }: SealedCredentials): Login {
+  loginFor(machineUuid: string, credentials: SealedCredentials): Login {
+    const { username, sealedPassword, rotation, keyVersion } = credentials;
     if (sealedPassword !== undefined) return { username, password: this.unseal(sealedPassword) };
     const subject = rotation ? `${machineUuid}/${rotation}` : machineUuid;
-    return { username, password: this.password('bmc-password', subject, PASSWORD_LENGTH) };
+    const bytes = this.at(keyVersion).derive('bmc-password', subject);
+    return { username, password: passwordFrom(bytes, PASSWORD_LENGTH) };
   }
 
-  /** VNC uses only eight characters. libvirt keeps them in the clear, so they are not the BMC's. */
-  vncPassword(machineUuid: string): string {
-    return this.password('vnc-password', machineUuid, 8);
+  secretsFor(machineUuid: string, credentials: SealedCredentials): MachineSecrets {
+    const vnc = this.at(credentials.keyVersion).derive('vnc-password', machineUuid);
+    return {
+      ...this.loginFor(machineUuid, credentials),
+      vncPassword: passwordFrom(vnc, VNC_PASSWORD_LENGTH),
+      token: this.operatorToken(machineUuid),
+      credentials: credentialsDigest(credentials),
+    };
   }
 
-  private password(purpose: string, subject: string, length: number): string {
-    return [...this.derive(purpose, subject).subarray(0, length)]
-      .map((byte) => PASSWORD_ALPHABET[byte % PASSWORD_ALPHABET.length])
-      .join('');
+  at(version = 1): SecretKey {
+    const key = this.versions[version - 1];
+    if (key) return key;
+    throw new Error(
+      `version ${version} of the cluster key is needed, and this copy ends at ${this.version}`,
+    );
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync, statSync } from 'node:fs';
 import { mkdir, open, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
@@ -34,7 +35,10 @@ export async function readIfPresent(path: string): Promise<string | undefined> {
  */
 export async function readRecord<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
   const text = await readIfPresent(path);
-  if (text === undefined) return undefined;
+  return text === undefined ? undefined : parseRecord(path, text, schema);
+}
+
+export function parseRecord<T>(path: string, text: string, schema: z.ZodType<T>): T {
   try {
     return schema.parse(JSON.parse(text));
   } catch (cause) {
@@ -45,4 +49,20 @@ export async function readRecord<T>(path: string, schema: z.ZodType<T>): Promise
 
 export function writeRecord(path: string, record: object): Promise<void> {
   return writeDurably(path, `${JSON.stringify(record)}\n`);
+}
+
+/** Returns a function that gives a file's content, if it exists. It parses again only after a change. */
+export function cachedFile<T>(
+  path: string,
+  parse: (text: string, path: string) => T,
+): () => T | undefined {
+  let cached: { version: string; value: T } | undefined;
+  return () => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) return undefined;
+    const version = `${stats.ino} ${stats.ctimeMs} ${stats.size}`;
+    if (cached?.version !== version)
+      cached = { version, value: parse(readFileSync(path, 'utf8'), path) };
+    return cached.value;
+  };
 }

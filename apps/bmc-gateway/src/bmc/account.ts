@@ -1,10 +1,13 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import * as z from 'zod';
-import type { ClusterKey, Login } from '@softmetal/credentials';
+import type { Login, VersionedKey } from '@softmetal/credentials';
 import { UnsupportedError } from './errors';
 
 /** IPMI 2.0 takes no longer password. */
 const MAX_PASSWORD_BYTES = 20;
+
+/** Seals what a BMC stores, and knows the login of our own services. */
+export type BmcKey = VersionedKey & { operatorToken(uuid: string): string | undefined };
 
 export const ChangedPassword = z.object({
   sealed: z.string(),
@@ -29,14 +32,13 @@ export const digestOf = ({ username, password }: Login): Buffer =>
 export class Account {
   #given: Login | undefined;
   #current: { login: Login; digest: Buffer } | undefined;
-  readonly operatorDigest: Buffer;
+  /** This is undefined while the machine has no token. */
+  operatorDigest: Buffer | undefined;
 
   constructor(
-    private readonly key: ClusterKey,
-    uuid: string,
-  ) {
-    this.operatorDigest = sha256(key.operatorToken(uuid));
-  }
+    private readonly key: BmcKey,
+    private readonly uuid: string,
+  ) {}
 
   get login(): Login | undefined {
     return this.#current?.login;
@@ -45,6 +47,8 @@ export class Account {
   /** Returns whether the login has changed. */
   set(given: Login | undefined, changed: ChangedPassword | undefined): boolean {
     this.#given = given;
+    const token = this.key.operatorToken(this.uuid);
+    this.operatorDigest = token === undefined ? undefined : sha256(token);
     const login =
       given && changed && this.applies(changed)
         ? { ...given, password: this.key.unseal(changed.sealed) }
@@ -60,7 +64,18 @@ export class Account {
   }
 
   applies({ over }: ChangedPassword): boolean {
-    return this.#given !== undefined && over === this.#nameOf(this.#given);
+    const given = this.#given;
+    return given !== undefined && this.key.versions.some((key) => over === nameOf(given, key));
+  }
+
+  /**
+   * Returns a stored password as it should be stored now: under the newest key, or not at all if it
+   * no longer applies. One that no key opens is kept, in case its key comes back.
+   */
+  migrate(changed: ChangedPassword): ChangedPassword | undefined {
+    const password = this.key.open(changed.sealed);
+    if (password === undefined) return changed;
+    return this.applies(changed) ? this.seal(password) : undefined;
   }
 
   accepts(loginDigest: Buffer): boolean {
@@ -68,7 +83,7 @@ export class Account {
   }
 
   acceptsOperatorToken(token: string): boolean {
-    return timingSafeEqual(sha256(token), this.operatorDigest);
+    return this.operatorDigest !== undefined && timingSafeEqual(sha256(token), this.operatorDigest);
   }
 
   seal(password: string): ChangedPassword {
@@ -76,10 +91,9 @@ export class Account {
     if (!password || password.includes('\0') || Buffer.byteLength(password) > MAX_PASSWORD_BYTES) {
       throw new UnsupportedError(`a password has 1 to ${MAX_PASSWORD_BYTES} bytes, and no NUL`);
     }
-    return { sealed: this.key.seal(password), over: this.#nameOf(this.#given) };
-  }
-
-  #nameOf({ username, password }: Login): string {
-    return this.key.derive('bmc-login', `${username}\0${password}`).toString('base64url');
+    return { sealed: this.key.seal(password), over: nameOf(this.#given, this.key.newest) };
   }
 }
+
+const nameOf = ({ username, password }: Login, key: BmcKey['newest']): string =>
+  key.derive('bmc-login', `${username}\0${password}`).toString('base64url');

@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
-import type { ClusterKey, Login } from '@softmetal/credentials';
-import { Account } from './account';
+import { isDeepStrictEqual } from 'node:util';
+import type { Login } from '@softmetal/credentials';
+import { Account, type BmcKey } from './account';
 import {
   attributesOf,
   changedBios,
@@ -46,7 +47,7 @@ export interface BmcParts {
   domain: DomainControl;
   files: MachineFiles;
   store: Pick<StateStore, 'write'>;
-  key: ClusterKey;
+  key: BmcKey;
   policy?: BmcPolicy;
   /** Receives the failures that happen outside any request. */
   onError: (error: unknown) => void;
@@ -64,6 +65,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
   readonly #bay: MediaBay;
   readonly #configurator: Configurator;
   readonly #domain: DomainControl;
+  readonly #key: BmcKey;
   #awayUntilMs = 0;
   #started: { from: [Machine, BmcState['startedBios']]; machine: Machine } | undefined;
   #identifyUntilMs = 0;
@@ -75,6 +77,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
     this.setMaxListeners(0);
     const { domain, files, store, key, policy = DEFAULT_POLICY, onError } = parts;
     this.#domain = domain;
+    this.#key = key;
     this.#context = new BmcContext(machine, state, store, policy, (entry) =>
       this.emit('logged', entry),
     );
@@ -119,10 +122,11 @@ export class Bmc extends EventEmitter<BmcEvents> {
   /** Takes over a changed definition. A new login replaces a changed password. */
   async update(machine: Machine, login: Login | undefined): Promise<void> {
     this.#context.machine = machine;
-    const { password } = this.#context.state;
-    if (this.#account.set(login, password)) this.emit('login');
-    if (!password || this.#account.applies(password)) return;
-    await this.#save({ password: undefined });
+    const context = this.#context;
+    if (this.#account.set(login, context.state.password)) this.emit('login');
+    const { password, subscriptions } = context.state;
+    if (isDeepStrictEqual(this.#migrated(), { password, subscriptions })) return;
+    await context.serialize(() => context.save(this.#migrated()));
   }
 
   power(): Promise<Power> {
@@ -325,7 +329,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
     return this.#account.accepts(loginDigest);
   }
 
-  get operatorDigest(): Buffer {
+  get operatorDigest(): Buffer | undefined {
     return this.#account.operatorDigest;
   }
 
@@ -365,6 +369,18 @@ export class Bmc extends EventEmitter<BmcEvents> {
     await Promise.all([this.#context.retire(), this.#cancelDownloads('the BMC is stopping')]);
     this.chassis.close();
     this.emit('retired');
+  }
+
+  /** The stored secrets, under the newest key. */
+  #migrated(): Pick<BmcState, 'password' | 'subscriptions'> {
+    const { password, subscriptions } = this.#context.state;
+    return {
+      password: password && this.#account.migrate(password),
+      subscriptions: subscriptions.map((each) => ({
+        ...each,
+        sealedHeaders: this.#key.reseal(each.sealedHeaders),
+      })),
+    };
   }
 
   #restart(): void {

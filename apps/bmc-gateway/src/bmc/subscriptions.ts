@@ -9,7 +9,7 @@ export const Subscription = z.object({
   url: z.string(),
   /** The subscriber's own text, which each event repeats. */
   context: z.string(),
-  /** A JSON object, sealed with the cluster key, because a header may hold a token. */
+  /** A JSON object, which is sealed because a header may hold a token. */
   sealedHeaders: z.string(),
   verifyCertificate: z.boolean(),
   /** The subscriber's filters, in Redfish's terms. An empty one lets everything through. */

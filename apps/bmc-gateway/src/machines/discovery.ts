@@ -13,7 +13,7 @@ import { Settings } from '../settings';
 import { BmcFactory } from './bmc-factory';
 import { Recovery } from './recovery';
 import { Registry } from './registry';
-import { MachineSource } from './source';
+import { type Definition, MachineSource } from './source';
 
 /** Bounds how long a change that raises no lifecycle event, such as `virsh metadata`, goes unseen. */
 const FULL_PASS_MS = 60_000;
@@ -30,6 +30,7 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   /** The UUIDs whose definitions have changed. If there are none, a pass reads every machine. */
   private readonly changed = new Set<string>();
 
+  private readonly marked = new Map<string, Definition>();
   private missedEvents = true;
   private readonly serialize = pLimit(1);
   private readonly loop = new Loop({
@@ -69,6 +70,16 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
     return this.serialize(() => {
       this.missedEvents = true;
       return this.pass();
+    });
+  }
+
+  /** Does the same for the marked machines as they were last read, without asking the source. */
+  enrolAgain(): Promise<void> {
+    return this.serialize(async () => {
+      for (const [uuid, definition] of this.marked) {
+        // A machine that this fails for fails in the next pass too, which logs why.
+        await this.serve(uuid, definition).catch(() => this.onChanged(uuid));
+      }
     });
   }
 
@@ -129,6 +140,12 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async update(uuid: string): Promise<void> {
     const definition = await this.source.describe(uuid);
+    if (definition?.mark) this.marked.set(uuid, definition);
+    else this.marked.delete(uuid);
+    await this.serve(uuid, definition);
+  }
+
+  private async serve(uuid: string, definition: Definition | undefined): Promise<void> {
     const enrolment = definition && this.settings.mode.enrol(definition);
     let bmc = this.registry.get(uuid);
     if (!enrolment) {

@@ -1,4 +1,4 @@
-import type { ClusterKey, Login } from '@softmetal/credentials';
+import type { Keyring, Login } from '@softmetal/credentials';
 import type { Machine } from '../bmc/machine';
 import type { Endpoints } from './registry';
 import type { Definition } from './source';
@@ -22,10 +22,12 @@ function endpointsOf({ address, port }: { address?: string; port: number }): End
 }
 
 /** Serves the domains that this cluster's agent has marked. */
-export function enrolByMark(key: ClusterKey): Enrol {
+export function enrolByMark(keyring: Keyring): Enrol {
   return ({ machine, mark }) => {
-    if (mark?.cluster !== key.id) return undefined;
-    const login = key.loginFor(machine.uuid, mark.bmc);
+    if (mark?.cluster !== keyring.clusterId) return undefined;
+    const secrets = keyring.secretsFor(machine.uuid, mark.bmc);
+    if (!secrets) throw new Error('the scheduler has not sent this host its password yet');
+    const login = { username: secrets.username, password: secrets.password };
     return { machine, login, endpoints: endpointsOf(mark.bmc) };
   };
 }

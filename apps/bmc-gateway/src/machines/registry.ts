@@ -99,7 +99,8 @@ export class Registry extends EventEmitter<{ changed: []; served: [bmc: Bmc] }> 
     this.indexedKeys.delete(bmc);
     if (this.get(bmc.machine.uuid) !== bmc) return;
 
-    const current = [keys.name(bmc.machine.name), keys.operator(bmc.operatorDigest)];
+    const current = [keys.name(bmc.machine.name)];
+    if (bmc.operatorDigest) current.push(keys.operator(bmc.operatorDigest));
     if (bmc.machine.plainName) current.push(keys.plainName(bmc.machine.plainName));
     if (bmc.login) current.push(keys.login(digestOf(bmc.login)));
     for (const key of current) this.index.set(key, (this.index.get(key) ?? new Set()).add(bmc));

@@ -1,41 +1,50 @@
-import { hostname, networkInterfaces } from 'node:os';
-import { createSecureContext, type TlsOptions } from 'node:tls';
+import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
+import { gatewayNamesOf } from '@softmetal/command-line';
 import {
   CLUSTER_SERVER_NAME,
-  type ClusterKey,
   issueServerCertificate,
+  type Keyring,
   type OwnCertificateFlags,
   readOwnCertificate,
 } from '@softmetal/credentials';
 
-/** Returns the certificate for a machine's own address or, without an address, for the host's. */
-export type Certificates = (address?: string) => Promise<TlsOptions>;
+export interface Certificates {
+  /** Returns the certificate for a machine's own address or, without an address, for the host's. */
+  at(address?: string): Promise<SecureContextOptions>;
+  /** Returns the certificate for a client that asks for a server name, if it gets another. */
+  named?(name: string): SecureContext | undefined;
+}
 
 interface CertificateFlags extends OwnCertificateFlags {
   bind: string;
   bmcAddress?: string;
 }
 
-/** Every name by which a client may reach the gateway. */
-function hostNames({ bind, bmcAddress }: CertificateFlags): string[] {
-  const everywhere = bind === '0.0.0.0' || bind === '::';
-  const local = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
-  const bound = everywhere ? local.map(({ address }) => address) : [bind];
-  return [...new Set([bmcAddress ?? 'localhost', ...bound, 'localhost', hostname()])];
-}
-
 /**
- * Clients get the user's certificate if there is one, and otherwise the cluster's. Our own clients
- * always get the cluster's.
+ * Clients get the user's certificate if there is one, and otherwise the one that the scheduler has
+ * sent. Until it has, the gateway issues its own: from the cluster's CA if it can read that key.
  */
 export async function certificatesOf(
-  key: ClusterKey,
+  keyring: Keyring,
   flags: CertificateFlags,
 ): Promise<Certificates> {
   const own = await readOwnCertificate(flags);
-  const cluster = createSecureContext(await issueServerCertificate(key, [CLUSTER_SERVER_NAME]));
-  return async (address) => ({
-    ...(own ?? (await issueServerCertificate(key, address ? [address] : hostNames(flags)))),
-    SNICallback: (name, use) => use(null, name === CLUSTER_SERVER_NAME ? cluster : undefined),
-  });
+  const { hostKey, clusterKey = hostKey } = keyring;
+  const [ofHost, ofCluster] = await Promise.all(
+    [hostKey, clusterKey].map(async (key) =>
+      createSecureContext(await issueServerCertificate(key, [CLUSTER_SERVER_NAME])),
+    ),
+  );
+  return {
+    at: async (address) =>
+      own ??
+      keyring.secrets?.tls ??
+      issueServerCertificate(
+        keyring.clusterKey ?? hostKey,
+        address ? [address] : gatewayNamesOf(flags),
+      ),
+    // A first-release agent or scheduler knows no host's CA, and leads to no secrets either.
+    named: (name) =>
+      name === CLUSTER_SERVER_NAME ? (keyring.secrets ? ofHost : ofCluster) : undefined,
+  };
 }

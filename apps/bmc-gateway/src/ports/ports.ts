@@ -50,7 +50,8 @@ export class Ports implements OnModuleDestroy {
   /** The ports that could not be opened, and why. */
   private failing = new Map<string, Port & { cause: string }>();
   private retry: NodeJS.Timeout | undefined;
-  private hostTls: TlsServer | undefined;
+  /** By a machine's own address. The host's server has none. */
+  private readonly tlsServers = new Map<string | undefined, TlsServer>();
   private readonly console = consoleServer((socket, uuid) => {
     const [scope, bmc] = [this.scopeOf(socket), this.registry.get(uuid)];
     return scope === 'host' || scope === bmc ? bmc : undefined;
@@ -84,6 +85,14 @@ export class Ports implements OnModuleDestroy {
   /** Resolves once every port that the registry now calls for has been tried. */
   settle(): Promise<void> {
     return this.serialize(() => this.pass());
+  }
+
+  /** Open connections go on, and new ones get the present certificates. */
+  renewCertificates(): Promise<void> {
+    return this.serialize(async () => {
+      for (const [address, server] of this.tlsServers)
+        server.setSecureContext(await this.settings.mode.ports.certificates.at(address));
+    });
   }
 
   /** Why one of a scope's ports is not open. */
@@ -120,6 +129,7 @@ export class Ports implements OnModuleDestroy {
       if (wanted.get(key)?.scope === port.scope) continue;
       port.close();
       this.open.delete(key);
+      if (port.address !== undefined) this.tlsServers.delete(port.address);
       if (port.protocol !== 'ipmi') this.tcpScopes.delete(placeOf(port));
     }
 
@@ -142,15 +152,21 @@ export class Ports implements OnModuleDestroy {
   }
 
   private async tlsServer(address?: string): Promise<TlsServer> {
-    if (address === undefined && this.hostTls) return this.hostTls;
+    const known = this.tlsServers.get(address);
+    if (known) return known;
+    const { certificates } = this.settings.mode.ports;
     const server = createTlsServer(
-      { ...(await this.settings.mode.ports.certificates(address)), ...TLS },
+      {
+        ...(await certificates.at(address)),
+        ...TLS,
+        SNICallback: (name, use) => use(null, certificates.named?.(name)),
+      },
       (socket) => {
         const next = socket.alpnProtocol === CONSOLE_PROTOCOL ? this.console : this.http;
         next.emit('connection', socket);
       },
     ).on('tlsClientError', (_error, socket) => socket.destroy());
-    if (address === undefined) this.hostTls = server;
+    this.tlsServers.set(address, server);
     return server;
   }
 

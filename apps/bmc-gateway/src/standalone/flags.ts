@@ -30,7 +30,13 @@ const ONLY_STANDALONE = [
   '--feature-set',
   '--background',
 ];
-const ONLY_FLEET = ['--cluster-key-file', '--bmc-address', '--redfish-port', '--redfish-http-port'];
+const ONLY_FLEET = [
+  '--cluster-key-file',
+  '--remove-cluster-key',
+  '--bmc-address',
+  '--redfish-port',
+  '--redfish-http-port',
+];
 
 /** A flag of the other mode would do nothing, and for --auth-file that would be dangerous. */
 function refuseMixedModes(program: Command): void {

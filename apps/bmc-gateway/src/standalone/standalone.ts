@@ -36,7 +36,12 @@ const isLoopback = (host: string): boolean =>
   ipaddr.isValid(host) ? ipaddr.process(host).range() === 'loopback' : host === 'localhost';
 
 const noRedfish = ({ bind }: Options): RedfishSide => ({
-  ports: { bind, redfishPort: 0, redfishHttpPort: 0, certificates: () => Promise.resolve({}) },
+  ports: {
+    bind,
+    redfishPort: 0,
+    redfishHttpPort: 0,
+    certificates: { at: () => Promise.resolve({}) },
+  },
 });
 
 /** Everything that can be wrong with the flags is found here, before any BMC is disturbed. */
@@ -63,7 +68,7 @@ async function redfishSide(
       bind,
       redfishPort: own ? port : 0,
       redfishHttpPort: own ? 0 : port,
-      certificates: () => Promise.resolve(own ?? {}),
+      certificates: { at: () => Promise.resolve(own ?? {}) },
     },
   };
 }

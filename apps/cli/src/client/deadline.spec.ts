@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
+import { parseDuration } from '@softmetal/command-line';
 import { RequestError } from '@softmetal/contracts';
-import { Changes, Deadline, parseDuration } from './deadline';
+import { Changes, Deadline } from './deadline';
 
 test.each([
   ['450s', 450_000],

@@ -1,23 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { InvalidArgumentError, Option } from 'commander';
+import { Option } from 'commander';
 import type { Client } from '@softmetal/client';
+import { parseDuration } from '@softmetal/command-line';
 import { RequestError } from '@softmetal/contracts';
 import { backoffMs } from '@softmetal/retry';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const GRACE_MS = 2000;
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-
-export function parseDuration(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text) * 1000;
-  if (!/^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text)) {
-    throw new InvalidArgumentError('Give a time such as 90s, 10m or 1h30m.');
-  }
-  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
-    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
-    0,
-  );
-}
 
 export const timeoutOption = (): Option =>
   new Option('--timeout <time>', 'how long to wait')

@@ -42,14 +42,9 @@ async function describeCredential(
   const ca = caFile ? await readFile(caFile, 'utf8') : undefined;
   const rest =
     holder.kind === 'host'
-      ? { clusterKey: await readClusterSecret(clusterKeyPath(where)) }
+      ? { cluster: (await readClusterKey(clusterKeyPath(where))).id }
       : { user, password, consumer: eventConsumerOf(holder.name) };
   return JSON.stringify({ format: 1, ...holder, url, ...rest, ca }, undefined, 2);
-}
-
-async function readClusterSecret(path: string): Promise<string> {
-  await readClusterKey(path);
-  return (await readFile(path, 'utf8')).trim();
 }
 
 async function settingsOfUp({ stateDir, natsUrl }: ClientFlags): Promise<UpSettings> {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { flags } from '@softmetal/command-line';
 import { displayName, Placement } from '@softmetal/contracts';
+import { HOST_KEY_FILE, SECRETS_FILE } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Libvirt } from '@softmetal/libvirt';
 import { readRecord } from '@softmetal/state-folder';
@@ -32,6 +33,8 @@ const OWN_FILES = [
   'nats-cert.pem',
   'nats-key.pem',
   'cluster.key',
+  HOST_KEY_FILE,
+  SECRETS_FILE,
   'up.json',
 ];
 

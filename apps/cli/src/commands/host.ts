@@ -28,7 +28,19 @@ const retire = addClientFlags(
   }),
 );
 
+const trust = addClientFlags(
+  new Command('trust')
+    .description('accept the new key of a host whose key is pinned, as after a reinstallation')
+    .argument('<name>'),
+).action((name: string, flags: ClientFlags) =>
+  withClient(flags, async (client) => {
+    const { changed } = await client.call('host.trust', { name });
+    print(`the key of host ${name} ${changed ? 'is now' : 'was already'} trusted`);
+  }),
+);
+
 export const host = new Command('host')
   .addCommand(retire)
   .addCommand(cordoning('cordon', 'place no new machines on it; those that it has stay'))
-  .addCommand(cordoning('uncordon', 'place new machines on it again'));
+  .addCommand(cordoning('uncordon', 'place new machines on it again'))
+  .addCommand(trust);

@@ -110,6 +110,9 @@ export function hostText({ host, cells }: ApiReply<'host.describe'>): string {
       Address: host.address,
       'Bridge IP': host.bridgeIp,
       Labels: pairs(host.labels),
+      'Cluster key': host.holdsClusterKey
+        ? 'on this host, where only a scheduler needs it'
+        : undefined,
       Machines: host.machines,
       "Others' domains": host.others.domains.join(', '),
     }),

@@ -1,4 +1,5 @@
 /** A host's credential, and what `join` keeps of it in the state folder. */
+import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -6,6 +7,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { natsUrlsOf, tryLogin } from '@softmetal/bus';
 import { format, scalars } from '@softmetal/contracts';
+import { ClusterKey, Keyring, SECRETS_FILE } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
 import {
   clusterKeyPath,
@@ -32,7 +34,9 @@ const HostCredential = z.object({
   name: scalars.dnsName,
   url: z.string().refine(isLoginUrl, 'expected tls://USER:PASSWORD@HOST:PORT'),
   ca: z.string().optional(),
-  clusterKey: z.string().trim().min(32),
+  cluster: z.string().optional(),
+  /** The first release hands this out, and its scheduler sends a host no secrets. */
+  clusterKey: z.string().trim().min(32).optional(),
 });
 export type HostCredential = z.infer<typeof HostCredential>;
 
@@ -68,7 +72,7 @@ async function writeLogin(folder: string, { url, ca }: HostCredential): Promise<
 /** Another name or key would make the machines that are here somebody else's. */
 async function refuseOtherOwner(stateDir: string, credential: HostCredential): Promise<void> {
   const name = await joinedAs(stateDir);
-  const key = await readIfPresent(clusterKeyPath({ stateDir }));
+  const { clusterKey, cluster = clusterKey && new ClusterKey(clusterKey).id } = credential;
   const refuse = (owner: string): never => {
     throw new UsageError(
       `${stateDir} belongs to ${owner}: run "softmetal down --purge", or give another --state-dir`,
@@ -76,7 +80,9 @@ async function refuseOtherOwner(stateDir: string, credential: HostCredential): P
   };
   if (runsNats(stateDir)) refuse('"softmetal up"');
   if (name !== undefined && name !== credential.name) refuse(`host ${name}`);
-  if (key !== undefined && key.trim() !== credential.clusterKey) refuse('another cluster');
+  const hasKeys = [join(stateDir, SECRETS_FILE), clusterKeyPath({ stateDir })].some(existsSync);
+  const own = hasKeys ? (await Keyring.open({ stateDir })).clusterId : '';
+  if (own !== '' && own !== (cluster ?? own)) refuse('another cluster');
 }
 
 /**
@@ -94,6 +100,15 @@ export async function storeCredential(stateDir: string, credential: HostCredenti
   }
   await writeRecord(memberPath(stateDir), { format: 1, name: credential.name });
   const keyPath = clusterKeyPath({ stateDir });
-  if (!existsSync(keyPath)) await writeDurably(keyPath, `${credential.clusterKey}\n`);
+  if (credential.clusterKey !== undefined && !existsSync(keyPath))
+    await writeDurably(keyPath, `${credential.clusterKey}\n`);
   await writeLogin(stateDir, credential);
+}
+
+/** After a rotation, the host trusts only the cluster's new CA. The CA of an outside NATS stays. */
+export async function followAuthority(stateDir: string, { secrets }: Keyring): Promise<void> {
+  const trusted = await readIfPresent(caPath(stateDir));
+  if (!secrets || trusted === undefined || trusted === secrets.ca) return;
+  if (new X509Certificate(trusted).subject === new X509Certificate(secrets.ca).subject)
+    await writeDurably(caPath(stateDir), secrets.ca);
 }

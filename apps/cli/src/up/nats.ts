@@ -19,6 +19,7 @@ import { newPassword, type User } from './users';
 
 const OPERATOR = 'softmetal';
 const DEFAULT_PORT = 4222;
+const CERTIFICATE_LIFETIME_MS = 365 * 86_400_000;
 
 const configPath = (stateDir: string): string => join(stateDir, 'nats.conf');
 
@@ -52,26 +53,23 @@ async function firstFreePort(address: string, from: number): Promise<number> {
   }
 }
 
-async function prepareTls(stateDir: string, key: ClusterKey, names: string[]): Promise<object> {
-  const files = {
-    cert_file: join(stateDir, 'nats-cert.pem'),
-    key_file: join(stateDir, 'nats-key.pem'),
-  };
-  const issued = await issueServerCertificate(key, [...new Set(names)]);
-  await writeDurably(files.cert_file, issued.cert);
-  await writeDurably(files.key_file, issued.key);
-  await writeDurably(caPath(stateDir), await authorityCertificate(key));
-  return { ...files, timeout: 10 };
-}
+const tlsFilesOf = (stateDir: string) => ({
+  cert_file: join(stateDir, 'nats-cert.pem'),
+  key_file: join(stateDir, 'nats-key.pem'),
+});
 
 export interface NatsServer extends ChildSpec {
   at: string;
   /** Writes the server's settings, which it reads when it starts or reloads. */
-  configure: (users: User[]) => Promise<void>;
+  configure: (users: User[], key: ClusterKey) => Promise<void>;
+  /** Call this once the server has read them. Local clients then trust that key's CA. */
+  trust: (key: ClusterKey) => Promise<void>;
+  /** Whether the server's certificate is past half its life, or comes from an earlier key. */
+  needsCertificate: (key: ClusterKey) => boolean;
 }
 
 /** Writes the server's URL. Port and password stay the same from run to run. */
-export async function prepareNats(settings: UpSettings, key: ClusterKey): Promise<NatsServer> {
+export async function prepareNats(settings: UpSettings): Promise<NatsServer> {
   const { stateDir, bind } = settings;
   const server = findProgram('nats-server', 'nats-server');
   const last = URL.parse((await readIfPresent(natsUrlPath(stateDir))) ?? '');
@@ -81,8 +79,11 @@ export async function prepareNats(settings: UpSettings, key: ClusterKey): Promis
   const at = `${urlHost(local)}:${port}`;
 
   // The JavaScript client checks a server that it dials by address against "localhost".
-  const names = [local, bmcAddressOf(settings), 'localhost'];
-  const tls = isLoopback(bind) ? undefined : await prepareTls(stateDir, key, names);
+  const names = [...new Set([local, bmcAddressOf(settings), 'localhost'])];
+  const tls = isLoopback(bind) ? undefined : { ...tlsFilesOf(stateDir), timeout: 10 };
+  let issued = { version: 0, renewAtMs: 0 };
+  const needsCertificate = ({ version }: ClusterKey): boolean =>
+    tls !== undefined && (version > issued.version || Date.now() >= issued.renewAtMs);
   const login = `${OPERATOR}:${password}@${at}`;
   const url = tls ? withAuthority(`tls://${login}`, stateDir) : `nats://${login}`;
   await writeDurably(natsUrlPath(stateDir), `${url}\n`);
@@ -94,11 +95,21 @@ export async function prepareNats(settings: UpSettings, key: ClusterKey): Promis
     // Passwords go in a file, since every user can read a process's arguments.
     command: [server, ['--config', config]],
     endsWithParent: true,
-    configure: (users) => {
+    needsCertificate,
+    trust: async (key) => {
+      if (tls) await writeDurably(caPath(stateDir), await authorityCertificate(key));
+    },
+    configure: async (users, key) => {
+      if (tls && needsCertificate(key)) {
+        const pem = await issueServerCertificate(key, names, CERTIFICATE_LIFETIME_MS);
+        await writeDurably(tls.cert_file, pem.cert);
+        await writeDurably(tls.key_file, pem.key);
+        issued = { version: key.version, renewAtMs: Date.now() + CERTIFICATE_LIFETIME_MS / 2 };
+      }
       const main = { jetstream: true, users: [{ user: OPERATOR, password }] };
       const jetstream = { store_dir: join(stateDir, 'nats') };
       const all = { host: bind, port, tls, jetstream, accounts: accountsFor(users, main) };
-      return writeDurably(config, `${JSON.stringify(all, undefined, 2)}\n`);
+      await writeDurably(config, `${JSON.stringify(all, undefined, 2)}\n`);
     },
     ready: (isAlive) =>
       new Deadline(30_000).poll(async () =>

@@ -1,7 +1,9 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tryLogin } from '@softmetal/bus';
-import { readOrCreateClusterKey } from '@softmetal/credentials';
+import { Keyring, readClusterKey, readOrCreateClusterKey } from '@softmetal/credentials';
+import { messageOf } from '@softmetal/errors';
+import { Loop } from '@softmetal/retry';
 import { clusterKeyPath, findNatsUrl } from '@softmetal/state-folder';
 import { shareWithLibvirtGroup } from '../client/installation';
 import type { ServiceName } from '../dispatch';
@@ -9,7 +11,7 @@ import { reportingWait } from '../output/terminal';
 import { Child, self, type ChildSpec } from './child';
 import { claim } from './control';
 import { ensureLibvirt } from './libvirtd';
-import { joinedAs } from './membership';
+import { followAuthority, joinedAs } from './membership';
 import { prepareNats, untilReloaded, type NatsServer } from './nats';
 import { argumentsFor, saveSettings, type UpSettings } from './settings';
 import { listUsers, type User } from './users';
@@ -22,6 +24,8 @@ const SETTINGS_OF: Record<ServiceName, readonly (keyof UpSettings)[]> = {
   'host-agent': [...onHost, 'hostName', 'labels', 'accel', 'excludeVfs', 'overlayAddress'],
   annotator: ['stateDir', 'kubeconfig'],
 };
+
+const CERTIFICATE_PERIOD_MS = 2000;
 
 const isHost = ({ kind }: User): boolean => kind === 'host';
 
@@ -38,6 +42,7 @@ export class System {
   private nats: { server: NatsServer; child: Child } | undefined;
   private readonly services = new Map<ServiceName, Child>();
   private readonly logDir: string;
+  private certificates: Loop | undefined;
   private alone = true;
   private stopping = false;
   /** The start or the last reload, which the next reload and the stop wait for. */
@@ -64,6 +69,7 @@ export class System {
     this.stopping = true;
     // Otherwise a child could be started after the others have been stopped.
     await this.busy.catch(() => undefined);
+    await this.certificates?.stop();
     await Promise.all([...this.services.values()].map((service) => service.stop()));
     await this.nats?.child.stop();
     this.release();
@@ -91,16 +97,25 @@ export class System {
   private async startAll(): Promise<void> {
     const { settings, say } = this;
     const key = await readOrCreateClusterKey(clusterKeyPath(settings));
-    const server = await prepareNats(settings, key);
+    const server = await prepareNats(settings);
     const users = await listUsers(settings.stateDir);
-    await server.configure(users);
+    await server.configure(users, key);
+    await server.trust(key);
     this.nats = { server, child: new Child(server, this.logDir, say) };
     await reportingWait('nats-server is starting', this.nats.child.start(), say);
     say(`nats-server: started (${server.at})`);
 
+    this.keepCertificates(async () => {
+      const key = await readClusterKey(clusterKeyPath(settings));
+      if (server.needsCertificate(key)) await this.reload();
+    });
+
     this.alone = !users.some(isHost);
     // The scheduler makes the streams that the agent and the annotator read.
-    await Promise.all([this.startService('scheduler'), this.startService('bmc-gateway')]);
+    await Promise.all([
+      this.startService('scheduler'),
+      this.startService('bmc-gateway', '--remove-cluster-key=false'),
+    ]);
     await Promise.all([
       this.startService('host-agent'),
       settings.kubeconfig && this.startService('annotator'),
@@ -109,12 +124,14 @@ export class System {
 
   /** Invariant 7: whatever is wrong with NATS, the gateway runs. */
   private async startHost(): Promise<void> {
+    const keyring = await Keyring.open(this.settings);
+    this.keepCertificates(() => followAuthority(this.settings.stateDir, keyring));
     const [failure] = await Promise.all([
       reportingWait('NATS has not answered', findNatsUrl(this.settings).then(tryLogin), this.say),
-      this.startService('bmc-gateway'),
+      this.startService('bmc-gateway', '--remove-cluster-key=true'),
     ]);
     if (failure) {
-      this.addService('host-agent', { endsWithParent: true }).startWithoutWaiting();
+      this.addService('host-agent', [], { endsWithParent: true }).startWithoutWaiting();
       this.say(`warning: ${failure.message}. The agent keeps trying.`);
       return;
     }
@@ -122,8 +139,14 @@ export class System {
     await Promise.race([this.startService('host-agent'), this.stopRequested]);
   }
 
-  private addService(name: ServiceName, spec: Partial<ChildSpec> = {}): Child {
-    const command = self(name, ...argumentsFor(this.settings, SETTINGS_OF[name]));
+  private keepCertificates(pass: () => Promise<void>): void {
+    const onError = (error: unknown) => this.say(`warning: ${messageOf(error)}`);
+    this.certificates = new Loop({ periodMs: CERTIFICATE_PERIOD_MS, pass, onError });
+    this.certificates.wake();
+  }
+
+  private addService(name: ServiceName, args: string[], spec: Partial<ChildSpec> = {}): Child {
+    const command = self(name, ...argumentsFor(this.settings, SETTINGS_OF[name]), ...args);
     // With no other host, there is no report to wait for.
     const defaults = name === 'scheduler' && this.alone ? { SOFTMETAL_SETTLE_SECONDS: '0' } : {};
     const service = new Child({ name, command, defaults, ...spec }, this.logDir, this.say);
@@ -131,9 +154,9 @@ export class System {
     return service;
   }
 
-  private async startService(name: ServiceName): Promise<void> {
+  private async startService(name: ServiceName, ...args: string[]): Promise<void> {
     const waitingFor = `${name} is starting (see ${join(this.logDir, name)}.log)`;
-    await reportingWait(waitingFor, this.addService(name).start(), this.say);
+    await reportingWait(waitingFor, this.addService(name, args).start(), this.say);
     this.say(`${name}: started`);
   }
 
@@ -145,10 +168,16 @@ export class System {
   private async reloadNow(): Promise<void> {
     if (!this.nats || this.stopping) throw new Error('NATS is not running here');
     const users = await listUsers(this.settings.stateDir);
-    await this.nats.server.configure(users);
+    const key = await readClusterKey(clusterKeyPath(this.settings));
+    const renews = this.nats.server.needsCertificate(key);
+    await this.nats.server.configure(users, key);
     await untilReloaded(this.nats.child.hangUp());
     // nats-server 2.9.10 serves a new account's imports only from the reload after.
     await untilReloaded(this.nats.child.hangUp());
+    if (renews) {
+      await this.nats.server.trust(key);
+      await shareWithLibvirtGroup(this.settings.stateDir);
+    }
     if (!this.alone || !users.some(isHost)) return;
     this.alone = false;
     await this.services.get('scheduler')?.stop();

@@ -1,5 +1,5 @@
 import { NestFactory } from '@nestjs/core';
-import { ClusterKey } from '@softmetal/credentials';
+import { Keyring, readOrCreateClusterKey } from '@softmetal/credentials';
 import { eventually, startHost } from '@softmetal/rig';
 import { HostBackend } from '../backend';
 import { testHostBackend } from '../backend.fixture';
@@ -10,6 +10,7 @@ let host, app;
 
 beforeAll(async () => {
   host = await startHost({ name: 'hv1' });
+  await readOrCreateClusterKey(`${host.dir}/cluster.key`);
 });
 
 afterAll(async () => {
@@ -29,7 +30,7 @@ testHostBackend({
     };
     const providers = [
       { provide: Settings, useValue: settings },
-      { provide: ClusterKey, useValue: new ClusterKey('a key for the tests of the backend') },
+      { provide: Keyring, useValue: await Keyring.open(settings) },
     ];
     const root = { module: LibvirtModule, providers };
     app = await NestFactory.createApplicationContext(root, { logger: false, abortOnError: false });

@@ -9,9 +9,9 @@ import {
   type Placement,
   type Power,
 } from '@softmetal/contracts';
-import { ClusterKey } from '@softmetal/credentials';
+import { Keyring } from '@softmetal/credentials';
 import { Libvirt, LibvirtUnavailableError } from '@softmetal/libvirt';
-import { HostBackend, type Goal, type HostState } from '../backend';
+import { HostBackend, NoSecretsError, type Goal, type HostState } from '../backend';
 import { assignmentsOf, networkOf, type Assignment } from '../placement/assignments';
 import { agentFolder, fromSettings, Settings } from '../settings';
 import { Machines } from './converge/machines';
@@ -53,7 +53,7 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
 
   constructor(
     private readonly settings: Settings,
-    private readonly key: ClusterKey,
+    private readonly keyring: Keyring,
     private readonly libvirt: Libvirt,
     private readonly cache: DomainCache,
     private readonly ledger: Ledger,
@@ -75,13 +75,25 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
   }
 
   async converge({ placement, installation, hasPassed }: Goal): Promise<HostState> {
-    const { libvirt, cache, key, ledger, networks, settings } = this;
+    const { libvirt, cache, keyring, ledger, networks, settings } = this;
     const { poolDir, bind: vncAddress } = settings;
     const storage = new Storage(libvirt, { rescan: Date.now() >= this.surveyDueAtMs });
     const survey = await this.refreshSurvey(storage);
-    const platform = { ...survey, numa: survey.hardware.numa, key, installation, vncAddress };
+    const { numa } = survey.hardware;
+    const platform = { ...survey, numa, cluster: keyring.clusterId, installation, vncAddress };
+    const secretsOf = ({ machine, fleet }: Assignment) =>
+      keyring.secretsFor(machine.uuid, fleet.credentials, placement.generation);
     const volumes = new Volumes(libvirt, storage, this.images);
-    const machines = new Machines({ libvirt, cache, ledger, storage, volumes, platform, poolDir });
+    const machines = new Machines({
+      libvirt,
+      cache,
+      ledger,
+      storage,
+      volumes,
+      platform,
+      poolDir,
+      secretsOf,
+    });
     const { statuses, failedNetworks } = await runPass(placement, {
       cache,
       ledger,
@@ -110,17 +122,18 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
   }
 
   async describeOutage(placement: Placement, error: unknown): Promise<HostState> {
-    if (!(error instanceof LibvirtUnavailableError)) throw error;
+    const lacksSecrets = error instanceof NoSecretsError;
+    if (!lacksSecrets && !(error instanceof LibvirtUnavailableError)) throw error;
     const known = { hardware: readHardware(this.settings.sysfsRoot), diskGiB: 0, firmware: [] };
     const links = await readLinks();
     const status = {
       phase: 'Unknown',
-      reason: 'LibvirtUnavailable',
+      reason: lacksSecrets ? 'AwaitingSecrets' : 'LibvirtUnavailable',
       message: error.message,
     } as const;
     return {
       host: this.host ?? describeHost(this.settings, known, [], placement, links),
-      checks: [unreachableCheck(error.message)],
+      checks: [lacksSecrets ? error.check : unreachableCheck(error.message)],
       ...describeBridges(placement, links),
       machines: new Map(assignmentsOf(placement).map(({ machine }) => [machine.uuid, status])),
     };

@@ -1,13 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { Injectable } from '@nestjs/common';
 import { Agent, buildConnector, request, type Dispatcher } from 'undici';
 import * as z from 'zod';
 import { bmcAddressOf } from '@softmetal/command-line';
 import { bmcEndpoints, Power } from '@softmetal/contracts';
-import { authorityCertificate, CLUSTER_SERVER_NAME, ClusterKey } from '@softmetal/credentials';
+import { authorityCertificate, CLUSTER_SERVER_NAME, Keyring } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import type { Assignment } from '../placement/assignments';
 import { Settings } from '../settings';
+
+/** The gateway takes up new secrets a moment after the agent has saved them. */
+const NEW_SECRETS_MS = 1000;
 
 const System = z.object({ PowerState: Power });
 const RedfishError = z.object({ error: z.object({ message: z.string() }) });
@@ -25,10 +29,12 @@ export class BmcClient {
   private readonly dispatcher: Promise<Dispatcher>;
 
   constructor(
-    private readonly key: ClusterKey,
+    private readonly keyring: Keyring,
     private readonly settings: Settings,
   ) {
-    this.dispatcher = authorityCertificate(key).then((ca) => {
+    const { hostKey, clusterKey = hostKey } = keyring;
+    const authorities = Promise.all([hostKey, clusterKey].map(authorityCertificate));
+    this.dispatcher = authorities.then((ca) => {
       const connector = buildConnector({ secureContext: createSecureContext({ ca }) });
       return new Agent({
         connect: (options, done) =>
@@ -42,35 +48,41 @@ export class BmcClient {
    * big guest, so this waits for longer than the gateway waits for libvirt.
    */
   asUser(target: Assignment): BmcConnection {
-    const { username, password } = this.key.loginFor(target.machine.uuid, target.fleet.credentials);
-    const authorization = `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
-    return this.connect(target, { authorization }, 150_000);
+    const login = () => {
+      const secrets = this.keyring.secretsFor(target.machine.uuid, target.fleet.credentials);
+      const pair = Buffer.from(`${secrets?.username ?? ''}:${secrets?.password ?? ''}`);
+      return { authorization: `Basic ${pair.toString('base64')}` };
+    };
+    return this.connect(target, login, 150_000);
   }
 
   /** Works after the password was changed through the BMC, and gives up before the CLI's request does. */
   asOperator(target: Assignment): BmcConnection {
-    return this.connect(
-      target,
-      { 'x-auth-token': this.key.operatorToken(target.machine.uuid) },
-      50_000,
-    );
+    const login = () => ({ 'x-auth-token': this.keyring.operatorToken(target.machine.uuid) ?? '' });
+    return this.connect(target, login, 50_000);
   }
 
   private connect(
     { machine }: Assignment,
-    login: Record<string, string>,
+    login: () => Record<string, string>,
     timeoutMs: number,
   ): BmcConnection {
     const send = async (method: string, body?: object, path = ''): Promise<unknown> => {
       const url = bmcEndpoints(bmcAddressOf(this.settings), machine).redfish + path;
       try {
-        const response = await request(url, {
-          dispatcher: await this.dispatcher,
-          headersTimeout: timeoutMs,
-          method,
-          headers: { ...login, ...(body && { 'content-type': 'application/json' }) },
-          body: body && JSON.stringify(body),
-        });
+        const ask = async () =>
+          request(url, {
+            dispatcher: await this.dispatcher,
+            headersTimeout: timeoutMs,
+            method,
+            headers: { ...login(), ...(body && { 'content-type': 'application/json' }) },
+            body: body && JSON.stringify(body),
+          });
+        let response = await ask();
+        if (response.statusCode === 401) {
+          await Promise.all([response.body.dump(), sleep(NEW_SECRETS_MS)]);
+          response = await ask();
+        }
         const text = await response.body.text();
         const reply: unknown = text === '' ? undefined : JSON.parse(text);
         if (response.statusCode < 300) return reply;

@@ -36,12 +36,7 @@ export interface Admitted {
  *
  * @throws RequestError with the refusals of the first fleet that may not be applied
  */
-export function admit(
-  fleets: WholeFleet[],
-  snapshot: Snapshot,
-  key: ClusterKey,
-  requester: Requester,
-): Admitted[] {
+export function admit(fleets: WholeFleet[], snapshot: Snapshot, requester: Requester): Admitted[] {
   const all = new Map(snapshot.fleets);
   const state = planInputOf(snapshot);
   return fleets.map(({ fleet, asWritten }) => {
@@ -53,7 +48,7 @@ export function admit(
     const { owner, usage } = requester;
     const indexes =
       usage && chooseIndexes({ next: fleet, current, placements: state.placements, usage });
-    const record = recordFor(fleet, current, key, { owner, indexes });
+    const record = recordFor(fleet, current, snapshot.key, { owner, indexes });
     if (record === current) return { record, current, removed: [] };
 
     const records = [...all.values()].map(asActive);
@@ -83,6 +78,10 @@ export function recordFor(
   { owner, indexes }: Pick<FleetRecord, 'owner' | 'indexes'> = {},
 ): FleetRecord {
   const { credentials: login, secretRef, ...bmc } = fleet.spec.bmc;
+  const sealedPassword = sealedPasswordOf(fleet, key);
+  const before = current?.state === 'deleted' ? undefined : current?.credentials;
+  const keepsPassword =
+    before && sealedPassword === (before.sealedPassword && key.reseal(before.sealedPassword));
   const record: FleetRecord = {
     format: indexes ? 2 : 1,
     generation: current?.generation ?? 0,
@@ -90,8 +89,9 @@ export function recordFor(
     fleet: { ...fleet, spec: { ...fleet.spec, bmc } },
     credentials: {
       username: login?.username ?? 'admin',
-      sealedPassword: sealedPasswordOf(fleet, key),
+      sealedPassword,
       rotation: current?.credentials.rotation,
+      keyVersion: keepsPassword ? before.keyVersion : keyVersionOf(key),
     },
     owner,
     indexes,
@@ -104,6 +104,10 @@ export function recordFor(
   if (current && canonicalJson(record) === canonicalJson(current)) return current;
   return { ...record, generation: record.generation + 1 };
 }
+
+/** The first version is left out, so that a record stays as the first release wrote it. */
+export const keyVersionOf = ({ version }: ClusterKey): number | undefined =>
+  version > 1 ? version : undefined;
 
 function sealedPasswordOf({ metadata, spec }: Fleet, key: ClusterKey): string | undefined {
   const { password, sealedPassword } = spec.bmc.credentials ?? {};
@@ -121,7 +125,7 @@ function sealedPasswordOf({ metadata, spec }: Fleet, key: ClusterKey): string | 
 /** Returns the fleet in a form that can be applied again without changing its credentials. */
 export function manifestOf({
   fleet,
-  credentials: { rotation, ...credentials },
+  credentials: { rotation, keyVersion, ...credentials },
 }: FleetRecord): Fleet {
   return { ...fleet, spec: { ...fleet.spec, bmc: { ...fleet.spec.bmc, credentials } } };
 }

@@ -8,7 +8,6 @@ import {
   keyOf,
   RequestError,
 } from '@softmetal/contracts';
-import { ClusterKey } from '@softmetal/credentials';
 import {
   formatProblem,
   type LoadedFleet,
@@ -20,7 +19,14 @@ import { Scheduler } from '../schedule/scheduler';
 import { ClusterStore } from '../state/cluster-store';
 import type { Snapshot } from '../state/snapshot';
 import { page } from '../views/page';
-import { admit, type Admitted, manifestOf, type Requester, refuseRequester } from './admission';
+import {
+  admit,
+  type Admitted,
+  keyVersionOf,
+  manifestOf,
+  type Requester,
+  refuseRequester,
+} from './admission';
 import { preview, removals } from './preview';
 
 type Applied = ApiReply<'fleet.apply'>['fleets'][number];
@@ -43,7 +49,6 @@ export class Fleets {
     private readonly scheduler: Scheduler,
     private readonly store: ClusterStore,
     private readonly images: ImageSizes,
-    private readonly key: ClusterKey,
   ) {}
 
   /** If any fleet of the manifest is refused, none is stored. */
@@ -58,12 +63,7 @@ export class Fleets {
     const results = new Map<string, Applied>();
     await this.scheduler.transact(async (snapshot, writer) => {
       await precondition?.();
-      for (const { record, current, removed } of admitManifest(
-        fleets,
-        snapshot,
-        this.key,
-        requester,
-      )) {
+      for (const { record, current, removed } of admitManifest(fleets, snapshot, requester)) {
         const { namespace, name } = record.fleet.metadata;
         const key = keyOf({ namespace, name });
         const earlier = results.get(key);
@@ -87,7 +87,7 @@ export class Fleets {
   async preview(manifest: unknown): Promise<ApiReply<'fleet.preview'>> {
     const { fleets } = readManifestValue(manifest, 'manifest');
     const snapshot = await this.store.read();
-    const admitted = admitManifest(fleets, snapshot, this.key);
+    const admitted = admitManifest(fleets, snapshot);
     const differs = admitted.some(({ record, current }) => record !== current);
     const records = admitted.map(({ record }) => this.images.measured(record, snapshot.hosts));
     return { ...preview(snapshot, await Promise.all(records)), differs };
@@ -98,7 +98,7 @@ export class Fleets {
   ): Promise<ApiReply<'resource.preview'>> {
     const { fleets } = readManifestValue(request.manifest, 'manifest');
     const snapshot = await this.store.read();
-    const changed = admitManifest(fleets, snapshot, this.key, request)
+    const changed = admitManifest(fleets, snapshot, request)
       .filter(({ record, current }) => record !== current)
       .map(({ record }) => record);
     const machines = changed.length > 0 ? removals(snapshot, changed) : [];
@@ -137,7 +137,7 @@ export class Fleets {
       await writer.putFleet({
         ...record,
         generation: generation + 1,
-        credentials: { ...credentials, rotation },
+        credentials: { ...credentials, rotation, keyVersion: keyVersionOf(snapshot.key) },
       });
       return ref;
     });
@@ -160,7 +160,6 @@ function withinOneMessage(fleets: Applied[]): Applied[] {
 function admitManifest(
   loaded: LoadedFleet[],
   snapshot: Snapshot,
-  key: ClusterKey,
   requester: Requester = {},
 ): Admitted[] {
   refuseWhileHeld(snapshot);
@@ -168,7 +167,7 @@ function admitManifest(
     const stored = snapshot.fleets.get(keyOf(each.fleet.metadata));
     return wholeFleet(each, stored && stored.state !== 'deleted' ? manifestOf(stored) : undefined);
   });
-  return admit(fleets, snapshot, key, requester);
+  return admit(fleets, snapshot, requester);
 }
 
 function refuseWhileHeld({ hold }: Snapshot): void {

@@ -9,6 +9,7 @@ import {
 } from '@softmetal/contracts';
 import { Scheduler } from '../schedule/scheduler';
 import { ClusterStore } from '../state/cluster-store';
+import { fingerprintOf } from '../state/hosts';
 import { placementOf, type Snapshot } from '../state/snapshot';
 import { page } from '../views/page';
 
@@ -66,6 +67,19 @@ export class Hosts {
       if (placement) await writer.putPlacement(tombstoned(placement));
       await writer.putPolicy({ ...policy, retired: true });
       return { machines: placement?.fleets.flatMap(({ machines }) => machines).length ?? 0 };
+    });
+  }
+
+  /** Pins the key that a host reports: either its first one, or one in place of a pinned key. */
+  pinKey(name: string, { replace }: { replace: boolean }): Promise<ApiReply<'host.trust'>> {
+    return this.scheduler.transact(async (snapshot, writer) => {
+      const keys = snapshot.hosts.get(name)?.report.keys;
+      if (!keys) throw new RequestError('NotFound', `no host ${name} has reported a key`);
+      const [policy, pinnedKey] = [policyOf(snapshot, name), fingerprintOf(keys)];
+      const isPinned = policy.pinnedKey !== undefined;
+      const changed = isPinned === replace && policy.pinnedKey !== pinnedKey;
+      if (changed) await writer.putPolicy({ ...policy, pinnedKey });
+      return { changed };
     });
   }
 

@@ -15,7 +15,7 @@ import {
   shapeOf,
   subjects,
 } from '@softmetal/contracts';
-import { authorityCertificate, ClusterKey } from '@softmetal/credentials';
+import { authorityCertificate } from '@softmetal/credentials';
 import { ClusterStore } from '../state/cluster-store';
 import type { Snapshot } from '../state/snapshot';
 import { machinesOn } from '../views/machines';
@@ -27,13 +27,13 @@ export class Machines {
   constructor(
     private readonly store: ClusterStore,
     private readonly bus: Bus,
-    private readonly key: ClusterKey,
   ) {}
 
   async credentials(ref: FleetRef): Promise<ApiReply<'machine.credentials'>> {
-    const { uuid, fleet, shape } = find(await this.store.read(), ref);
-    const vncPassword = shape.vnc ? this.key.vncPassword(uuid) : undefined;
-    return { ...this.key.loginFor(uuid, fleet.credentials), vncPassword };
+    const snapshot = await this.store.read();
+    const { uuid, fleet, shape } = find(snapshot, ref);
+    const { username, password, vncPassword } = snapshot.key.secretsFor(uuid, fleet.credentials);
+    return { username, password, vncPassword: shape.vnc ? vncPassword : undefined };
   }
 
   async console(ref: FleetRef): Promise<ApiReply<'machine.console'>> {
@@ -43,10 +43,19 @@ export class Machines {
     if (!machine?.bmc) {
       throw new RequestError('Unavailable', `the host of ${displayName(ref)} has not reported`);
     }
+    const { key, hosts } = snapshot;
+    const host = hosts.get(placement.host);
+    if (host?.isImpostor) {
+      throw new RequestError('Unavailable', `${placement.host}: ${host.withoutSecrets ?? ''}`);
+    }
+    const keys = host?.report.keys;
+    const authorities = keys ? [keys.authority] : [];
+    // A gateway shows a certificate of the cluster's CA until it has secrets and is upgraded.
+    if (keys?.holdsClusterKey !== false) authorities.push(await authorityCertificate(key));
     return {
       url: new URL(CONSOLE_PATH + machine.uuid, machine.bmc.redfish).href,
-      token: this.key.operatorToken(machine.uuid),
-      ca: await authorityCertificate(this.key),
+      token: key.operatorToken(machine.uuid, keys?.receipt?.keyVersion),
+      ca: authorities.join(''),
     };
   }
 

@@ -8,6 +8,7 @@ import { messageOf } from '@softmetal/errors';
 import { type Plan, plan, PlanChecker } from '@softmetal/planner';
 import { Loop } from '@softmetal/retry';
 import { EventPublisher } from '../events/event-publisher';
+import { resealPasswords } from '../secrets/rotation';
 import { ClusterStore, type Writer } from '../state/cluster-store';
 import {
   isPlanned,
@@ -97,6 +98,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
     if (start === this.reconciled && !this.images.isDue(start)) return true;
 
     const steps: Work<void>[] = [
+      resealPasswords,
       (snapshot, writer) => this.images.measureDue(snapshot, writer),
       (snapshot, writer) => this.releaseClaims(snapshot, writer),
       (snapshot, writer) => this.place(snapshot, writer),

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, Logger } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Bus, ConflictError, ReportReader, StateStore } from '@softmetal/bus';
-import { ClusterKey } from '@softmetal/credentials';
+import { KeySource } from '../secrets/key-source';
 import { HostTracker } from './hosts';
 import { holdOf, type LastPlan, NO_PLAN, recordsOf, type Snapshot } from './snapshot';
 
@@ -37,12 +37,12 @@ export class ClusterStore {
 
   constructor(
     bus: Bus,
-    key: ClusterKey,
+    private readonly keySource: KeySource,
     @Inject(SETTLE_MS) private readonly settleMs: number,
   ) {
     this.store = new StateStore(bus);
     this.reports = new ReportReader(bus, (message) => this.logger.warn(message));
-    this.tracker = new HostTracker(key.id);
+    this.tracker = new HostTracker(keySource.read());
     this.latest = this.snapshotWith(NO_PLAN);
   }
 
@@ -117,7 +117,7 @@ export class ClusterStore {
 
   private publish(plan = this.latest.plan): Snapshot {
     const { latest, tracker } = this;
-    tracker.update(this.reports, this.store);
+    tracker.update(this.reports, this.store, this.keySource.read());
     if (tracker.hosts === latest.hosts && plan === latest.plan) return latest;
     this.latest = this.snapshotWith(plan);
     this.changes.emit('snapshot');
@@ -125,8 +125,9 @@ export class ClusterStore {
   }
 
   private snapshotWith(plan: LastPlan): Snapshot {
-    const { hosts, capacityVersion } = this.tracker;
+    const { hosts, capacityVersion, key } = this.tracker;
     const records = recordsOf(this.store, this.store.version);
-    return { ...records, hosts, capacityVersion, plan, hold: holdOf(hosts, records.policies) };
+    const hold = holdOf(hosts, records.policies);
+    return { ...records, hosts, capacityVersion, key, plan, hold };
   }
 }

@@ -29,7 +29,12 @@ test.each([
   ],
   ['an empty store', {}, { placement: undefined }, expect.stringContaining('lost data')],
 ])('%s', (_, reported, known, unavailable) => {
-  const context = { agentCount: 1, cluster: 'ours', placement: { generation: 7 }, ...known };
+  const context = {
+    agentCount: 1,
+    key: { id: 'ours', version: 1 },
+    placement: { generation: 7 },
+    ...known,
+  };
   expect(assessHost({ ...report, ...reported }, context).host.unavailable).toEqual(unavailable);
 });
 

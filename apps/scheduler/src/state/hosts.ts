@@ -1,20 +1,23 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { HostStatus, ReportReader, StateStore } from '@softmetal/bus';
 import {
   type Host,
+  type HostKeys,
   type HostPolicy,
   type PlacedMachine,
   type Placement,
   type Report,
   SILENT_AFTER_MS,
 } from '@softmetal/contracts';
+import type { ClusterKey } from '@softmetal/credentials';
 import { release } from '@softmetal/planner';
 
 /** A host's report, with the scheduler's assessment of it. */
 export interface AssessedHost {
   /**
-   * The machines are left out if the report comes from another installation than the one that has
-   * them.
+   * The machines are left out if the report comes from another installation, or another key, than the
+   * one that has them.
    */
   report: Report;
   silent: boolean;
@@ -23,6 +26,10 @@ export interface AssessedHost {
   /** Whether the host holds a placement that the store has lost. */
   ahead: boolean;
   retired: boolean;
+  /** Whether the report has another key than the pinned one. */
+  isImpostor: boolean;
+  /** Why the host may not be sent secrets now. */
+  withoutSecrets: string | undefined;
   /** The host's next placement, if its report shows that some claims can be released. */
   freed?: Placement;
   /** The report's host, with its Node's labels, and `cordoned` and `unavailable` filled in. */
@@ -33,44 +40,72 @@ export interface Context {
   /** How many agents say that they are this host. */
   agentCount: number;
   silence?: number;
-  cluster: string;
+  key: Pick<ClusterKey, 'id' | 'version'>;
   placement?: Placement;
   policy?: HostPolicy;
 }
 
+export const fingerprintOf = ({ publicKey, authority }: HostKeys): string =>
+  createHash('sha256').update(`${publicKey} ${authority}`).digest('base64url');
+
+const firstOf = (...reasons: (string | false | undefined)[]): string | undefined =>
+  reasons.find((reason) => typeof reason === 'string');
+
 export function assessHost(
   report: Report,
-  { agentCount, silence, cluster, placement, policy }: Context,
+  { agentCount, silence, key, placement, policy }: Context,
 ): AssessedHost {
+  const { keys, cluster } = report;
   const failed = report.checks.find(({ result }) => result === 'failed');
   const stored = placement?.generation ?? 0;
   const [silent, retired] = [agentCount === 0, policy?.retired ?? false];
   const isOtherInstallation =
     (placement?.installation ?? report.installation) !== report.installation;
-  const ahead =
-    report.cluster === cluster &&
-    (report.generation > stored || report.refusal?.generation === stored);
-  const [unavailable] = [
-    retired && 'it is retired',
+  const pinned = policy?.pinnedKey;
+  const isImpostor = pinned !== undefined && pinned !== (keys && fingerprintOf(keys));
+  // A host that knows no cluster yet can still have a placement: it has lost its keys.
+  const isOurs = cluster === key.id || cluster === '';
+  const ahead = isOurs && (report.generation > stored || report.refusal?.generation === stored);
+
+  const unreachable = firstOf(
     silent && `its agent has been silent for more than ${SILENT_AFTER_MS / 1000} s`,
     agentCount > 1 && `${agentCount} hosts have this name: give one another with --host-name`,
+  );
+  const reinstalled =
     isOtherInstallation &&
-      'it has been reinstalled, or another host has taken its name. If its machines are gone, run "softmetal host retire"',
-    report.cluster !== cluster && "its cluster key is not the scheduler's",
-    failed && [failed.detail, failed.remedy].filter(Boolean).join(': '),
+    'it has been reinstalled, or another host has taken its name. If its machines are gone, run "softmetal host retire"';
+  const keyFault = firstOf(
+    !isOurs && "its cluster key is not the scheduler's",
+    isImpostor && 'its key has changed. If that is expected, run "softmetal host trust"',
+    !keys && key.version > 1 && 'its agent is too old for a rotated cluster key: upgrade it',
+    (keys?.receipt?.keyVersion ?? 1) > key.version &&
+      "its secrets come from a later version of the cluster key than the scheduler's",
+  );
+  const lostData =
     ahead &&
-      `it has placement ${report.generation}, which the store lacks: the store has lost data`,
-  ].filter((reason) => typeof reason === 'string');
+    `it has placement ${report.generation}, which the store lacks: the store has lost data`;
+  const unavailable = firstOf(
+    retired && 'it is retired',
+    unreachable,
+    reinstalled,
+    keyFault,
+    failed && [failed.detail, failed.remedy].filter(Boolean).join(': '),
+    lostData,
+  );
+  // A host that is ahead would be sent passwords that are out of date.
+  const withoutSecrets = firstOf(unreachable, reinstalled, keyFault, lostData);
   const labels = { ...report.host.labels, ...policy?.node?.labels };
   const cordoned = policy && (policy.cordoned || policy.node?.unschedulable === true);
   // The first release's agent reports no features.
   const { features = [] } = report.host;
   return {
-    report: isOtherInstallation ? { ...report, generation: 0, machines: [] } : report,
+    report: isOtherInstallation || isImpostor ? { ...report, generation: 0, machines: [] } : report,
     silent,
     silence,
     ahead,
     retired,
+    isImpostor,
+    withoutSecrets,
     host: { ...report.host, features, labels, cordoned, unavailable },
   };
 }
@@ -125,18 +160,19 @@ export class HostTracker {
   capacityVersion = 0;
 
   /** The inputs from which each host was last assessed. */
-  private readonly inputs = new WeakMap<
+  private inputs = new WeakMap<
     AssessedHost,
     { status: HostStatus; placement?: Placement; policy?: HostPolicy }
   >();
   private assessedVersions: string | undefined;
 
-  constructor(private readonly cluster: string) {}
+  constructor(public key: ClusterKey) {}
 
   /** The store must be at least as new as the reports, or a host would seem to be ahead of it. */
-  update(reports: ReportReader, store: StateStore): void {
-    const versions = `${reports.version}/${store.version}`;
+  update(reports: ReportReader, store: StateStore, key: ClusterKey): void {
+    const versions = `${reports.version}/${store.version}/${key.version}`;
     if (this.assessedVersions === versions) return;
+    if (key !== this.key) [this.key, this.inputs] = [key, new WeakMap()];
     const hosts = new Map<string, AssessedHost>();
     for (const [name, status] of reports.hosts) {
       hosts.set(name, this.assess(status, store.placements.get(name), store.policies.get(name)));
@@ -152,7 +188,7 @@ export class HostTracker {
     if (before && last?.status === status && last.placement === placement && last.policy === policy)
       return before;
 
-    const now = assessHost(status.report, { ...status, cluster: this.cluster, placement, policy });
+    const now = assessHost(status.report, { ...status, key: this.key, placement, policy });
     now.freed = placement && released(placement, now.report);
     if (before && isDeepStrictEqual(before.host, now.host)) now.host = before.host;
     if (now.host !== before?.host || now.freed) this.capacityVersion++;

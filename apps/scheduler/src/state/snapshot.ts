@@ -6,6 +6,7 @@ import {
   type Placement,
   type Unplaced,
 } from '@softmetal/contracts';
+import type { ClusterKey } from '@softmetal/credentials';
 import { type PlanInput, PlannerCache } from '@softmetal/planner';
 import { memoize } from '../memoize';
 import type { AssessedHost } from './hosts';
@@ -41,6 +42,7 @@ export interface Snapshot {
   /** The placements of retired hosts. Their machines' names are free, and their addresses are not. */
   retired: ReadonlyMap<string, Placement>;
   hosts: ReadonlyMap<string, AssessedHost>;
+  key: ClusterKey;
   plan: LastPlan;
   /** Why nothing is placed or removed for now. */
   hold: string | undefined;
@@ -107,7 +109,7 @@ export function planInputOf(snapshot: Snapshot): Omit<PlanInput, 'newUuid'> {
   };
 }
 
-const some = (names: string[]): string =>
+export const some = (names: string[]): string =>
   names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 
 /** Returns the hosts that hold a placement which the store has lost. */

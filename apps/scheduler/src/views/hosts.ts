@@ -26,6 +26,8 @@ export function hostView(
       fleet.networks.map((network) => hostNetworkOf(fleet, network, report)),
     ),
     checks: report.checks,
+    keyVersion: report.keys?.receipt?.keyVersion,
+    holdsClusterKey: report.keys?.holdsClusterKey ?? true,
   };
 }
 

@@ -48,7 +48,7 @@ function site() {
           machines.map(({ uuid }) => ({ uuid, phase })),
         ),
       };
-      hosts.set(name, assessHost(report, { agentCount, cluster: 'c', placement }));
+      hosts.set(name, assessHost(report, { agentCount, key: { id: 'c', version: 1 }, placement }));
     },
     retire: (host, retired) => write(store.policies, host, { host, retired }),
     snapshot: () => snapshotOf(store, hosts),

@@ -47,6 +47,7 @@ export function readMachineMark(domain: string | XmlElement): MachineMark | unde
       port: Number(bmc.attribute('port')),
       address: bmc.attribute('address'),
       rotation: Number(bmc.attribute('rotation')) || undefined,
+      keyVersion: Number(bmc.attribute('keyVersion')) || undefined,
       username: bmc.attribute('username'),
       sealedPassword: bmc.attribute('sealedPassword'),
     },

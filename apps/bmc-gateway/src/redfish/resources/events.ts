@@ -1,7 +1,7 @@
 /** The event service, its stream and its subscriptions. A subscription is stored in each machine that its maker reaches. */
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import type { ClusterKey } from '@softmetal/credentials';
+import type { VersionedKey } from '@softmetal/credentials';
 import { type Bmc, ConflictError, type Subscription } from '../../bmc';
 import type { Registry } from '../../machines/registry';
 import { checkResolved } from '../../media/download';
@@ -84,7 +84,7 @@ const NewSubscription = z.strictObject({
   ResourceTypes: z.array(z.enum(RESOURCE_TYPES)).default([]),
 });
 
-function subscriptionOf(wanted: z.infer<typeof NewSubscription>, key: ClusterKey): Subscription {
+function subscriptionOf(wanted: z.infer<typeof NewSubscription>, key: VersionedKey): Subscription {
   const { url, username, password } = splitCredentials(wanted.Destination);
   const login = username !== undefined && Buffer.from(`${username}:${password}`).toString('base64');
   const given = (wanted.HttpHeaders ?? []).flatMap((headers) => Object.entries(headers));
@@ -134,7 +134,7 @@ const TEST_PARAMETERS = {
 export function eventRoutes(
   access: Access,
   registry: Registry,
-  { pusher, key }: { pusher: EventPusher; key: ClusterKey },
+  { pusher, key }: { pusher: EventPusher; key: VersionedKey },
 ): Route[] {
   const streams = new Set<EventStream>();
   // Each stream listens.

@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { formatCpuList } from '@softmetal/contracts';
+import { formatCpuList, type MachineSecrets } from '@softmetal/contracts';
 import { ErrorCode, isLibvirtError, type DomainRef, type Libvirt } from '@softmetal/libvirt';
 import type { Assignment } from '../../placement/assignments';
 import { domainDefinition, domainRefOf, type Platform } from '../definitions/domain';
@@ -7,7 +7,7 @@ import { volumesOf } from '../definitions/storage';
 import type { Domain, DomainCache } from '../inventory/domains';
 import type { Ledger } from '../ledger';
 import { removeBmcAddress } from '../wiring/machine-links';
-import { MachineError } from './errors';
+import { MachineError, NotReadyError } from './errors';
 import type { Storage } from './storage';
 import type { Volumes } from './volumes';
 
@@ -37,6 +37,7 @@ export class Machines {
       volumes: Volumes;
       platform: Platform;
       poolDir: string;
+      secretsOf: (assignment: Assignment) => MachineSecrets | undefined;
     },
   ) {}
 
@@ -48,6 +49,9 @@ export class Machines {
   ): Promise<{ commissioned: boolean }> {
     const { libvirt, cache, ledger, platform } = this.parts;
     const { uuid, name } = assignment.machine;
+    const vncPassword = this.parts.secretsOf(assignment)?.vncPassword;
+    if (vncPassword === undefined)
+      throw new NotReadyError('AwaitingSecrets', 'the scheduler has not sent its password yet');
     const done = ledger.machines.get(uuid);
     const { poolDir } = done ?? this.parts;
     if (domain) await this.restoreName(assignment, domain);
@@ -69,6 +73,7 @@ export class Machines {
     const isNeverSwitched = shape.selfTest === 'none' && shape.power === 'off';
     const wanted = domainDefinition(assignment, platform, {
       volumes,
+      vncPassword,
       commissioned: commissioned || isNeverSwitched,
     });
     let printed = found?.mark?.revision === wanted.revision ? found.digest : undefined;

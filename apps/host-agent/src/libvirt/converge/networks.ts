@@ -8,7 +8,7 @@ import {
   type PlacedFleet,
   type PlacedNetwork,
 } from '@softmetal/contracts';
-import { ClusterKey } from '@softmetal/credentials';
+import { Keyring } from '@softmetal/credentials';
 import {
   Libvirt,
   parseXml,
@@ -37,7 +37,7 @@ export interface NetworkState {
 export class Networks {
   constructor(
     private readonly libvirt: Libvirt,
-    private readonly key: ClusterKey,
+    private readonly keyring: Keyring,
     private readonly ledger: Ledger,
     private readonly uplinks: Uplinks,
     private readonly cache: DomainCache,
@@ -47,10 +47,10 @@ export class Networks {
     if (await this.isExternal(network)) return { restartPending: false, isExternal: true };
     const { mode, bridge = '', uplink: nic, vlan, mtu } = network;
     const state = isManaged(network)
-      ? await this.ensureManaged(networkDefinition(fleet, network, this.key.id), network)
+      ? await this.ensureManaged(networkDefinition(fleet, network, this.keyring.clusterId), network)
       : { restartPending: false };
     if (network.overlay) {
-      await ensureTunnel(network, network.overlay, { host, cluster: this.key.id });
+      await ensureTunnel(network, network.overlay, { host, cluster: this.keyring.clusterId });
     } else if (nic !== undefined) {
       await this.uplinks.ensure({ bridge, nic, vlan, mtu, makesBridge: mode === 'bridge' });
     } else if (mode === 'bridge' && (await readLinks()).get(bridge)?.kind !== 'bridge') {
@@ -85,14 +85,14 @@ export class Networks {
     for (const network of await networks.list()) {
       if (wanted.has(network.name)) continue;
       const definition = parseXml(await networks.getXml(network, { inactive: true }));
-      if (readNetworkMark(definition)?.cluster !== this.key.id) continue;
+      if (readNetworkMark(definition)?.cluster !== this.keyring.clusterId) continue;
       const [, bridge] = namesOf(definition);
       if (isAttached(usersOf(bridge), namesOf(definition))) bridges.add(bridge);
       else toRemove.push(network);
     }
     await removeTunnelsBut(
       [...wanted.values()].flatMap(({ overlay }) => overlay ?? []),
-      this.key.id,
+      this.keyring.clusterId,
     );
     // Take the NIC out first, while the bridge that has its addresses still exists.
     await this.uplinks.removeUnused(
@@ -116,7 +116,8 @@ export class Networks {
     const network = await networks.lookupByName(name);
     if (subnet !== undefined) {
       const xml = network && (await networks.getXml(network, { inactive: true }));
-      if (xml === undefined || readNetworkMark(xml)?.cluster === this.key.id) return false;
+      if (xml === undefined || readNetworkMark(xml)?.cluster === this.keyring.clusterId)
+        return false;
     }
     if (!network) {
       const remedy = 'define it, or give a subnet to make it from';
@@ -196,7 +197,7 @@ export class Networks {
       const xml = await networks.getXml(existing, { inactive: true });
       const recorded = this.ledger.networks.get(wanted.name);
       if (printed(xml) === recorded && (await networks.isPersistent(existing))) return existing;
-      if (readNetworkMark(xml)?.cluster !== this.key.id) {
+      if (readNetworkMark(xml)?.cluster !== this.keyring.clusterId) {
         throw new MachineError(
           'NameTaken',
           `a network called ${wanted.name} exists, and is not ours`,

@@ -1,5 +1,4 @@
 import { Shape } from '@softmetal/contracts';
-import { ClusterKey } from '@softmetal/credentials';
 import { domainDefinition } from './domain';
 import { volumesOf } from './storage';
 
@@ -28,7 +27,7 @@ function define(shape) {
     sharedCpus: { 0: [0, 1] },
   };
   const platform = {
-    key: new ClusterKey('definitions'),
+    cluster: 'definitions',
     installation: 'first',
     domainType: 'kvm',
     numa: true,
@@ -38,6 +37,7 @@ function define(shape) {
   return domainDefinition(assignment, platform, {
     volumes: volumesOf(assignment, '/pool'),
     commissioned: true,
+    vncPassword: 'abcdefgh',
   }).xml();
 }
 

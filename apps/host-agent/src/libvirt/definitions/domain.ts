@@ -1,6 +1,5 @@
 /** libvirt's domain XML (formatdomain.html) for a machine. */
 import { cpusOf, domainName, formatCpuList, mebibytes } from '@softmetal/contracts';
-import type { ClusterKey } from '@softmetal/credentials';
 import {
   buildXml,
   machineMarkElement,
@@ -17,7 +16,7 @@ import type { MachineVolumes } from './storage';
 
 /** What a definition takes from the host that it is for. */
 export interface Platform {
-  key: ClusterKey;
+  cluster: string;
   installation: string;
   domainType: 'kvm' | 'qemu';
   amd: boolean;
@@ -40,7 +39,11 @@ export const domainRefOf = ({ fleet, machine }: Assignment): DomainRef => ({
 export function domainDefinition(
   assignment: Assignment,
   platform: Platform,
-  { volumes, commissioned }: { volumes: MachineVolumes; commissioned: boolean },
+  {
+    volumes,
+    commissioned,
+    vncPassword,
+  }: { volumes: MachineVolumes; commissioned: boolean; vncPassword: string },
 ): WantedDomain {
   const { fleet, machine, shape } = assignment;
   const { name } = domainRefOf(assignment);
@@ -69,7 +72,7 @@ export function domainDefinition(
   const vcpu = { '@placement': 'static', '@cpuset': cpuset, '#': shape.vcpus };
   const mark = {
     format: 1,
-    cluster: platform.key.id,
+    cluster: platform.cluster,
     namespace: fleet.namespace,
     fleet: fleet.name,
     name: machine.name,
@@ -82,7 +85,7 @@ export function domainDefinition(
   const revision = digest([mark, vcpu, ...needs]);
   const xml = (): string => {
     const metadata = machineMarkElement({ ...mark, revision });
-    const secretDevices = devicesWith(platform.key.vncPassword(machine.uuid));
+    const secretDevices = devicesWith(vncPassword);
     const domain: Record<string, XmlObject[string]> = {
       ...hardware,
       vcpu,

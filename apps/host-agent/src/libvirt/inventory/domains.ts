@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { MachineMark } from '@softmetal/contracts';
-import { ClusterKey } from '@softmetal/credentials';
+import { Keyring } from '@softmetal/credentials';
 import {
   ErrorCode,
   isLibvirtError,
@@ -17,7 +17,7 @@ import { digest } from '../ledger';
 export interface DomainDocument extends DomainFacts {
   /** A digest of the XML as libvirt prints it. Any edit changes it. */
   digest: string;
-  /** Another cluster's mark counts as none. */
+  /** Another cluster's mark counts as none, once the host knows its own cluster. */
   mark: MachineMark | undefined;
   /** Whether all its vCPUs share one set of CPUs. */
   floats: boolean;
@@ -50,10 +50,11 @@ export class DomainCache {
   };
   /** Counts invalidations, so that a document which is invalidated during its fetch stays stale. */
   private invalidations = 0;
+  private cluster = '';
 
   constructor(
     private readonly libvirt: Libvirt,
-    private readonly key: ClusterKey,
+    private readonly keyring: Keyring,
   ) {
     libvirt.on('domainLifecycle', ({ domain }) => this.invalidate(domain.uuid));
   }
@@ -75,6 +76,10 @@ export class DomainCache {
 
   /** The keys are machines' UUIDs. */
   async read(): Promise<Map<string, Domain>> {
+    if (this.cluster !== this.keyring.clusterId) {
+      this.cluster = this.keyring.clusterId;
+      for (const entries of Object.values(this.entries)) entries.clear();
+    }
     const uuids = (refs: DomainRef[]): Set<string> => new Set(refs.map(({ uuid }) => uuid));
     const [all, active, persistent] = await Promise.all([
       this.libvirt.domains.list(),
@@ -120,7 +125,7 @@ export class DomainCache {
     return {
       ...readDomain(root),
       digest: digest(xml),
-      mark: mark?.cluster === this.key.id ? mark : undefined,
+      mark: [mark?.cluster, ''].includes(this.cluster) ? mark : undefined,
       id: root.attribute('id'),
       floats: root.child('vcpu')?.attribute('cpuset') !== undefined,
     };

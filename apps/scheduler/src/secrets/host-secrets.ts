@@ -1,0 +1,111 @@
+/** Decides which secrets a host gets, and which names its certificate may have. */
+import { createHash } from 'node:crypto';
+import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
+import type { HostKeys, HostSecrets, Placement } from '@softmetal/contracts';
+import {
+  authorityCertificate,
+  type ClusterKey,
+  credentialsDigest,
+  issueServerCertificate,
+} from '@softmetal/credentials';
+import { memoize } from '../memoize';
+import type { AssessedHost } from '../state/hosts';
+import { placementOf, type Snapshot } from '../state/snapshot';
+
+/** The limit is for the names that a host asks for. Its machines' addresses come on top. */
+const MAX_NAMES = 256;
+
+const canonical = (name: string): string =>
+  isIP(name) ? ipaddr.process(name).toString() : name.toLowerCase();
+
+/** Leaves out wildcards, and the name by which our own clients know a first-release gateway. */
+const isPlainName = (name: string): boolean =>
+  isIP(name) !== 0 || (/^[\w-]+(\.[\w-]+)*$/.test(name) && !name.endsWith('.invalid'));
+
+const isLoopback = (name: string): boolean =>
+  isIP(name) ? ipaddr.process(name).range() === 'loopback' : name === 'localhost';
+
+const machineAddressesOf = (placement: Placement | undefined): string[] =>
+  (placement?.fleets ?? [])
+    .filter(({ bmcNetwork }) => bmcNetwork !== undefined)
+    .flatMap(({ machines }) => machines.flatMap(({ bmcAddress }) => bmcAddress ?? []));
+
+const ownNamesOf = memoize(({ report }: AssessedHost, placement: Placement | undefined) =>
+  [report.host.name, report.bmc.address, ...machineAddressesOf(placement)].map(canonical),
+);
+
+/** For each name at which clients look for a BMC, the hosts that answer to it. */
+const ownersOf = memoize((hosts: Snapshot['hosts'], placements: Snapshot['placements']) => {
+  const owners = new Map<string, AssessedHost[]>();
+  for (const [name, host] of hosts) {
+    for (const each of host.retired ? [] : ownNamesOf(host, placements.get(name)))
+      if (!isLoopback(each)) owners.set(each, [...(owners.get(each) ?? []), host]);
+  }
+  return owners;
+});
+
+const askedNamesOf = memoize(({ names }: HostKeys) =>
+  [...new Set(names.slice(0, MAX_NAMES).map(canonical))].filter(isPlainName),
+);
+
+const proofOf = (key: ClusterKey, version: number, { publicKey }: HostKeys, address: string) =>
+  key.at(version).derive('host-address', `${publicKey} ${address}`).toString('base64url', 0, 16);
+
+const machinesDigestOf = memoize((placement: Placement) => {
+  const fleets = placement.fleets.map(({ credentials, machines }) => [
+    credentialsDigest(credentials),
+    machines.map(({ uuid }) => uuid),
+  ]);
+  return createHash('sha256').update(JSON.stringify(fleets)).digest('base64url');
+});
+
+export interface WantedSecrets {
+  revision: string;
+  make(lifetimeMs: number): Promise<HostSecrets>;
+}
+
+/** Returns undefined for a host that may not be sent secrets now. */
+export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSecrets | undefined {
+  const { keys, bmc } = host.report;
+  if (!keys || host.withoutSecrets !== undefined) return undefined;
+  const { key, hosts, placements } = snapshot;
+  const placement = placementOf(host.host.name, snapshot);
+  const [owners, address] = [ownersOf(hosts, placements), canonical(bmc.address)];
+
+  // Of two hosts that publish one address, only the one that already has it keeps it.
+  const { receipt } = keys;
+  const isIncumbent = (name: string): boolean =>
+    name === address &&
+    receipt !== undefined &&
+    receipt.addressProof === proofOf(key, receipt.keyVersion, keys, address);
+  const isOthers = (name: string): boolean =>
+    (owners.get(name) ?? []).some(({ report }) => report.keys?.publicKey !== keys.publicKey) &&
+    !isIncumbent(name);
+  const asked = askedNamesOf(keys);
+  const withheld = asked.filter(isOthers);
+  const allowed = asked.filter((name) => !withheld.includes(name));
+  const names = [...new Set(['localhost', ...allowed, ...machineAddressesOf(placement)])];
+
+  const inputs = [key.newest.id, keys.publicKey, names, placement && machinesDigestOf(placement)];
+  const revision = createHash('sha256').update(JSON.stringify(inputs)).digest('base64url');
+  const make = async (lifetimeMs: number): Promise<HostSecrets> => ({
+    cluster: key.id,
+    generation: placement?.generation ?? 0,
+    receipt: {
+      revision,
+      keyVersion: key.version,
+      renewAt: new Date(Date.now() + lifetimeMs / 2).toISOString(),
+      addressProof: names.includes(address) ? proofOf(key, key.version, keys, address) : undefined,
+    },
+    ca: await authorityCertificate(key),
+    tls: await issueServerCertificate(key, names, lifetimeMs),
+    withheld,
+    machines: Object.fromEntries(
+      (placement?.fleets ?? []).flatMap(({ credentials, machines }) =>
+        machines.map(({ uuid }) => [uuid, key.secretsFor(uuid, credentials)]),
+      ),
+    ),
+  });
+  return { revision, make };
+}
