@@ -1,8 +1,15 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { parse, parseAllDocuments } from 'yaml';
-import { eventually, repositoryRoot, softmetal, startKubernetes } from '@softmetal/rig';
+import {
+  eventually,
+  releases,
+  repositoryRoot,
+  scratchDir,
+  softmetal,
+  startKubernetes,
+} from '@softmetal/rig';
 import { chart, clientsOf, openCrd } from './chart.fixture';
 
 const everything = {
@@ -17,7 +24,8 @@ const everything = {
     priorityClassName: 'system-node-critical',
   },
   gateway: { redfishHttpPort: 8000, tlsSecret: 'redfish' },
-  libvirt: { mode: 'chart' },
+  clusterKey: { version: 3, onHosts: true },
+  libvirt: { mode: 'chart', hugepages: { '2Mi': '1Gi', '1Gi': '8Gi' }, vfio: true },
   nats: { replicas: 3, storage: { className: 'fast' } },
   serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
   networkPolicy: { enabled: true, natsClientCIDRs: ['10.0.0.0/24'] },
@@ -37,7 +45,7 @@ const everything = {
 
 const ownSecrets = {
   clusterKey: { existingSecret: 'key' },
-  nats: { externalSecret: 'nats' },
+  nats: { externalSecret: 'nats', hostSecret: 'hosts' },
   networkPolicy: { enabled: true },
 };
 
@@ -65,6 +73,7 @@ test.each([
   ['every option', everything],
   ['an outside NATS and key', ownSecrets],
   ["a password of one's own", { nats: { passwordSecret: 'password' } }],
+  ["a certificate of one's own", { nats: { tls: { existingSecret: 'tls' } } }],
 ])('helm and the API server accept %s', async (_, values) => {
   expect(await helm(['lint', '--strict', chart], values)).toContain('0 chart(s) failed');
   const objects = await render(values);
@@ -79,6 +88,7 @@ test.each([
   [{ hosts: { stateDir: 'state' } }, 'stateDir'],
   [{ agent: { reservedMemory: '1024' } }, 'reservedMemory'],
   [{ registry: { enabled: true }, mirror: { images: ['nats'] } }, 'images'],
+  [{ clusterKey: { existingSecret: 'key', version: 2 } }, 'clusterKey.version'],
   [{ mirror: everything.mirror }, 'need registry.enabled'],
   [{ registry: { enabled: true, ingress: { enabled: true } } }, 'registry.ingress.host'],
   [{ networkPolicy: { enabled: true } }, 'natsClientCIDRs'],
@@ -129,14 +139,51 @@ test("every pod but the hosts' meets the restricted Pod Security Standard", asyn
 });
 
 test('generated secrets survive an upgrade, and an uninstall', async () => {
-  const secrets = async () =>
-    (await get('secrets', 'kept-cluster-key', 'kept-nats')).items.map(({ data }) => data);
+  const names = ['cluster-key', 'nats', 'nats-host', 'nats-tls'].map((name) => `kept-${name}`);
+  const secrets = async () => (await get('secrets', ...names)).items.map(({ data }) => data);
   await helm(['install', 'kept', chart]);
   const generated = await secrets();
   await helm(['upgrade', 'kept', chart], { logLevel: 'debug' });
   await helm(['uninstall', 'kept']);
   await helm(['install', 'kept', chart]);
   expect(await secrets()).toEqual(generated);
+});
+
+test("a host's pods get neither the cluster key, nor the operator's login, nor NATS's key", async () => {
+  const pods = podsOf(await render({})).filter(({ hostNetwork }) => hostNetwork);
+  const secrets = JSON.stringify(pods).match(/(?<="secretName":"|"secretKeyRef":{"name":")[^"]+/g);
+  expect(secrets).toEqual(['sm-nats-host']);
+});
+
+test('the key is rotated by a value, and stays rotated without it', async () => {
+  const keyOf = async () => {
+    const { volumes } = (await get('deployment', 'turn-scheduler')).spec.template.spec;
+    return atob((await get('secret', volumes[0].secret.secretName)).data['cluster.key']);
+  };
+  await helm(['install', 'turn', chart]);
+  const first = await keyOf();
+  await helm(['upgrade', 'turn', chart], { clusterKey: { version: 2 } });
+  const second = await keyOf();
+  expect(second).toMatch(new RegExp(`^${first}\\nrotated: \\w{48}$`));
+  await helm(['upgrade', 'turn', chart, '--reset-values']);
+  expect(await keyOf()).toBe(second);
+});
+
+test("the first release's hosts keep the cluster key for one upgrade", async () => {
+  const hasKey = async () =>
+    JSON.stringify(await get('daemonset', 'old-gateway')).includes('old-cluster-key');
+  const dir = scratchDir();
+  const [commit] = releases();
+  await execa('git', ['archive', '-o', join(dir, 'chart.tar'), commit, 'deploy/helm'], {
+    cwd: repositoryRoot,
+  });
+  await execa('tar', ['-xf', 'chart.tar'], { cwd: dir });
+  await helm(['install', 'old', join(dir, 'deploy/helm/softmetal')]);
+  rmSync(dir, { recursive: true });
+  await helm(['upgrade', 'old', chart, '--reuse-values']);
+  expect(await hasKey()).toBe(true);
+  await helm(['upgrade', 'old', chart]);
+  expect(await hasKey()).toBe(false);
 });
 
 describe('--wait', () => {

@@ -36,6 +36,10 @@ const worker = {
   interfaces: [{ name: 'eth0', network: 'pxe' }],
 };
 
+/** The tests change no setting of the machine, so they use hugepages only where it has some. */
+const hasHugepages =
+  Number(readFileSync('/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages', 'utf8')) >= 128;
+
 const machineWide = () =>
   ['vm/overcommit_memory', 'kernel/panic', 'kernel/panic_on_oops', 'kernel/keys/root_maxkeys'].map(
     (name) => readFileSync(`/proc/sys/${name}`, 'utf8'),
@@ -146,10 +150,13 @@ const guest = async () =>
   (await execa('pgrep', ['--full', `qemu-system.*guest=${MACHINE},`], { reject: false })).stdout;
 
 describe("with the chart's libvirt, three NATS servers and a registry", () => {
+  const libvirt = { mode: 'chart', ...(hasHugepages && { hugepages: { '2Mi': '256Mi' } }) };
   const values = (tag) => ({
     image: { tag },
-    libvirt: { mode: 'chart' },
-    nats: { replicas: 3 },
+    libvirt,
+    // The upgrade turns TLS on, as one from the first release does, and rotates the key.
+    clusterKey: { version: tag === 'old' ? 1 : 2 },
+    nats: { replicas: 3, tls: { enabled: tag !== 'old' } },
     registry: { enabled: true },
     mirror: { images: [`${registry.address}/pause:test`], sourceTlsVerify: false },
   });
@@ -157,7 +164,7 @@ describe("with the chart's libvirt, three NATS servers and a registry", () => {
   const fleet = lab({
     networks: [{ name: 'pxe', subnet: '192.168.111.0/24', mode: 'nat' }],
     machineSets: [
-      worker,
+      { ...worker, ...(hasHugepages && { hugepages: '2Mi' }) },
       { ...worker, name: 'uefi', firmware: 'uefi', tpm: true, cloudInit: '#cloud-config\n' },
     ],
   });
@@ -228,12 +235,37 @@ describe("with the chart's libvirt, three NATS servers and a registry", () => {
     expect(await redfish(bmc)).toMatchObject({ PowerState: 'On' });
   });
 
+  test('NATS requires TLS, the host has the new key version, and its agent cannot ask for passwords', async () => {
+    const [{ status }] = await pods('nats');
+    const varz = await node.host.run('curl', ['--silent', `http://${status.podIP}:8222/varz`]);
+    expect(JSON.parse(varz.stdout)).toMatchObject({
+      tls_required: true,
+      cluster: { tls_required: true },
+    });
+    const within = (workload, ...args) =>
+      kubectl('exec', '-n=lab', workload, '--', 'softmetal', ...args);
+    await eventually(async () => {
+      const host = await within('deployment/softmetal-scheduler', 'get', 'hosts', 'hv1', '-o=json');
+      expect(JSON.parse(host)).toMatchObject({
+        phase: 'Ready',
+        keyVersion: 2,
+        holdsClusterKey: false,
+      });
+    }, SLOW);
+    await expect(
+      within('daemonset/softmetal-agent', 'get', 'credentials', MACHINE),
+    ).rejects.toThrow('Permissions Violation');
+    await expect(
+      within('deployment/softmetal-scheduler', 'rotate', '--cluster-key'),
+    ).rejects.toThrow('clusterKey.version=3');
+  });
+
   test("an upgrade of libvirt's own values leaves it running too", async () => {
     const before = await guest();
-    const libvirt = { mode: 'chart', resources: { requests: { cpu: '110m' } } };
+    const changed = { ...libvirt, resources: { requests: { cpu: '110m' } } };
     // Helm 4's own way is to wait for the old pod to go.
     const wait = (await helm(['version', '--short'])).startsWith('v3') ? '--wait' : '--wait=legacy';
-    await release('upgrade', { ...values('new'), libvirt }, wait);
+    await release('upgrade', { ...values('new'), libvirt: changed }, wait);
 
     await eventually(async () => {
       const { status } = await get('daemonset', 'softmetal-libvirt', '-n=lab');

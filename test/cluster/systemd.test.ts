@@ -19,7 +19,9 @@ test('the cloud-init example enables units that exist, and writes the files that
   const enabled = config.runcmd.at(-1).match(/softmetal-\S+/g);
   expect(enabled).toHaveLength(2);
   for (const name of enabled) {
-    const read = readFileSync(join(dir, `${name}.service`), 'utf8').match(/\/etc\/\S+/g);
+    const read = readFileSync(join(dir, `${name}.service`), 'utf8').match(
+      /(?<=^EnvironmentFile=).+/gm,
+    );
     expect(config.write_files.map(({ path }) => path).sort()).toEqual(read.sort());
   }
 });

@@ -81,7 +81,7 @@ export async function startLab() {
     const onHost = (name, ...args) =>
       service(`${name} on ${host.name}`, () =>
         host.spawn(softmetal, [name, '--bind', host.address, ...args], {
-          env: { ...env, SOFTMETAL_STATE_DIR: host.stateDir },
+          env: { SOFTMETAL_NATS_URL: nats.url, SOFTMETAL_STATE_DIR: host.stateDir },
         }),
       );
     host.agent = onHost('host-agent', '--accel', 'tcg', '--sysfs-root', sysfs);

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { execa } from 'execa';
 import { CONSOLE_PROTOCOL } from '@softmetal/contracts';
-import { CLUSTER_SERVER_NAME, readClusterKey } from '@softmetal/credentials';
+import { CLUSTER_SERVER_NAME } from '@softmetal/credentials';
 import { eventually, softmetal } from '@softmetal/rig';
 import { fleet, smallSet } from './cli.fixture';
 import { redfish, startCluster } from './cluster.fixture';
@@ -81,8 +81,14 @@ test('on a terminal, keys go as they are typed, Ctrl-C too, and Ctrl-] leaves', 
 });
 
 test("a machine's token and port open no other machine's console", async () => {
-  const key = await readClusterKey(cluster.env.SOFTMETAL_CLUSTER_KEY_FILE);
-  const ca = await cluster.run('get', 'ca');
+  const data = { name: machine.name };
+  const event = { specversion: '1.0', id: '1', source: '/test', type: 'console', data };
+  const reply = await cluster.client.request(
+    'softmetal.api.machine.console',
+    JSON.stringify(event),
+    { timeout: 30_000 },
+  );
+  const { ca, token } = reply.json().data;
   const statusOf = (at, wanted, token) =>
     new Promise((resolve, reject) => {
       const answered = ({ statusCode, socket }) => resolve((socket.destroy(), statusCode));
@@ -95,7 +101,6 @@ test("a machine's token and port open no other machine's console", async () => {
         .on('error', reject)
         .end();
     });
-  const token = key.operatorToken(machine.uuid);
   expect(await statusOf(machine, machine, token)).toBe(101);
   expect(await statusOf(machine, machine, '')).toBe(401);
   expect(await statusOf(other, other, token)).toBe(401);

@@ -1,6 +1,8 @@
+import { X509Certificate } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, headers } from 'nats';
+import { ClusterKey, Keyring } from '@softmetal/credentials';
 import { eventually, freePort, softmetal, spawn, startHost } from '@softmetal/rig';
 import { commandLine, fleet, smallSet } from './cli.fixture';
 import { names, redfish } from './cluster.fixture';
@@ -94,6 +96,40 @@ test('a host joins with one command, over TLS, and a fleet becomes Ready on both
   machine = items.find(({ host }) => host === 'hv2');
 });
 
+test("all that one host holds opens no other host's BMC", async () => {
+  const victim = (await first.get('machines')).items.find(({ host }) => host === 'hv1');
+  const keyring = await Keyring.open({ stateDir: second.stateDir });
+  const { secrets } = keyring;
+  const files = readdirSync(second.stateDir, { recursive: true })
+    .filter((name) => statSync(join(second.stateDir, name), { throwIfNoEntry: false })?.isFile())
+    .map((name) => stateFile(second, name));
+  const domain = await second.host.virsh('dumpxml', '--security-info', machine.name);
+  const held = [JSON.stringify([hv2, secrets]), domain, ...files].join('\n');
+  const { password } = await first.get('credentials', victim.name);
+  expect(held).toContain((await first.get('credentials', machine.name)).password);
+  for (const secret of [password, stateFile(first, 'cluster.key').trim()])
+    expect(held).not.toContain(secret);
+
+  const own = secrets.machines[machine.uuid];
+  const guess = new ClusterKey(stateFile(second, 'host.key').trim()).secretsFor(victim.uuid, own);
+  const statusOf = async ({ bmc }, ...login) => {
+    const curl = ['-sk', '-o', '/dev/null', '-w', '%{http_code}', ...login, bmc.redfish];
+    return (await second.host.run('curl', curl)).stdout;
+  };
+  for (const each of [own, guess]) {
+    for (const login of [
+      ['-u', `admin:${each.password}`],
+      ['-H', `x-auth-token: ${each.token}`],
+    ]) {
+      expect(await statusOf(machine, ...login)).toBe(each === own ? '200' : '401');
+      expect(await statusOf(victim, ...login)).toBe('401');
+    }
+  }
+  const certificate = new X509Certificate(secrets.tls.cert);
+  const addresses = [second, first].map(({ host }) => certificate.checkIP(host.address));
+  expect([certificate.ca, addresses]).toEqual([false, [second.host.address, undefined]]);
+});
+
 describe('with a further host and two publishers', () => {
   let host, publisher, other, hv3, ci;
   beforeAll(async () => {
@@ -143,6 +179,9 @@ describe('with a further host and two publishers', () => {
       'softmetal.event.fleet.ready',
       'softmetal.api.machine.credentials',
       'softmetal.host.hv2.power',
+      'softmetal.host.hv2.secrets',
+      'softmetal.api.cluster.rotate',
+      '_INBOX_host_hv2.reply',
     ];
     for (const [client, more] of [
       [host, ['softmetal.api.fleet.delete', 'softmetal.command.fleet.delete']],
@@ -156,6 +195,7 @@ describe('with a further host and two publishers', () => {
         'softmetal.state.>',
         'softmetal.host.hv2.*',
         '_INBOX_softmetal.>',
+        '_INBOX_host_hv2.>',
       ]) {
         expect(await subscribeError(client, subject)).toMatch(VIOLATION);
       }
@@ -243,6 +283,34 @@ test('a joined host still gets its placements after NATS has reloaded', async ()
   await eventually(() => expect(stateFile(second, 'agent/placement.json')).toContain('"second"'));
 });
 
+test('the cluster key is rotated while a guest runs and its BMC answers', async () => {
+  const [oldCa, bmcLogin] = [
+    await first.run('get', 'ca'),
+    await first.get('credentials', machine.name),
+  ];
+  expect(await first.run('get', 'ca')).toBe(oldCa);
+  await first.run('power', machine.name, 'on');
+  const guest = await second.host.virsh('domid', machine.name);
+  const poll = (ca) =>
+    second.host.run('curl', [
+      ...['-sSf', '--cacert', second.write('ca.pem', ca)],
+      ...['-u', `${bmcLogin.username}:${bmcLogin.password}`, machine.bmc.redfish],
+    ]);
+
+  let output;
+  const rotation = first.run('rotate', '--cluster-key').finally(() => (output ??= ''));
+  while (output === undefined) await poll(oldCa);
+  expect(await rotation).toContain('version 2');
+
+  const newCa = await first.run('get', 'ca');
+  expect(newCa).not.toBe(oldCa);
+  await eventually(() => poll(newCa));
+  await Promise.all([oldCa, newCa].map((ca) => login({ ...hv2, ca })));
+  await eventually(() => expect(stateFile(second, 'nats-ca.pem').trim()).toBe(newCa));
+  expect(await second.host.virsh('domid', machine.name)).toBe(guest);
+  expect(await first.run('power', machine.name, 'off')).toBe('Off');
+});
+
 test('an outside server takes the printed accounts', async () => {
   const url = `nats://127.0.0.1:${await freePort()}`;
   const { stdout, stderr } = await first.attempt(
@@ -302,6 +370,14 @@ test('a joined host comes up, with its last --bind and its BMCs, while NATS is a
 
   await first.run('up', '--detach', '--bind', '0.0.0.0');
   await eventually(async () => expect((await first.get('hosts')).items[1].labels.rack).toBe('r3'));
+});
+
+test('a host whose credential is revoked is cut off from NATS, and still serves its BMCs', async () => {
+  const [client, bmcLogin] = [await login(hv2), await first.get('credentials', machine.name)];
+  await first.run('credential', 'revoke', 'host', 'hv2');
+  await client.closed();
+  await expect(login(hv2)).rejects.toThrow(/Authorization Violation/);
+  expect(await redfish(second.host, machine, bmcLogin)).toMatchObject({ PowerState: 'Off' });
 });
 
 test('down --purge on a joined host removes its state, and nothing of the cluster’s', async () => {

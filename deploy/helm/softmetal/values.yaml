@@ -14,6 +14,10 @@ logLevel: info
 clusterKey:
   # A Secret with the key `cluster.key`. Default: one is generated, and kept for good.
   existingSecret: ''
+  # Raise this by one to rotate a generated key.
+  version: 1
+  # Only for an upgrade from the first release where Helm cannot look objects up.
+  onHosts: false
 
 # Where the scheduler, the annotator, NATS, the registry and the mirror Job run.
 nodeSelector: {}
@@ -77,6 +81,10 @@ libvirt:
     tag: '1'
   # The Node's folder for definitions and disks.
   dataDir: /var/lib/softmetal-libvirt
+  # How much of each page size the machines of one Node may use, such as { 1Gi: 64Gi }.
+  hugepages: {}
+  # Lets machines have VFs. Each Node must have loaded the module vfio-pci.
+  vfio: false
   # The machines run inside this pod, so a limit applies to all of them together.
   resources:
     requests: { cpu: 100m, memory: 256Mi }
@@ -86,6 +94,12 @@ nats:
   externalSecret: ''
   # A Secret with the key `password`, for the chart's NATS. Default: one is generated.
   passwordSecret: ''
+  # A Secret with the agents' login: `password`, or `url` for your own NATS. Default: one is generated.
+  hostSecret: ''
+  tls:
+    enabled: true
+    # A Secret with `tls.crt`, `tls.key` and `ca.crt`. Default: one is generated.
+    existingSecret: ''
   image:
     repository: docker.io/library/nats
     tag: 2.15.1-alpine

@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import fc from 'fast-check';
-import { authorityCertificate, ClusterKey, issueServerCertificate } from './index';
+import { HostKey } from './host-key';
+import { authorityCertificate, ClusterKey, issueServerCertificate, sealToHost } from './index';
 
 const key = new ClusterKey('a'.repeat(44));
 const otherKey = new ClusterKey('b'.repeat(44));
@@ -49,4 +50,26 @@ test('a certificate verifies against any copy of its CA, and no other', async ()
   expect(server.checkIssued(await caOf(key))).toBe(true);
   expect(server.verify((await caOf(otherKey)).publicKey)).toBe(false);
   expect([server.checkIP('192.0.2.1'), server.checkHost('hv1')]).toEqual(['192.0.2.1', 'hv1']);
+});
+
+test("the CA's certificate is the same whenever it is made", async () => {
+  const [one, two] = [1, 2].map(() => new ClusterKey('a'.repeat(44), 'c'.repeat(44)));
+  const text = await authorityCertificate(one);
+  expect(await authorityCertificate(two)).toBe(text);
+  expect(new X509Certificate(text).verify(new X509Certificate(text).publicKey)).toBe(true);
+});
+
+test('a rotated key opens and derives what the old one did, and the old one nothing new', () => {
+  const rotated = new ClusterKey('a'.repeat(44), 'c'.repeat(44));
+  const admin = { username: 'admin' };
+  expect([rotated.id, rotated.loginFor(uuid, admin)]).toEqual([key.id, key.loginFor(uuid, admin)]);
+  expect(rotated.unseal(key.seal('old'))).toBe('old');
+  expect(key.open(rotated.reseal(key.seal('old')))).toBeUndefined();
+  expect(() => key.loginFor(uuid, { ...admin, keyVersion: 2 })).toThrow('this copy ends at 1');
+});
+
+test('what is sealed to a host opens with its key alone', () => {
+  const [own, other] = [new HostKey('own'), new HostKey('other')];
+  const message = sealToHost(own.publicKey, 'secret');
+  expect([own.receive(message), other.receive(message)]).toEqual(['secret', undefined]);
 });

@@ -10,7 +10,7 @@ import { generateSecret } from './secret-key';
 const MIN_SECRET_LENGTH = 32;
 
 export function parseClusterKey(text: string, path: string): ClusterKey {
-  const [first = '', ...rotated] = text.split(/^[ \t]*rotated:/m).map((secret) => secret.trim());
+  const [first = '', ...rotated] = text.split('rotated:').map((secret) => secret.trim());
   if ([first, ...rotated].some(({ length }) => length < MIN_SECRET_LENGTH)) {
     throw new UsageError(`${path}: a cluster key needs at least ${MIN_SECRET_LENGTH} characters`);
   }
@@ -54,9 +54,12 @@ export async function readOrCreateClusterKey(path: string): Promise<ClusterKey> 
 export async function rotateKeyFile(path: string, version: number): Promise<void> {
   const target = await realpath(path);
   const agreed = `${target}.${version}`;
-  const secret = await readOrCreateSecret(agreed);
+  const secret = await readOrCreateSecret(agreed).catch((error: unknown) => {
+    // Another process has finished, and removed it.
+    if (!hasCode(error, 'ENOENT')) throw error;
+  });
   const text = await readFile(target, 'utf8');
-  if (parseClusterKey(text, path).version === version - 1)
+  if (secret && parseClusterKey(text, path).version === version - 1)
     await writeDurably(target, `${text.trimEnd()}\nrotated: ${secret}\n`);
   await rm(agreed, { force: true });
 }

@@ -32,42 +32,6 @@ env:
   {{- end }}
 {{- end }}
 
-{{- define "softmetal.natsPassword" -}}
-- name: NATS_PASSWORD
-  valueFrom:
-    secretKeyRef:
-      name: {{ .Values.nats.passwordSecret | default (printf "%s-nats" .Release.Name) | quote }}
-      key: password
-{{- end }}
-
-{{- define "softmetal.natsEnv" -}}
-{{- with .Values.nats.externalSecret -}}
-- name: SOFTMETAL_NATS_URL
-  valueFrom: { secretKeyRef: { name: {{ quote . }}, key: url } }
-{{- else -}}
-{{ include "softmetal.natsPassword" . }}
-- name: SOFTMETAL_NATS_URL
-  value: nats://softmetal:$(NATS_PASSWORD)@{{ .Release.Name }}-nats.{{ .Release.Namespace }}.svc:4222
-{{- end }}
-{{- end }}
-
-{{- define "softmetal.keyEnv" -}}
-- { name: SOFTMETAL_CLUSTER_KEY_FILE, value: /etc/softmetal/key/cluster.key }
-{{- end }}
-
-{{- define "softmetal.keyMount" -}}
-- { name: key, mountPath: /etc/softmetal/key, readOnly: true }
-{{- end }}
-
-{{- define "softmetal.keySecret" -}}
-{{ .Values.clusterKey.existingSecret | default (printf "%s-cluster-key" .Release.Name) }}
-{{- end }}
-
-{{- define "softmetal.keyVolume" -}}
-- name: key
-  secret: { secretName: {{ include "softmetal.keySecret" . | quote }}, defaultMode: 0440 }
-{{- end }}
-
 {{/* The rest is shared by the agent and the gateway. */}}
 
 {{- define "softmetal.hostServicePod" -}}
@@ -80,14 +44,14 @@ securityContext:
 {{- end }}
 
 {{- define "softmetal.hostEnv" -}}
-{{ include "softmetal.keyEnv" . }}
+{{ if include "softmetal.keyOnHosts" . }}{{ include "softmetal.keyEnv" . }}{{ end }}
 - name: SOFTMETAL_BIND
   valueFrom: { fieldRef: { fieldPath: status.hostIP } }
 - { name: SOFTMETAL_REDFISH_PORT, value: {{ quote .Values.hosts.redfishPort }} }
 {{- end }}
 
 {{- define "softmetal.hostMounts" -}}
-{{ include "softmetal.keyMount" . }}
+{{ if include "softmetal.keyOnHosts" . }}{{ include "softmetal.keyMount" . }}{{ end }}
 - { name: state, mountPath: /var/lib/softmetal }
 - { name: libvirt, mountPath: /run/libvirt, readOnly: true }
 - { name: tmp, mountPath: /tmp }
@@ -103,7 +67,9 @@ hostPath: { path: {{ quote .Values.libvirt.socketDir }}, type: Directory }
 {{- end }}
 
 {{- define "softmetal.hostVolumes" -}}
-{{ include "softmetal.keyVolume" . }}
+{{- if include "softmetal.keyOnHosts" . }}
+{{ include "softmetal.keyVolume" (.Values.clusterKey.existingSecret | default (printf "%s-cluster-key" .Release.Name)) }}
+{{- end }}
 - name: state
   hostPath: { path: {{ quote .Values.hosts.stateDir }}, type: DirectoryOrCreate }
 - name: libvirt

@@ -17,7 +17,11 @@ spec:
       automountServiceAccountToken: true
       containers:
         - {{- include "softmetal.service" (dict "root" . "command" "annotator" "values" .Values.annotator "opsPort" 9622) | nindent 10 }}
-            {{- include "softmetal.natsEnv" . | nindent 12 }}
+            {{- include "softmetal.natsEnv" (list . "") | nindent 12 }}
             - name: SOFTMETAL_ALLOW_CROSS_NAMESPACE_REFERENCES
               value: {{ quote .Values.annotator.allowCrossNamespaceReferences }}
             - { name: SOFTMETAL_BMC_SCHEME, value: {{ .Values.annotator.bmcScheme }} }
+      {{- if include "softmetal.tlsSecret" . }}
+          volumeMounts: {{- include "softmetal.natsMount" . | nindent 12 }}
+      volumes: {{- include "softmetal.natsVolume" . | nindent 8 }}
+      {{- end }}

@@ -3,6 +3,8 @@
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {{- include "softmetal.metadata" $self | nindent 2 }}
+  annotations:
+    softmetal.dev/key-on-hosts: {{ include "softmetal.keyOnHosts" . | default "false" | quote }}
 spec:
   selector:
     matchLabels: {{- include "softmetal.selector" $self | nindent 6 }}

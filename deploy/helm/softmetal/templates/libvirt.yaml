@@ -1,5 +1,9 @@
 {{- if eq .Values.libvirt.mode "chart" }}
 {{- $self := list . "libvirt" }}
+{{- $resources := deepCopy .Values.libvirt.resources }}
+{{- range $size, $amount := .Values.libvirt.hugepages }}
+{{- $resources = merge $resources (dict "limits" (dict (printf "hugepages-%s" $size) $amount)) }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {{- include "softmetal.metadata" $self | nindent 2 }}
@@ -18,7 +22,7 @@ spec:
         - name: libvirt
           {{- include "softmetal.image" (list . .Values.libvirt.image) | nindent 10 }}
           securityContext: { privileged: true }
-          resources: {{ toJson .Values.libvirt.resources }}
+          resources: {{ toJson $resources }}
           # No liveness probe: a restart would cut the power of every machine.
           readinessProbe:
             exec:
@@ -30,7 +34,20 @@ spec:
             - { name: data, subPath: etc, mountPath: /etc/libvirt }
             - { name: data, subPath: lib, mountPath: /var/lib/libvirt }
             - { name: data, subPath: log, mountPath: /var/log/libvirt }
+            {{- range $size, $_ := .Values.libvirt.hugepages }}
+            - { name: hugepages-{{ lower $size }}, mountPath: /dev/hugepages-{{ $size }} }
+            {{- end }}
+            {{- if .Values.libvirt.vfio }}
+            # A container's /dev is a copy, which would lack the groups that libvirt binds later.
+            - { name: vfio, mountPath: /dev/vfio }
+            {{- end }}
       volumes:
+        {{- range $size, $_ := .Values.libvirt.hugepages }}
+        - { name: hugepages-{{ lower $size }}, emptyDir: { medium: HugePages-{{ $size }} } }
+        {{- end }}
+        {{- if .Values.libvirt.vfio }}
+        - { name: vfio, hostPath: { path: /dev/vfio, type: DirectoryOrCreate } }
+        {{- end }}
         - name: sockets
           {{ include "softmetal.libvirtSockets" . }}
         - name: data

@@ -6,11 +6,16 @@
 {{- if and $stored (ne (gt (int (dig "metadata" "annotations" "softmetal.dev/replicas" 1 $stored)) 1) (not (empty $peers))) }}
 {{- fail "nats.replicas cannot change after installation: the streams would not follow" }}
 {{- end }}
+{{- $tls := include "softmetal.tlsSecret" . }}
+{{- $hostSecret := include "softmetal.hostSecret" . }}
+{{- $config := include "softmetal.natsConfig" (dict "peers" $peers "tls" $tls "hosts" $hostSecret) }}
+{{- /* Servers that differ in TLS cannot form a cluster, so the first to be replaced must not wait for one. */}}
+{{- $changesTls := and $peers $stored (ne (dig "metadata" "annotations" "softmetal.dev/tls" "" $stored) $tls) }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "softmetal.metadata" $self | nindent 2 }}
 data:
-  nats.conf: | {{- include "softmetal.natsConfig" $peers | nindent 4 }}
+  nats.conf: | {{- $config | nindent 4 }}
 ---
 apiVersion: v1
 kind: Service
@@ -37,6 +42,7 @@ metadata:
   {{- include "softmetal.metadata" $self | nindent 2 }}
   annotations:
     softmetal.dev/replicas: {{ quote .Values.nats.replicas }}
+    softmetal.dev/tls: {{ quote $tls }}
 spec:
   replicas: {{ .Values.nats.replicas }}
   serviceName: {{ $name }}-peers
@@ -47,7 +53,7 @@ spec:
     metadata:
       labels: {{- include "softmetal.selector" $self | nindent 8 }}
       annotations:
-        softmetal.dev/config: {{ include "softmetal.natsConfig" $peers | sha256sum | quote }}
+        softmetal.dev/config: {{ $config | sha256sum | quote }}
     spec:
       {{- include "softmetal.restrictedPod" . | nindent 6 }}
       {{- include "softmetal.spread" $self | nindent 6 }}
@@ -59,7 +65,14 @@ spec:
           args: [--config, /etc/nats/nats.conf]
           resources: {{ toJson .Values.nats.resources }}
           env:
-            {{- include "softmetal.natsPassword" . | nindent 12 }}
+            - name: NATS_PASSWORD
+              valueFrom:
+                secretKeyRef: { name: {{ include "softmetal.passwordSecret" . | quote }}, key: password }
+            {{- with $hostSecret }}
+            - name: NATS_HOST_PASSWORD
+              valueFrom: { secretKeyRef: { name: {{ quote . }}, key: password } }
+            - { name: HOST_PASSWORD, value: '"$(NATS_HOST_PASSWORD)"' }
+            {{- end }}
             - name: POD_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             # NATS parses a variable's value as configuration, hence the inner quotes.
@@ -74,7 +87,7 @@ spec:
             - { name: routes, containerPort: 6222 }
             - { name: monitor, containerPort: 8222 }
           startupProbe:
-            httpGet: { path: /healthz, port: monitor }
+            httpGet: { path: '/healthz{{ if $changesTls }}?js-server-only=true{{ end }}', port: monitor }
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 300
@@ -88,7 +101,14 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/nats, readOnly: true }
             - { name: data, mountPath: /data }
+            {{- if $tls }}
+            - { name: tls, mountPath: /etc/nats-tls, readOnly: true }
+            {{- end }}
       volumes:
+        {{- with $tls }}
+        - name: tls
+          secret: { secretName: {{ quote . }}, defaultMode: 0440 }
+        {{- end }}
         - name: config
           configMap: { name: {{ $name }} }
   volumeClaimTemplates:
@@ -106,24 +126,53 @@ spec:
 {{- end }}
 {{- end }}
 
-{{- /* Takes the peers' ordinals: none for a single server. */}}
+{{- /* Takes peers (their ordinals: none for a single server), tls and hosts. */}}
 {{- define "softmetal.natsConfig" -}}
 server_name: $SERVER_NAME
 port: 4222
 http_port: 8222
-authorization { user: softmetal, password: $PASSWORD }
+{{- if .tls }}
+tls { cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, timeout: 10 }
+{{- end }}
+authorization {
+  timeout: 12
+  users: [
+    { user: softmetal, password: $PASSWORD }
+    {{- if .hosts }}
+    {
+      user: host
+      password: $HOST_PASSWORD
+      permissions {
+        publish: [
+          "$KV.softmetal-reports.*.*"
+          "$JS.API.CONSUMER.CREATE.SOFTMETAL_STATE.*.softmetal.state.placement.*"
+          "$JS.API.CONSUMER.INFO.SOFTMETAL_STATE.*"
+          "$JS.API.CONSUMER.DELETE.SOFTMETAL_STATE.*"
+          "$JS.API.CONSUMER.MSG.NEXT.SOFTMETAL_STATE.*"
+          "$JS.ACK.SOFTMETAL_STATE.>"
+        ]
+        subscribe: ["softmetal.host.*.*", "_INBOX_host.>"]
+        allow_responses: true
+      }
+    }
+    {{- end }}
+  ]
+}
 jetstream {
   store_dir: /data
   # A placement that was acknowledged must survive a power cut.
   sync_interval: always
 }
-{{- with . }}
+{{- with .peers }}
 cluster {
   name: softmetal
   port: 6222
   # Clients keep to the Service, since pods' addresses change.
   no_advertise: true
   authorization { user: route, password: $PASSWORD }
+  {{- if $.tls }}
+  tls { cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, ca_file: /etc/nats-tls/ca.crt, timeout: 10 }
+  {{- end }}
   routes: [
     {{- range . }}
     $ROUTE_{{ . }}

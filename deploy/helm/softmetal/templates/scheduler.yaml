@@ -15,8 +15,14 @@ spec:
       automountServiceAccountToken: false
       containers:
         - {{- include "softmetal.service" (dict "root" . "command" "scheduler" "values" .Values.scheduler "opsPort" 9621) | nindent 10 }}
-            {{- include "softmetal.natsEnv" . | nindent 12 }}
+            {{- include "softmetal.natsEnv" (list . "") | nindent 12 }}
             {{- include "softmetal.keyEnv" . | nindent 12 }}
             - { name: SOFTMETAL_STREAM_REPLICAS, value: {{ quote .Values.nats.replicas }} }
-          volumeMounts: {{- include "softmetal.keyMount" . | nindent 12 }}
-      volumes: {{- include "softmetal.keyVolume" . | nindent 8 }}
+            # The agents share one login, so NATS cannot tell one from another.
+            - { name: SOFTMETAL_PIN_HOST_KEYS, value: 'true' }
+          volumeMounts:
+            {{- include "softmetal.keyMount" . | nindent 12 }}
+            {{- include "softmetal.natsMount" . | nindent 12 }}
+      volumes:
+        {{- include "softmetal.keyVolume" (include "softmetal.keySecret" .) | nindent 8 }}
+        {{- include "softmetal.natsVolume" . | nindent 8 }}
