@@ -169,7 +169,7 @@ test('the key is rotated by a value, and stays rotated without it', async () => 
   expect(await keyOf()).toBe(second);
 });
 
-test("the first release's hosts keep the cluster key for one upgrade", async () => {
+test("the first release's hosts keep the cluster key until an upgrade finds them ready", async () => {
   const hasKey = async () =>
     JSON.stringify(await get('daemonset', 'old-gateway')).includes('old-cluster-key');
   const dir = scratchDir();
@@ -182,6 +182,14 @@ test("the first release's hosts keep the cluster key for one upgrade", async () 
   rmSync(dir, { recursive: true });
   await helm(['upgrade', 'old', chart, '--reuse-values']);
   expect(await hasKey()).toBe(true);
+  const setAgents = (numberReady) =>
+    kubernetes.request('PATCH', '/apis/apps/v1/namespaces/default/daemonsets/old-agent/status', {
+      status: { desiredNumberScheduled: 1, updatedNumberScheduled: 1, numberReady },
+    });
+  await setAgents(0);
+  await helm(['upgrade', 'old', chart]);
+  expect(await hasKey()).toBe(true);
+  await setAgents(1);
   await helm(['upgrade', 'old', chart]);
   expect(await hasKey()).toBe(false);
 });

@@ -109,15 +109,17 @@ test('a scheduler refuses to rotate a key file that is no longer its own', async
   const text = readFileSync(keyFile, 'utf8');
   writeFileSync(keyFile, 'y'.repeat(44));
   const { stderr, exitCode } = await cluster.attempt('rotate', '--cluster-key');
-  expect([exitCode, readFileSync(keyFile, 'utf8')]).toEqual([1, 'y'.repeat(44)]);
+  expect([exitCode, readFileSync(keyFile, 'utf8')]).toEqual([2, 'y'.repeat(44)]);
   expect(stderr).toContain('no longer holds the key that is in use');
   writeFileSync(keyFile, text);
 });
 
 test('a host whose pinned key changes gets no secrets until it is trusted', async () => {
-  await Promise.all([hv2.agent.stop(), hv2.gateway.stop()]);
+  await hv2.gateway.stop();
   for (const name of ['host.key', 'secrets.json']) rmSync(join(hv2.stateDir, name));
-  await Promise.all([hv2.startAgent(), hv2.startGateway()]);
+  // The gateway makes a new key, and the agent ends so as to start again with it.
+  await Promise.all([hv2.startGateway(), hv2.agent.exited]);
+  await hv2.startAgent();
   await eventually(async () => {
     const { unavailable, keyVersion } = await cluster.get('hosts', 'hv2');
     expect([unavailable, keyVersion]).toEqual([expect.stringMatching(/host trust/), undefined]);

@@ -71,6 +71,7 @@ await runService(program, async () => {
     return startStandalone(options, config, (mode) => serve(options, mode));
   }
   const key = await Keyring.open(options);
+  key.endIfKeyIsReplaced();
   const ports = { ...options, certificates: await certificatesOf(key, options) };
   const app = await serve(options, {
     key,

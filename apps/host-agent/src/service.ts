@@ -35,9 +35,11 @@ await runService(program, async (operations) => {
   const settings = program.opts<Settings>();
   const host = settings.hostName;
   const url = await findNatsUrl(settings);
+  const keyring = await Keyring.open(settings);
+  keyring.endIfKeyIsReplaced();
   const providers = [
     { provide: Settings, useValue: settings },
-    { provide: Keyring, useValue: await Keyring.open(settings) },
+    { provide: Keyring, useValue: keyring },
     { provide: Operations, useValue: operations },
   ];
   const bus = Bus.connect({ url, source: `/softmetal/hosts/${host}`, waitForServer: true });

@@ -188,8 +188,8 @@ export class CommandsController {
   }
 
   @Answers('host.trust')
-  trust({ name }: ApiRequest<'host.trust'>) {
-    return this.scheduler.afterPlan(this.hosts.pinKey(name, { replace: true }));
+  trust(request: ApiRequest<'host.trust'>) {
+    return this.scheduler.afterPlan(this.hosts.trust(request));
   }
 
   @Answers('cluster.rotate')

@@ -65,6 +65,8 @@ export const HostPolicy = z.object({
   node: NodeFacts.optional(),
   /** Under --pin-host-keys, identifies the only key that the host's secrets are sealed to. */
   pinnedKey: z.string().optional(),
+  /** The BMC address that the host was the first to publish. No other host's certificate names it. */
+  address: z.string().optional(),
 });
 export type HostPolicy = z.infer<typeof HostPolicy>;
 

@@ -19,8 +19,6 @@ export const SecretsReceipt = z.object({
   keyVersion: z.int().min(1),
   /** When half of the certificate's life has passed. */
   renewAt: z.iso.datetime(),
-  /** Shows that the certificate names the host's BMC address, should another host claim that too. */
-  addressProof: z.string().optional(),
 });
 
 export const HostSecrets = z.object({

@@ -37,7 +37,7 @@ export class Keyring extends VersionedKey {
 
   private constructor(
     readonly hostKey: HostKey,
-    place: Place,
+    private readonly place: Place,
   ) {
     super();
     this.path = join(place.stateDir, SECRETS_FILE);
@@ -107,6 +107,18 @@ export class Keyring extends VersionedKey {
   watch(listener: () => void): void {
     // Polling needs none of the host's inotify instances, which containers tend to use up.
     watchFile(this.path, { persistent: false, interval: WATCH_INTERVAL_MS }, listener);
+  }
+
+  /**
+   * Ends this service if the host's key is replaced, as the other service does when it starts and finds
+   * none. With different keys, one could not read the secrets that the other has saved.
+   */
+  endIfKeyIsReplaced(): void {
+    const path = join(this.place.stateDir, HOST_KEY_FILE);
+    const idInFile = cachedFile(path, (text) => new HostKey(text.trim()).id);
+    watchFile(path, { persistent: false, interval: 1000 }, () => {
+      if ((idInFile() ?? this.hostKey.id) !== this.hostKey.id) process.kill(process.pid);
+    });
   }
 
   private derive(uuid: string, credentials: SealedCredentials): MachineSecrets | undefined {

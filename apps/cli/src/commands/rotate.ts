@@ -51,7 +51,9 @@ async function rotateClusterKey(client: Client, flags: Flags): Promise<void> {
   });
   await reportingWait(() => deadline.waitingFor ?? 'the scheduler has not answered', settled);
 
-  print(`the cluster key is at version ${version}. Keep a new copy of the scheduler's key file.`);
+  print(
+    `the cluster key is at version ${version}. Keep a new copy of its file, and make a new backup.`,
+  );
   print('"softmetal get ca" prints the new CA. Give it to the clients that verify BMCs or NATS.');
   for (const { name, reason = '' } of status.behind)
     warn(`${name} gets its new secrets later, because ${reason}`);

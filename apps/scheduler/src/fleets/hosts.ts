@@ -8,6 +8,7 @@ import {
   RequestError,
 } from '@softmetal/contracts';
 import { Scheduler } from '../schedule/scheduler';
+import { canonical, isLoopback } from '../secrets/host-secrets';
 import { ClusterStore } from '../state/cluster-store';
 import { fingerprintOf } from '../state/hosts';
 import { placementOf, type Snapshot } from '../state/snapshot';
@@ -70,14 +71,35 @@ export class Hosts {
     });
   }
 
-  /** Pins the key that a host reports: either its first one, or one in place of a pinned key. */
-  pinKey(name: string, { replace }: { replace: boolean }): Promise<ApiReply<'host.trust'>> {
+  /** Records what a host is the first to claim: its address and, with `pin`, its name for its key. */
+  async recordClaims(name: string, { pin }: { pin: boolean }): Promise<void> {
+    const changed = (snapshot: Snapshot): HostPolicy | undefined => {
+      const { report, withoutSecrets } = snapshot.hosts.get(name) ?? {};
+      if (!report?.keys || withoutSecrets !== undefined) return undefined;
+      const [policy, published] = [policyOf(snapshot, name), canonical(report.bmc.address)];
+      const holds = (other: HostPolicy) => other.address === published && !other.retired;
+      const isFree =
+        policy.address === published ||
+        (!isLoopback(published) && ![...snapshot.policies.values()].some(holds));
+      const address = isFree ? published : undefined;
+      const pinnedKey = policy.pinnedKey ?? (pin ? fingerprintOf(report.keys) : undefined);
+      if (address === policy.address && pinnedKey === policy.pinnedKey) return undefined;
+      return { ...policy, address, pinnedKey };
+    };
+    // Most calls change nothing, and must not wait behind a rollout.
+    if (!changed(this.store.latest)) return;
+    await this.scheduler.transact(async (snapshot, writer) => {
+      const policy = changed(snapshot);
+      if (policy) await writer.putPolicy(policy);
+    });
+  }
+
+  trust({ name }: ApiRequest<'host.trust'>): Promise<ApiReply<'host.trust'>> {
     return this.scheduler.transact(async (snapshot, writer) => {
       const keys = snapshot.hosts.get(name)?.report.keys;
       if (!keys) throw new RequestError('NotFound', `no host ${name} has reported a key`);
       const [policy, pinnedKey] = [policyOf(snapshot, name), fingerprintOf(keys)];
-      const isPinned = policy.pinnedKey !== undefined;
-      const changed = isPinned === replace && policy.pinnedKey !== pinnedKey;
+      const changed = (policy.pinnedKey ?? pinnedKey) !== pinnedKey;
       if (changed) await writer.putPolicy({ ...policy, pinnedKey });
       return { changed };
     });

@@ -16,6 +16,7 @@ import {
   subjects,
 } from '@softmetal/contracts';
 import { Scheduler } from '../schedule/scheduler';
+import { canonical } from '../secrets/host-secrets';
 import { ClusterStore } from '../state/cluster-store';
 import { aheadOf } from '../state/snapshot';
 
@@ -47,6 +48,10 @@ export class Recovery {
           ...placements,
           ...held.map((placement) => [placement.host, placement] as const),
         ]);
+        const addresses = [...hosts].map(
+          ([name, { report }]) => [name, report.bmc.address] as const,
+        );
+        refuseDoubleClaims([...all.values()], addresses);
         const records = recoveredRecords(fleets, [...all.values()]);
         for (const record of records) await writer.putFleet(record);
         for (const placement of held) {
@@ -69,6 +74,25 @@ export class Recovery {
       'Refused',
       `the agent of ${host} sent the placement of ${placement.host}`,
     );
+  }
+}
+
+/** A host is sent the secrets of the machines in its placement, so it may not name another's. */
+export function refuseDoubleClaims(
+  placements: Placement[],
+  addresses: (readonly [host: string, address: string])[],
+): void {
+  const owners = new Map(addresses.map(([host, address]) => [canonical(address), host]));
+  for (const { host, fleets } of placements) {
+    for (const { uuid, bmcAddress } of fleets.flatMap(({ machines }) => machines)) {
+      for (const claim of [uuid, bmcAddress ?? uuid].map(canonical)) {
+        const other = owners.get(claim) ?? host;
+        owners.set(claim, host);
+        if (other === host) continue;
+        const remedy = 'stop and retire the one that is wrong';
+        throw new RequestError('Refused', `${host} and ${other} both claim ${claim}: ${remedy}`);
+      }
+    }
   }
 }
 

@@ -16,20 +16,25 @@ import { placementOf, type Snapshot } from '../state/snapshot';
 /** The limit is for the names that a host asks for. Its machines' addresses come on top. */
 const MAX_NAMES = 256;
 
-const canonical = (name: string): string =>
-  isIP(name) ? ipaddr.process(name).toString() : name.toLowerCase();
+/** An address with a zone is none, because a certificate would name it without the zone. */
+const isAddress = (name: string): boolean =>
+  isIP(name) !== 0 && !name.includes('%') && ipaddr.isValid(name);
+
+export const canonical = (name: string): string =>
+  isAddress(name) ? ipaddr.process(name).toString() : name.toLowerCase();
 
 /** Leaves out wildcards, and the name by which our own clients know a first-release gateway. */
 const isPlainName = (name: string): boolean =>
-  isIP(name) !== 0 || (/^[\w-]+(\.[\w-]+)*$/.test(name) && !name.endsWith('.invalid'));
+  isAddress(name) || (/^[\w-]+(\.[\w-]+)*$/.test(name) && !name.endsWith('.invalid'));
 
-const isLoopback = (name: string): boolean =>
-  isIP(name) ? ipaddr.process(name).range() === 'loopback' : name === 'localhost';
+export const isLoopback = (name: string): boolean =>
+  isAddress(name) ? ipaddr.process(name).range() === 'loopback' : name === 'localhost';
 
 const machineAddressesOf = (placement: Placement | undefined): string[] =>
   (placement?.fleets ?? [])
     .filter(({ bmcNetwork }) => bmcNetwork !== undefined)
-    .flatMap(({ machines }) => machines.flatMap(({ bmcAddress }) => bmcAddress ?? []));
+    .flatMap(({ machines }) => machines.flatMap(({ bmcAddress }) => bmcAddress ?? []))
+    .filter(isAddress);
 
 const ownNamesOf = memoize(({ report }: AssessedHost, placement: Placement | undefined) =>
   [report.host.name, report.bmc.address, ...machineAddressesOf(placement)].map(canonical),
@@ -48,9 +53,6 @@ const ownersOf = memoize((hosts: Snapshot['hosts'], placements: Snapshot['placem
 const askedNamesOf = memoize(({ names }: HostKeys) =>
   [...new Set(names.slice(0, MAX_NAMES).map(canonical))].filter(isPlainName),
 );
-
-const proofOf = (key: ClusterKey, version: number, { publicKey }: HostKeys, address: string) =>
-  key.at(version).derive('host-address', `${publicKey} ${address}`).toString('base64url', 0, 16);
 
 const machinesDigestOf = memoize((placement: Placement) => {
   const fleets = placement.fleets.map(({ credentials, machines }) => [
@@ -74,11 +76,8 @@ export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSec
   const [owners, address] = [ownersOf(hosts, placements), canonical(bmc.address)];
 
   // Of two hosts that publish one address, only the one that already has it keeps it.
-  const { receipt } = keys;
-  const isIncumbent = (name: string): boolean =>
-    name === address &&
-    receipt !== undefined &&
-    receipt.addressProof === proofOf(key, receipt.keyVersion, keys, address);
+  const held = snapshot.policies.get(host.host.name)?.address;
+  const isIncumbent = (name: string): boolean => name === address && name === held;
   const isOthers = (name: string): boolean =>
     (owners.get(name) ?? []).some(({ report }) => report.keys?.publicKey !== keys.publicKey) &&
     !isIncumbent(name);
@@ -96,7 +95,6 @@ export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSec
       revision,
       keyVersion: key.version,
       renewAt: new Date(Date.now() + lifetimeMs / 2).toISOString(),
-      addressProof: names.includes(address) ? proofOf(key, key.version, keys, address) : undefined,
     },
     ca: await authorityCertificate(key),
     tls: await issueServerCertificate(key, names, lifetimeMs),

@@ -84,7 +84,7 @@ export class SecretsSender implements OnModuleInit, OnModuleDestroy {
 
   private async send(name: string): Promise<void> {
     const { certificateLifetime, pinHostKeys } = this.settings;
-    if (pinHostKeys) await this.hosts.pinKey(name, { replace: false });
+    await this.hosts.recordClaims(name, { pin: pinHostKeys });
     const snapshot = await this.store.withOwnWrites();
     const host = snapshot.hosts.get(name);
     const wanted = host && wantedSecrets(host, snapshot);

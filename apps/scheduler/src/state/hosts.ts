@@ -75,7 +75,8 @@ export function assessHost(
     isOtherInstallation &&
     'it has been reinstalled, or another host has taken its name. If its machines are gone, run "softmetal host retire"';
   const keyFault = firstOf(
-    !isOurs && "its cluster key is not the scheduler's",
+    !isOurs &&
+      "its cluster key is not the scheduler's. To move an empty host to this cluster, remove its state folder",
     isImpostor && 'its key has changed. If that is expected, run "softmetal host trust"',
     !keys && key.version > 1 && 'its agent is too old for a rotated cluster key: upgrade it',
     (keys?.receipt?.keyVersion ?? 1) > key.version &&

@@ -31,13 +31,19 @@
 
 {{/*
 Whether the hosts get the cluster key. A first-release gateway has sealed changed passwords with it,
-so they keep it until an upgrade finds that every gateway has been replaced.
+so they keep it until an upgrade finds every gateway, agent and scheduler replaced and ready.
 */}}
 {{- define "softmetal.keyOnHosts" -}}
 {{- $stored := lookup "apps/v1" "DaemonSet" .Release.Namespace (printf "%s-gateway" .Release.Name) -}}
 {{- $state := dig "metadata" "annotations" "softmetal.dev/key-on-hosts" "first release" $stored -}}
-{{- $count := dig "status" "desiredNumberScheduled" 0 $stored -}}
-{{- $isReplaced := and (eq (dig "status" "updatedNumberScheduled" 0 $stored) $count) (eq (dig "status" "numberReady" 0 $stored) $count) -}}
+{{- $isReplaced := true -}}
+{{- range $name, $kind := dict "gateway" "DaemonSet" "agent" "DaemonSet" "scheduler" "Deployment" -}}
+{{- $status := dig "status" dict (lookup "apps/v1" $kind $.Release.Namespace (printf "%s-%s" $.Release.Name $name)) -}}
+{{- $count := $status.desiredNumberScheduled | default $status.replicas | default 0 | int -}}
+{{- $updated := $status.updatedNumberScheduled | default $status.updatedReplicas | default 0 | int -}}
+{{- $ready := $status.numberReady | default $status.readyReplicas | default 0 | int -}}
+{{- $isReplaced = and $isReplaced (eq $updated $count) (eq $ready $count) -}}
+{{- end -}}
 {{- if or .Values.clusterKey.onHosts (and $stored (or (eq $state "first release") (and (eq $state "true") (not $isReplaced)))) }}true{{ end -}}
 {{- end }}
 

@@ -68,7 +68,7 @@ export class EventPusher implements OnModuleDestroy {
   private async deliver(bmc: Bmc, subscription: Subscription, text: string): Promise<void> {
     const { url, sealedHeaders, verifyCertificate } = subscription;
     const { mode, media } = this.settings;
-    const own = Headers.parse(JSON.parse(mode.key.unseal(sealedHeaders)));
+    const own = Headers.parse(JSON.parse(mode.key.open(sealedHeaders) ?? '{}'));
     const cancel = new AbortController();
     const attempt = async (): Promise<void> => {
       if (this.isStopping || !bmc.subscriptions.includes(subscription)) return;
