@@ -245,7 +245,7 @@ describe("with the chart's libvirt, three NATS servers and a registry", () => {
     const within = (workload, ...args) =>
       kubectl('exec', '-n=lab', workload, '--', 'softmetal', ...args);
     await eventually(async () => {
-      const host = await within('deployment/softmetal-scheduler', 'get', 'hosts', 'hv1', '-o=json');
+      const host = await within('deployment/softmetal-scheduler', 'get', 'hosts', 'hv1', '-ojson');
       expect(JSON.parse(host)).toMatchObject({
         phase: 'Ready',
         keyVersion: 2,

@@ -87,12 +87,12 @@ spec:
             - { name: routes, containerPort: 6222 }
             - { name: monitor, containerPort: 8222 }
           startupProbe:
-            httpGet: { path: '/healthz{{ if $changesTls }}?js-server-only=true{{ end }}', port: monitor }
+            httpGet: { path: '/healthz{{ if $changesTls }}?js-enabled-only=true{{ end }}', port: monitor }
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 300
           readinessProbe:
-            httpGet: { path: '/healthz?js-server-only=true', port: monitor }
+            httpGet: { path: '/healthz?js-{{ ternary "enabled" "server" (not (empty $changesTls)) }}-only=true', port: monitor }
             timeoutSeconds: 5
           livenessProbe:
             httpGet: { path: '/healthz?js-enabled-only=true', port: monitor }
