@@ -1,4 +1,5 @@
 import { Module, type DynamicModule } from '@nestjs/common';
+import { Control } from './control/control';
 import { LibvirtSource } from './libvirt/libvirt-source';
 import { BmcFactory } from './machines/bmc-factory';
 import { Discovery } from './machines/discovery';
@@ -10,6 +11,7 @@ import { Access } from './redfish/access/access';
 import { EventPusher } from './redfish/events/pusher';
 import { RedfishService } from './redfish/service';
 import { Settings } from './settings';
+import { Tracer } from './trace/tracer';
 
 /** Keeps a BMC for each machine of the source. */
 @Module({
@@ -25,7 +27,7 @@ import { Settings } from './settings';
 export class MachinesModule {}
 
 /** Serves those BMCs on their ports. IPMI and the console need no providers of their own. */
-@Module({ imports: [MachinesModule], providers: [Ports, Access, EventPusher, RedfishService] })
+@Module({ imports: [MachinesModule], providers: [Tracer, Control, Ports, Access, EventPusher, RedfishService] })
 export class GatewayModule {}
 
 /** Lets every provider under `module` inject the settings. */

@@ -1,3 +1,4 @@
+import type { Vendor } from '@softmetal/quirks';
 import type { BmcKey } from './bmc/account';
 import type { BmcPolicy } from './bmc/context';
 import type { Enrol } from './machines/enrolment';
@@ -14,6 +15,8 @@ export interface Mode {
   ports: PortSettings;
   hostPolicy?: HostPolicy;
   bmcPolicy?: BmcPolicy;
+  /** The vendor of every machine, if they all have the same. */
+  hostVendor?: Vendor;
 }
 
 export interface PortSettings {

@@ -4,7 +4,7 @@ import { hostname, networkInterfaces } from 'node:os';
 import { resolve } from 'node:path';
 import { InvalidArgumentError, Option } from 'commander';
 import type * as z from 'zod';
-import { scalars } from '@softmetal/contracts';
+import { millisecondsOf, scalars } from '@softmetal/contracts';
 import { defaultStateDir } from '@softmetal/state-folder';
 
 /** An option that can also be set by its SOFTMETAL_* variable. */
@@ -14,7 +14,7 @@ export function flag(syntax: string, description: string): Option {
 }
 
 /** Checks an option's value with one of the schemas that check users' files. */
-export function parsedBy<T>(schema: z.ZodType<T>): (value: string) => T {
+export function parsedBy<T>(schema: z.ZodType<T>): (value: unknown) => T {
   return (value) => {
     const result = schema.safeParse(value);
     if (result.success) return result.data;
@@ -50,17 +50,10 @@ export function parseLabels(list: string): Record<string, string> {
   );
 }
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
 export function parseDuration(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text) * 1000;
-  if (!/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(text)) {
-    throw new InvalidArgumentError('Give a time such as 90s, 10m or 1h30m.');
-  }
-  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
-    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
-    0,
-  );
+  const ms = millisecondsOf(text);
+  if (Number.isNaN(ms)) throw new InvalidArgumentError('Give a time such as 90s, 10m or 1h30m.');
+  return ms;
 }
 
 /** Flags that mean the same to `up` and to each service that takes them. */

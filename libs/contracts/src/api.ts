@@ -222,6 +222,9 @@ export class RequestError extends Error {
  */
 export const CONSOLE_PROTOCOL = 'softmetal-console';
 
+/** The self-test logs in with the machine's password, and gives the operator token in this header too. */
+export const SELF_TEST_HEADER = 'x-softmetal-self-test';
+
 /** Followed by the machine's UUID. */
 export const CONSOLE_PATH = '/console/';
 

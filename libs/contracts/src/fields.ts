@@ -12,14 +12,17 @@ import type { Network } from './network';
  * would misread.
  */
 export const FEATURES = [
+  'bmc-profile',
   'bond-leg-macs',
   'disk-identity',
+  'faults',
   'host-key',
   'image-size',
   'ipv6',
   'network-zone',
   'nvme',
   'overlay',
+  'snapshots',
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
@@ -60,6 +63,7 @@ export const MACHINE_SET_FIELDS = {
   tpm: { applies: 'atNextStart', note: 'Dropping it is refused.' },
   secureBoot: { applies: 'never' },
   autostart: { applies: 'atOnce' },
+  bmc: { applies: 'atOnce', note: "The guest's SMBIOS follows `vendor` at the next start.", feature: 'bmc-profile' },
 
   ignition: { applies: 'toNewMachines' },
   ignitionVolume: { applies: 'toNewMachines' },

@@ -4,6 +4,7 @@
  */
 import * as z from 'zod';
 import { BareMetalHosts, NetworkDataTemplateRef, RootDeviceHints } from './bare-metal-hosts';
+import { BmcProfile } from './bmc-profile';
 import { Network } from './network';
 import {
   absolutePath,
@@ -209,7 +210,7 @@ const metadataFields = {
 };
 
 /** What the machines of a set have in common, and their hosts are sent. */
-export const Shape = z.strictObject({ ...hardwareFields, ...firstBootFields });
+export const Shape = z.strictObject({ ...hardwareFields, ...firstBootFields, bmc: BmcProfile.optional() });
 export type Shape = z.infer<typeof Shape>;
 
 export const MachineSet = z.strictObject({

@@ -1,5 +1,6 @@
 /** What the agent writes in libvirt's <metadata>. An object without a mark is somebody else's. */
 import * as z from 'zod';
+import { BmcProfile } from './bmc-profile';
 import { format, SealedCredentials } from './placement';
 
 const Mark = z.object({
@@ -23,6 +24,7 @@ export const MachineMark = Mark.extend({
     /** An address of its own, with IPMI on 623 and Redfish on 443, in place of `port`. */
     address: z.string().optional(),
   }),
+  profile: BmcProfile.optional(),
   /** A digest of what only a stop and a start can change. A guest keeps the one that it started with. */
   hardware: z.string().optional(),
   installation: z.string().optional(),

@@ -25,3 +25,15 @@ export function mebibytes(quantity: string): number {
 export function formatMebibytes(sizeMiB: number): string {
   return sizeMiB > 0 && sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}Gi` : `${sizeMiB}Mi`;
 }
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** Takes a time such as 1h30m, or a number of seconds. Returns NaN for any other text. */
+export function millisecondsOf(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text) * 1000;
+  if (!/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(text)) return NaN;
+  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
+    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
+    0,
+  );
+}

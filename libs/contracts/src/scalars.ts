@@ -5,7 +5,7 @@
 import * as z from 'zod';
 import { formatIp, formatMac, formatSubnet, parseIp, parseMac, parseSubnet } from './addresses';
 import { formatCpuList, parseCpuList } from './cpu-list';
-import { parseQuantity } from './quantity';
+import { millisecondsOf, parseQuantity } from './quantity';
 
 const quoted = (value: unknown): string => JSON.stringify(value);
 
@@ -115,6 +115,13 @@ export const size = canonicalText(
   (input) => (parseQuantity(input) ? input.replace(/ |B$/g, '').replace(/K$/, 'k') : undefined),
   'a size: give a number above zero and a unit (Mi, Gi, Ti, or M, G, T), such as 8Gi',
 );
+
+/** A bare number is in seconds, and gets its unit. */
+export const duration = (longest: string) =>
+  canonicalText((input) => {
+    const time = input.replaceAll(' ', '').replace(/^[\d.]+$/, '$&s');
+    return millisecondsOf(time) <= millisecondsOf(longest) ? time : undefined;
+  }, `a time of at most ${longest}, such as 500ms, 20s or 5m`);
 
 export const cpuList = canonicalText(
   rewrite(parseCpuList, formatCpuList),

@@ -40,6 +40,10 @@ export class Account {
     private readonly uuid: string,
   ) {}
 
+  get given(): Login | undefined {
+    return this.#given;
+  }
+
   get login(): Login | undefined {
     return this.#current?.login;
   }

@@ -1,6 +1,8 @@
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
+import type { BmcStatus } from '@softmetal/contracts';
 import type { Login } from '@softmetal/credentials';
+import type { BmcFacts } from '@softmetal/quirks';
 import { Account, type BmcKey } from './account';
 import {
   attributesOf,
@@ -17,11 +19,16 @@ import { Configurator } from './configurator';
 import type { ConsoleHub } from './console-hub';
 import { BmcContext, DEFAULT_POLICY, type BmcPolicy } from './context';
 import { ConflictError, UnsupportedError } from './errors';
+import { Faults } from './faults';
+import { Links } from './links';
 import type { DomainControl, Machine } from './machine';
 import type { Image, MachineFiles, MediaRequest, MediaSlot, MediaTrust, Medium } from './media';
 import { MediaBay } from './media-bay';
 import type { Power, PowerAction, RestorePolicy } from './power';
+import { PowerDelay } from './power-delay';
+import type { Profile } from './profile';
 import { RaidController } from './raid-controller';
+import { Resetter, type SnapshotStore } from './resetter';
 import { Sensors } from './sensors';
 import { bootProgress, type BootProgress } from './start-settings';
 import type { BmcState, LogEntry, StateStore } from './state';
@@ -32,12 +39,20 @@ import { Updater } from './updater';
 /** How long a BMC is away after an update of its own firmware. */
 const RESTART_MS = 5000;
 
+const REPORTED = ['faults', 'linksDown', 'snapshots'] as const;
+
+const IN_POST: BootProgress[] = ['processors', 'memory', 'devices'];
+
 export type Indicator = 'off' | 'lit' | 'blinking';
 
 export interface BmcEvents {
   /** This is emitted for each real change, whoever caused it. */
   power: [power: Power];
   logged: [entry: LogEntry];
+  /** The machine has done something that only its trace shows. */
+  noted: [message: string];
+  /** `status` may be different now. */
+  status: [];
   reset: [];
   login: [];
   retired: [];
@@ -46,7 +61,7 @@ export interface BmcEvents {
 export interface BmcParts {
   domain: DomainControl;
   files: MachineFiles;
-  store: Pick<StateStore, 'write'>;
+  store: Pick<StateStore, 'write'> & SnapshotStore;
   key: BmcKey;
   policy?: BmcPolicy;
   /** Receives the failures that happen outside any request. */
@@ -60,6 +75,10 @@ export class Bmc extends EventEmitter<BmcEvents> {
   readonly raid: RaidController;
   readonly sensors: Sensors;
   readonly updater: Updater;
+  readonly faults: Faults;
+  readonly links: Links;
+  readonly powerDelay: PowerDelay;
+  readonly resetter: Resetter;
   readonly #context: BmcContext;
   readonly #account: Account;
   readonly #bay: MediaBay;
@@ -78,26 +97,50 @@ export class Bmc extends EventEmitter<BmcEvents> {
     const { domain, files, store, key, policy = DEFAULT_POLICY, onError } = parts;
     this.#domain = domain;
     this.#key = key;
-    this.#context = new BmcContext(machine, state, store, policy, (entry) =>
-      this.emit('logged', entry),
-    );
+    this.#context = new BmcContext(machine, state, store, policy, (before, entries) => {
+      const now = this.#context.state;
+      for (const entry of entries) this.emit('logged', entry);
+      if (REPORTED.some((field) => before[field] !== now[field])) this.emit('status');
+    });
+    const note = (message: string): void => void this.emit('noted', message);
     this.chassis = new Chassis(
       this.#context,
       domain,
       (power) => this.emit('power', power),
+      (first) => note(`Booting ${first && first !== 'any' ? `from ${first}` : 'in its own boot order'}`),
       onError,
     );
     this.#bay = new MediaBay(this.#context, domain, files, onError);
     this.#configurator = new Configurator(this.#context, this.#bay, this.chassis);
     this.raid = new RaidController(this.#context, domain, files, onError);
     this.sensors = new Sensors(domain, () => this.power());
-    const restartBmc = () => this.#restart();
+    const restartBmc = () => this.#restart(this.profile.resetMs || RESTART_MS);
     this.updater = new Updater(this.#context, {
       chassis: this.chassis,
       bay: this.#bay,
       files,
       restartBmc,
       onError,
+    });
+    this.faults = new Faults(state.faults, async (faults) => {
+      if (!this.retired) await this.#context.save({ faults });
+    });
+    this.links = new Links(this.#context, domain, note);
+    this.powerDelay = new PowerDelay(this.#context, this.chassis, onError);
+    this.resetter = new Resetter(this.#context, {
+      store,
+      domain,
+      bay: this.#bay,
+      raid: this.raid,
+      switchOff: async () => {
+        if ((await domain.power()) === 'On') await this.chassis.act('forceOff');
+      },
+      cancelDownloads: () => this.#cancelDownloads('the machine is being reset'),
+      onReplaced: async () => {
+        note('Its disks and settings were replaced');
+        this.#restart(0);
+        await this.update(this.machine, this.#account.given);
+      },
     });
     this.#account = new Account(key, machine.uuid);
     this.#account.set(login, state.password);
@@ -133,11 +176,44 @@ export class Bmc extends EventEmitter<BmcEvents> {
     return this.chassis.power();
   }
 
-  act(action: PowerAction): Promise<void> {
+  /** `atOnce` is for our own services, which the profile's delays do not hold up. */
+  act(action: PowerAction, options?: { atOnce: boolean }): Promise<void> {
     if (this.#context.policy.refusePowerOff && ['forceOff', 'gracefulShutdown'].includes(action)) {
       return Promise.reject(new UnsupportedError("the gateway's configuration disables power-off"));
     }
-    return this.chassis.act(action);
+    return this.powerDelay.act(action, options);
+  }
+
+  get profile(): Profile {
+    return this.#context.profile;
+  }
+
+  /** What quirks depend on. */
+  async facts(): Promise<BmcFacts> {
+    // A request that needs libvirt fails by itself.
+    const power = await this.power().catch(() => 'Off' as const);
+    return {
+      isOn: power === 'On',
+      isInPost: IN_POST.includes(this.bootProgress(power)),
+      msSincePowerChange: performance.now() - this.chassis.changedAtMs,
+      msSinceVolumeDeletion: performance.now() - this.raid.deletedAtMs,
+    };
+  }
+
+  get status(): BmcStatus {
+    const [faults, { linksDown, snapshots }] = [this.faults.live, this.#context.state];
+    const sizes = Object.entries(snapshots).map(([id, { bytes }]) => [id, bytes] as const);
+    return {
+      ...(faults.length > 0 && { faults }),
+      ...(linksDown.length > 0 && { linksDown }),
+      ...(sizes.length > 0 && { snapshots: Object.fromEntries(sizes) }),
+    };
+  }
+
+  /** The folders in which the gateway may have files of this machine. */
+  get mediaDirs(): string[] {
+    const { hasFiles, mediaDirs } = this.#context.state;
+    return hasFiles ? mediaDirs : [];
   }
 
   get console(): Pick<ConsoleHub, 'attach'> {
@@ -351,8 +427,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
   async reset(): Promise<void> {
     await this.#cancelDownloads('the BMC was reset');
     await this.#save({}, { kind: 'bmc', message: 'BMC reset' });
-    this.setIdentify(false);
-    this.emit('reset');
+    this.#restart(this.profile.resetMs);
   }
 
   /** While this is true, the protocols answer no request for this BMC. */
@@ -383,8 +458,8 @@ export class Bmc extends EventEmitter<BmcEvents> {
     };
   }
 
-  #restart(): void {
-    this.#awayUntilMs = performance.now() + RESTART_MS;
+  #restart(awayMs: number): void {
+    this.#awayUntilMs = awayMs && performance.now() + awayMs;
     this.setIdentify(false);
     this.emit('reset');
   }

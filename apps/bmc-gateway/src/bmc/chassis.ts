@@ -3,7 +3,7 @@ import { afterBoot } from './boot-override';
 import { ConsoleHub } from './console-hub';
 import type { BmcContext } from './context';
 import { ConflictError } from './errors';
-import type { DomainControl } from './machine';
+import type { DomainControl, StartSettings } from './machine';
 import {
   isStartPending,
   shutdownAfter,
@@ -42,6 +42,8 @@ export class Chassis {
 
   /** Counts the starts and the reboots that this gateway has seen. */
   boots = 0;
+  /** When the power last changed, by performance.now(). */
+  changedAtMs = -Infinity;
 
   #cachedPower: Promise<Power> | undefined;
   #announced: Power | undefined;
@@ -56,6 +58,7 @@ export class Chassis {
     private readonly context: BmcContext,
     private readonly domain: DomainControl,
     private readonly onChange: (power: Power) => void,
+    private readonly onBoot: (first: StartSettings['first']) => void,
     private readonly onError: (error: unknown) => void,
   ) {}
 
@@ -77,6 +80,7 @@ export class Chassis {
   act(action: PowerAction): Promise<void> {
     return this.context.serialize(async () => {
       const power = await this.domain.power();
+      if (action !== 'forceOff') this.context.requireUnlocked();
       if (action === 'nmi' && power === 'Off') {
         throw new ConflictError(`${this.context.machine.name} is off, so it takes no interrupt`);
       }
@@ -107,9 +111,9 @@ export class Chassis {
       if (this.#starts !== startsThen || (await this.domain.power()) === 'Off') return;
       const { machine, state } = this.context;
       const running = state.hasStarted ? await this.domain.startedWith() : undefined;
-      const same = isSameBoot(machine, running, nextStart(state, this.context.policy));
+      const same = isSameBoot(machine, running, nextStart(this.context));
       // Only a start uses up a Once override. Otherwise the second of those events would undo it.
-      if (same && state.boot.lasts !== 'once') await this.#record(this.#beginBoot());
+      if (same && state.boot.lasts !== 'once') await this.#record(this.#beginBoot(running?.first ?? null));
       else await this.#replaceProcess();
     });
   }
@@ -131,10 +135,10 @@ export class Chassis {
    * inside `serialize`. A failure is only logged, because the gateway itself applies the override too.
    */
   async prepareReboot(): Promise<void> {
-    const { state, policy } = this.context;
+    const { state } = this.context;
     try {
       if ((await this.domain.power()) === 'Off') return;
-      const settings = nextStart(state, policy);
+      const settings = nextStart(this.context);
       const isOnce = state.boot.lasts === 'once';
       // Any other target may need a new process, so its override waits for the gateway.
       const isReady = isOnce && ['network', 'disk', 'cd'].includes(settings.first ?? '');
@@ -239,9 +243,10 @@ export class Chassis {
   }
 
   async #start(repeated?: RepeatedBoot): Promise<void> {
+    this.context.requireUnlocked();
     this.#setup?.abort();
     const { machine, state } = this.context;
-    const settings = nextStart(state, this.context.policy, repeated);
+    const settings = nextStart(this.context, repeated);
     await this.console.release();
     // A paused start costs a second call, so it is used only if something must happen before the
     // guest runs.
@@ -259,7 +264,7 @@ export class Chassis {
       const device = settings.first === 'any' ? undefined : (settings.first ?? undefined);
       await this.#record(
         {
-          ...this.#beginBoot(settings.first === 'setup'),
+          ...this.#beginBoot(settings.first),
           startedBios: settings.bios,
           startedKeys: settings.keys,
           rebootMark: undefined,
@@ -282,8 +287,10 @@ export class Chassis {
     }
   }
 
-  #beginBoot(isSetup = false): Partial<BmcState> {
+  #beginBoot(first: StartSettings['first']): Partial<BmcState> {
+    const isSetup = first === 'setup';
     this.boots++;
+    this.onBoot(first);
     return { ...completePending(this.context.state), lastBoot: { timeMs: Date.now(), isSetup } };
   }
 
@@ -292,6 +299,7 @@ export class Chassis {
     this.#announced = power;
     if (power === 'Off') this.#setup?.abort();
     if (before === undefined || before === power) return;
+    this.changedAtMs = performance.now();
     this.invalidatePower();
     await this.#record({}, { kind: 'power', power, message: `Power is ${power.toLowerCase()}` });
     this.onChange(power);

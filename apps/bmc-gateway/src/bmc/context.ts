@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { UnavailableError } from './errors';
+import { ConflictError, UnavailableError } from './errors';
 import type { Machine } from './machine';
+import { GENERIC, type Profile } from './profile';
 import {
   LOG_CAPACITY,
   type BmcState,
@@ -44,11 +45,21 @@ export class BmcContext {
     public state: BmcState,
     private readonly store: Pick<StateStore, 'write'>,
     readonly policy: BmcPolicy,
-    private readonly onLogged: (entry: LogEntry) => void,
+    private readonly onSaved: (before: BmcState, entries: LogEntry[]) => void,
   ) {}
 
   get retired(): boolean {
     return this.#retired;
+  }
+
+  get profile(): Profile {
+    return this.machine.profile ?? GENERIC;
+  }
+
+  /** Nothing may open or make a machine's disks while the agent copies or replaces them. */
+  requireUnlocked(): void {
+    if (this.state.lockedFor !== undefined)
+      throw new ConflictError(`${this.machine.name} is being wiped, saved or restored`);
   }
 
   serialize<T>(change: () => T | Promise<T>): Promise<T> {
@@ -58,7 +69,7 @@ export class BmcContext {
     });
   }
 
-  /** Call this inside `serialize`. Readers see the change only once it is on disk. Each change of a task is logged. */
+  /** Call this inside `serialize`. Readers see the change only once it is on disk. Each change of a task is logged, unless the log is replaced too. */
   save(change: Partial<BmcState>, event?: LogEvent): Promise<void> {
     return this.#writes(() => this.#write(change, event));
   }
@@ -66,7 +77,7 @@ export class BmcContext {
   async #write(change: Partial<BmcState>, event?: LogEvent): Promise<void> {
     const state = { ...this.state, ...change };
     const moved = state.tasks
-      .filter((task) => !this.state.tasks.includes(task))
+      .filter((task) => change.log === undefined && !this.state.tasks.includes(task))
       .map((task): LogEvent => {
         return {
           kind: 'task',
@@ -83,8 +94,9 @@ export class BmcContext {
     if (entries.length > 0) state.log = [...state.log, ...entries].slice(-LOG_CAPACITY);
     if (isDeepStrictEqual(state, this.state)) return;
     await this.store.write(this.machine.uuid, state);
+    const before = this.state;
     this.state = state;
-    for (const entry of entries) this.onLogged(entry);
+    this.onSaved(before, entries);
   }
 
   /** Refuses all changes from now on. Resolves when the one under way has ended. */

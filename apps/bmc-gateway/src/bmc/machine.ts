@@ -3,6 +3,7 @@ import type { BiosAttributes, SecureBootKeys } from './bios';
 import type { BootDevice } from './boot-override';
 import type { AttachedImage, ImageSlot, MediaSlot } from './media';
 import type { Power } from './power';
+import type { Profile } from './profile';
 import type { AttachedVolume, MachineDisk } from './raid';
 
 export interface MachineNic {
@@ -11,6 +12,8 @@ export interface MachineNic {
   model: string | undefined;
   mtu: number | undefined;
   linkUp: boolean;
+  /** Whether it is a real device that the guest is given, such as a VF. */
+  isPassedThrough?: boolean;
 }
 
 /**
@@ -40,6 +43,8 @@ export interface Machine {
   bootDevices: readonly BootDevice[];
   /** This is false until the machine has passed its self-test. */
   commissioned: boolean;
+  /** The default is a generic BMC that does everything at once. */
+  profile?: Profile;
 }
 
 /** What a process is started with, and keeps until it ends. */
@@ -52,6 +57,9 @@ export interface StartSettings {
   biosVersion?: string;
   keys?: SecureBootKeys;
   volumes?: AttachedVolume[];
+  /** These two are left out unless a cable is pulled, or the BMC imitates a vendor. */
+  linksDown?: string[];
+  identity?: Pick<Machine, 'manufacturer' | 'product'>;
 }
 
 /**
@@ -91,6 +99,8 @@ export interface DomainControl {
   startedWith(): Promise<StartSettings | undefined>;
   /** Changes what a running guest has in a slot. */
   changeMedium(slot: MediaSlot, image: AttachedImage | undefined): Promise<void>;
+  /** Plugs or pulls the cable of a running guest's NIC. */
+  setLink(mac: string, up: boolean): Promise<void>;
   /** Returns each disk's size in bytes, by its ID. */
   diskCapacities(): Promise<Record<string, number>>;
   openConsole(): Promise<Duplex>;

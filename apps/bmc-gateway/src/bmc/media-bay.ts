@@ -103,16 +103,19 @@ export class MediaBay {
     return done;
   }
 
-  /** A file that cannot be removed now is left to the next sweep. */
-  discard({ path }: Image): Promise<void> {
-    return this.files.remove(path).catch(this.onError);
+  /** Removes an image that no slot or snapshot has. One that cannot be removed now is left to the next sweep. */
+  async discard({ path }: Pick<Image, 'path'>): Promise<void> {
+    if (!this.#pathsInUse.includes(path)) await this.files.remove(path).catch(this.onError);
+  }
+
+  async discardAll(images: Images): Promise<void> {
+    for (const image of Object.values(images)) await this.discard(image);
   }
 
   async sweep(): Promise<void> {
-    const { hasFiles, images } = this.context.state;
-    if (!hasFiles) return;
+    if (!this.context.state.hasFiles) return;
     if (this.#transfers.size > 0) throw new ConflictError('an image is still being fetched');
-    const sweep = this.files.removeImagesBut(Object.values(images).map(({ path }) => path));
+    const sweep = this.files.removeImagesBut(this.#pathsInUse);
     this.#sweep = sweep.catch(() => undefined);
     await sweep;
   }
@@ -126,6 +129,12 @@ export class MediaBay {
 
   async cancelAll(reason: string): Promise<void> {
     await Promise.all([...this.#transfers.keys()].map((slot) => this.#cancel(slot, reason)));
+  }
+
+  get #pathsInUse(): string[] {
+    const { images, snapshots } = this.context.state;
+    const saved = Object.values(snapshots).flatMap((snapshot) => snapshot.images);
+    return [...Object.values(images).map(({ path }) => path), ...saved];
   }
 
   async #cancel(slot: ImageSlot, reason: string): Promise<void> {

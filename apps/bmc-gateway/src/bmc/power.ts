@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** There are no transitional states, because clients disagree on how to treat them. */
+/** Only a profile's delays add transitional states, because clients disagree on how to treat them. */
 export const Power = z.enum(['On', 'Off']);
 export type Power = z.infer<typeof Power>;
 

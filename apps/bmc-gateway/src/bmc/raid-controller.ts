@@ -11,6 +11,9 @@ export type ApplyTime = 'now' | 'nextBoot' | undefined;
 
 /** Makes and deletes RAID volumes. The list changes at once, and the guest's disks at its next boot. */
 export class RaidController {
+  /** When a volume was last deleted, by performance.now(). */
+  deletedAtMs = -Infinity;
+
   constructor(
     private readonly context: BmcContext,
     private readonly domain: DomainControl,
@@ -61,6 +64,7 @@ export class RaidController {
         tasks,
       });
       await this.#sweep().catch(this.onError);
+      this.deletedAtMs = performance.now();
       return task;
     });
   }
@@ -80,6 +84,7 @@ export class RaidController {
 
   async #addTask(name: string, when: ApplyTime): Promise<ReturnType<typeof addTask>> {
     const { machine, state } = this.context;
+    this.context.requireUnlocked();
     const isOn = (await this.domain.power()) === 'On';
     if (isOn && when === 'now') {
       throw new ConflictError(`${machine.name} is on, so its disks change only at its next boot`);

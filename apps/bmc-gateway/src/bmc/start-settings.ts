@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { effectiveBios } from './bios';
 import { nextBootDevice } from './boot-override';
-import type { BmcPolicy } from './context';
+import type { BmcContext } from './context';
 import type { Machine, StartSettings } from './machine';
 import type { BmcState } from './state';
 import { completePending } from './tasks';
@@ -13,11 +13,10 @@ const AS_DEFINED: StartSettings = { first: null, bios: {}, images: {} };
 export type RepeatedBoot = Pick<StartSettings, 'first'>;
 
 export function nextStart(
-  state: BmcState,
-  policy: BmcPolicy,
+  { state, policy, profile: { vendor } }: Pick<BmcContext, 'state' | 'policy' | 'profile'>,
   repeated?: RepeatedBoot,
 ): StartSettings {
-  const { boot, bios, images, keys, volumes } = state;
+  const { boot, bios, images, keys, volumes, linksDown } = state;
   const device = repeated ? repeated.first : nextBootDevice(boot);
   const biosVersion = completePending(state).versions.bios;
   return {
@@ -26,6 +25,8 @@ export function nextStart(
     images: { ...images, http: device === 'http' ? images.http : undefined },
     ...(biosVersion && { biosVersion }),
     ...(keys && { keys }),
+    ...(linksDown.length > 0 && { linksDown }),
+    ...(vendor && { identity: { manufacturer: vendor.manufacturer, product: vendor.product } }),
     ...(volumes.length > 0 && { volumes: volumes.map(({ path, drives }) => ({ path, drives })) }),
   };
 }
@@ -38,7 +39,7 @@ export function isSameBoot(
 ): boolean {
   // The key for the menu is pressed only at a start.
   if (wanted.first === 'setup') return false;
-  const comparable = ({ bios, images, ...rest }: StartSettings) => ({
+  const comparable = ({ bios, images, linksDown, identity, ...rest }: StartSettings) => ({
     ...rest,
     bios: effectiveBios(machine.bios, bios),
     // A stick that is plugged in later has no place in the boot order. A CD has its drive's.

@@ -1,14 +1,16 @@
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { format } from '@softmetal/contracts';
+import { format, Outcome } from '@softmetal/contracts';
 import { hasCode } from '@softmetal/errors';
 import { readRecord, writeRecord } from '@softmetal/state-folder';
 import { ChangedPassword } from './account';
 import { BiosChange, SecureBootKeys } from './bios';
 import { BootDevice, BootOverride, NO_OVERRIDE } from './boot-override';
+import { StoredFault } from './faults';
 import { Image, ImageSlot, MediaSlot, MediaTrust } from './media';
 import { Power, PowerAction, RestorePolicy } from './power';
+import { Transition } from './power-delay';
 import { Volume } from './raid';
 import { Subscription } from './subscriptions';
 import { Task, Versions } from './tasks';
@@ -68,6 +70,15 @@ const BmcState = z.object({
   /** The boot of the host in which the restore policy was last carried out. */
   hostBoot: z.string().optional(),
   password: ChangedPassword.optional(),
+  faults: z.array(StoredFault).readonly().default([]),
+  transition: Transition.optional(),
+  /** The MACs whose cables are pulled. */
+  linksDown: z.array(z.string()).default([]),
+  /** By ID, the size of each snapshot's files, and the paths of the images that it had inserted. */
+  snapshots: z.record(z.string(), z.object({ bytes: z.number(), images: z.array(z.string()) })).default({}),
+  /** The ID of the operation during which the machine may not start. */
+  lockedFor: z.string().optional(),
+  lastOperation: Outcome.optional(),
   log: z.array(LogEntry).default([]),
   nextLogId: z.int().default(1),
 });
@@ -77,7 +88,7 @@ export const freshState = (): BmcState => BmcState.parse({ format: 1, boot: NO_O
 
 const SUFFIX = '.json';
 
-/** One file for each machine. */
+/** One file for each machine, and one for each of its snapshots. */
 export class StateStore {
   constructor(private readonly folder: string) {}
 
@@ -89,8 +100,24 @@ export class StateStore {
     return writeRecord(this.pathOf(uuid), state);
   }
 
-  remove(uuid: string): Promise<void> {
-    return rm(this.pathOf(uuid), { force: true });
+  async remove(uuid: string): Promise<void> {
+    await rm(this.snapshotsOf(uuid), { recursive: true, force: true });
+    await rm(this.pathOf(uuid), { force: true });
+  }
+
+  async readSnapshot(uuid: string, id: string): Promise<BmcState> {
+    const path = join(this.snapshotsOf(uuid), id + SUFFIX);
+    const state = await readRecord(path, BmcState);
+    if (!state) throw new Error(`${path} is missing`);
+    return state;
+  }
+
+  writeSnapshot(uuid: string, id: string, state: BmcState): Promise<void> {
+    return writeRecord(join(this.snapshotsOf(uuid), id + SUFFIX), state);
+  }
+
+  removeSnapshot(uuid: string, id: string): Promise<void> {
+    return rm(join(this.snapshotsOf(uuid), id + SUFFIX), { force: true });
   }
 
   async uuids(): Promise<string[]> {
@@ -99,6 +126,10 @@ export class StateStore {
       throw error;
     });
     return names.filter((name) => name.endsWith(SUFFIX)).map((name) => name.replace(SUFFIX, ''));
+  }
+
+  private snapshotsOf(uuid: string): string {
+    return join(this.folder, `${uuid}.snapshots`);
   }
 
   private pathOf(uuid: string): string {

@@ -45,8 +45,9 @@ export class Updater {
 
   /** The versions that run now. */
   get versions(): Record<Component, string> {
-    const { machine, state } = this.context;
-    return { bios: machine.biosVersion, bmc: VERSION, nic: FIRST_VERSION, ...state.versions };
+    const { machine, state, profile } = this.context;
+    const bmc = profile.vendor?.bmc.version ?? VERSION;
+    return { bios: machine.biosVersion, bmc, nic: FIRST_VERSION, ...state.versions };
   }
 
   /** Resolves once the task is stored. The image is fetched afterwards, outside the queue. */

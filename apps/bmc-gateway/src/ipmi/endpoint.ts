@@ -1,7 +1,9 @@
 import type { Bmc } from '../bmc';
 import { FailedLogins } from '../failed-logins';
+import type { Served } from '../trace/tracer';
 import { execute, isLogOut, newRegisters, type Lan } from './commands';
-import { Handshake } from './handshake';
+import { IpmiFront, NO_REPLY } from './front';
+import { Handshake, refuseOpening } from './handshake';
 import { asksForActivation, asksForChallenge, HandshakeV15 } from './handshake-v15';
 import { Completion, decodeRequest, encodeResponse, type Reply, type Request } from './message';
 import {
@@ -24,6 +26,7 @@ export class IpmiEndpoint {
   private readonly sessions = new Sessions();
   private readonly handshake: Handshake;
   private readonly handshakeV15: HandshakeV15 | undefined;
+  private readonly front: IpmiFront;
   private readonly sol: SerialOverLan;
   private registers = newRegisters();
   private running = 0;
@@ -32,10 +35,12 @@ export class IpmiEndpoint {
     private readonly bmc: Bmc,
     private readonly lan: Lan,
     private readonly onError: (error: unknown) => void,
+    trace: (served: Served) => void = () => undefined,
   ) {
+    this.front = new IpmiFront(bmc, trace);
     // Failures count against the address that the attempt's ID was sent to, so a forged sender
     // cannot get anyone refused.
-    const failures = new FailedLogins();
+    const failures = new FailedLogins((address) => this.front.refusedLogin(address));
     this.handshake = new Handshake(bmc, this.sessions, failures);
     this.handshakeV15 = lan.v15 ? new HandshakeV15(bmc, this.sessions, failures) : undefined;
     this.sol = new SerialOverLan(bmc, onError);
@@ -70,16 +75,23 @@ export class IpmiEndpoint {
   private async outsideSession(packet: Packet, peer: Peer): Promise<Buffer | undefined> {
     const { version, payloadType } = packet;
     if (payloadType !== PayloadType.ipmi) {
-      const payload = this.handshake.receive(payloadType, packet.payload, peer);
+      const opens = payloadType === PayloadType.openSession && packet.payload.length >= 8;
+      const fate = opens ? await this.front.login(peer) : 'served';
+      const payload =
+        fate === 'served'
+          ? this.handshake.receive(payloadType, packet.payload, peer)
+          : fate === 'refused' && refuseOpening(packet.payload);
       if (!payload) return undefined;
       return encodePacket({ ...OUTSIDE_SESSION, version, payloadType: payloadType + 1, payload });
     }
     const request = decodeRequest(packet.payload);
     if (!request) return undefined;
-    const reply =
-      this.handshakeV15 && asksForChallenge(request)
-        ? this.handshakeV15.challenge(request, peer)
-        : await this.execute(request, undefined);
+    let reply: Reply;
+    if (this.handshakeV15 && asksForChallenge(request)) {
+      const fate = await this.front.login(peer);
+      if (fate === 'dropped') return undefined;
+      reply = fate === 'served' ? this.handshakeV15.challenge(request, peer) : [Completion.busy];
+    } else reply = await this.execute(request, undefined);
     const payload = encodeResponse(request, reply);
     return encodePacket({ ...OUTSIDE_SESSION, version, payloadType, payload });
   }
@@ -99,15 +111,16 @@ export class IpmiEndpoint {
 
     const reply =
       fresh && (!session.ended || isLogOut(request, session))
-        ? session.replies.answer(request, () => this.executeUnlessBusy(request, session))
+        ? session.replies.answer(request, () => this.executeUnlessBusy(request, session, peer))
         : session.replies.lookUp(request);
-    return reply && session.seal(PayloadType.ipmi, encodeResponse(request, await reply));
+    const answer = (await reply) ?? NO_REPLY;
+    return answer === NO_REPLY ? undefined : session.seal(PayloadType.ipmi, encodeResponse(request, answer));
   }
 
-  private async executeUnlessBusy(request: Request, session: Session): Promise<Reply> {
+  private async executeUnlessBusy(request: Request, session: Session, peer: Peer): Promise<Reply> {
     if (this.running >= MAX_RUNNING) return [Completion.busy];
     this.running++;
-    return this.execute(request, session).finally(() => this.running--);
+    return this.front.command(request, peer, () => this.execute(request, session)).finally(() => this.running--);
   }
 
   private execute(request: Request, session: Session | undefined): Promise<Reply> {

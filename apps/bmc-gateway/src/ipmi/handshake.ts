@@ -38,6 +38,9 @@ function answer(request: Buffer, status: number, consoleId: number, ...rest: Uin
   return Buffer.concat([Buffer.of(request.readUInt8(0), status, 0, 0), uint32(consoleId), ...rest]);
 }
 
+export const refuseOpening = (request: Buffer): Buffer =>
+  answer(request, Status.noResources, request.readUInt32LE(4));
+
 /** A proposal of length zero leaves the choice to the BMC. */
 function proposedSuite(request: Buffer): CipherSuite | undefined {
   return CIPHER_SUITES.find(({ algorithms }) =>

@@ -16,6 +16,7 @@ export const Completion = {
   ok: 0x00,
   busy: 0xc0,
   invalidCommand: 0xc1,
+  timeout: 0xc3,
   reservationCancelled: 0xc5,
   invalidLength: 0xc7,
   outOfRange: 0xc9,

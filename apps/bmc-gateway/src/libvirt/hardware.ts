@@ -142,5 +142,6 @@ function readNic(nic: XmlElement): MachineNic[] {
   const mtu = nic.child('mtu')?.attribute('size');
   const model = nic.child('model')?.attribute('type');
   const linkUp = nic.child('link')?.attribute('state') !== 'down';
-  return [{ mac, model, mtu: mtu === undefined ? undefined : Number(mtu), linkUp }];
+  const isVf = nic.attribute('type') === 'hostdev';
+  return [{ mac, model, mtu: mtu === undefined ? undefined : Number(mtu), linkUp, ...(isVf && { isPassedThrough: true }) }];
 }

@@ -28,7 +28,7 @@ import { driveOf, isCdDrive, isEmpty, load, usbDrive } from './drives';
 import { readMachine } from './hardware';
 import { imagePrefix, type HostFiles } from './host-files';
 import { orUnavailable } from './media-pool';
-import { adaptToLibvirt, otherFirmware, overlay, settingsOf } from './overlay';
+import { adaptToLibvirt, macOf, otherFirmware, overlay, setLink, settingsOf } from './overlay';
 import { hasResetSince, leaveMark, setRebootOrder } from './reboot-order';
 
 const logger = new Logger('Bmc');
@@ -192,6 +192,15 @@ export class LibvirtDomain implements DomainControl {
       const problem = `${this.ref.name} cannot change this medium while it runs: ${cause.message}`;
       throw new ConflictError(problem, { cause });
     }
+  }
+
+  setLink(mac: string, up: boolean): Promise<void> {
+    return this.unlessOff(async (domains) => {
+      const nics = parseXml(await domains.getXml(this.ref)).child('devices')?.children('interface');
+      const nic = nics?.find((each) => macOf(each) === mac);
+      if (!nic || (nic.child('link')?.attribute('state') !== 'down') === up) return;
+      await domains.updateDevice(this.ref, editXml(nic.toXml(), (copy) => setLink(copy, up)));
+    });
   }
 
   private async volumeInfo(definition: XmlElement, id: string) {

@@ -78,6 +78,9 @@ export function overlay(definition: string, settings: StartSettings, nvram?: str
     for (const volume of settings.volumes ?? []) addVolume(ensure(domain, 'devices'), volume);
     addDrives(ensure(domain, 'devices'), settings.images);
 
+    for (const nic of domain.child('devices')?.children('interface') ?? [])
+      if (settings.linksDown?.includes(macOf(nic))) setLink(nic, false);
+
     const asDefined = bootingNics(domain);
     const booting = asDefined.map((boots, index) => {
       const attribute = wanted[nicBootName(index)];
@@ -117,6 +120,13 @@ export function adaptToLibvirt(xml: string, version: LibvirtVersion): string {
 export function settingsOf(running: XmlElement): StartSettings | undefined {
   const record = running.child('metadata')?.child('start', NAMESPACE)?.text;
   return record === undefined ? undefined : Started.safeParse(JSON.parse(record)).data;
+}
+
+export const macOf = (nic: XmlElement): string =>
+  nic.child('mac')?.attribute('address')?.toLowerCase() ?? '';
+
+export function setLink(nic: EditableXmlElement, up: boolean): void {
+  ensure(nic, 'link').setAttribute('state', up ? 'up' : 'down');
 }
 
 function ensure(parent: EditableXmlElement, name: string): EditableXmlElement {
@@ -235,12 +245,12 @@ function revealThreads(domain: EditableXmlElement): void {
   }
 }
 
-/** Gives the guest the serial number and the BIOS version that the BMC reports. */
-function showInSmbios(domain: EditableXmlElement, { bios, biosVersion }: StartSettings): void {
+/** Gives the guest the identity and the BIOS version that the BMC reports. */
+function showInSmbios(domain: EditableXmlElement, { bios, biosVersion, identity }: StartSettings): void {
   const defined = identityOf(domain);
   const smbios = ensure(ensure(domain, 'os'), 'smbios');
-  // A guest keeps a copy of its host's tables until a client changes one of the two.
-  if (smbios.attribute('mode') === 'host' && !(bios.SerialNumber ?? biosVersion)) return;
+  // A guest keeps a copy of its host's tables until one of these is set.
+  if (smbios.attribute('mode') === 'host' && !(bios.SerialNumber ?? biosVersion ?? identity)) return;
   const tables = () =>
     domain.children('sysinfo').find((info) => info.attribute('type') === 'smbios');
   if (smbios.attribute('mode') !== 'sysinfo') tables()?.remove();
@@ -254,8 +264,9 @@ function showInSmbios(domain: EditableXmlElement, { bios, biosVersion }: StartSe
     else if (replace) entry.setText(text);
   };
   set('system', 'serial', bios.SerialNumber ?? defined.serial);
+  for (const [name, text] of Object.entries(identity ?? {})) set('system', name, text);
   set('bios', 'version', biosVersion ?? defined.biosVersion);
   // Our table replaces the firmware's own, and Linux turns features off for a BIOS without a date.
-  set('bios', 'vendor', 'softmetal', { replace: false });
+  set('bios', 'vendor', identity?.manufacturer ?? 'softmetal', { replace: false });
   set('bios', 'date', '01/01/2025', { replace: false });
 }

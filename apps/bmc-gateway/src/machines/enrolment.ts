@@ -1,5 +1,7 @@
+import type { BmcProfile } from '@softmetal/contracts';
 import type { Keyring, Login } from '@softmetal/credentials';
 import type { Machine } from '../bmc/machine';
+import { profileOf } from '../bmc/profile';
 import type { Endpoints } from './registry';
 import type { Definition } from './source';
 
@@ -21,6 +23,13 @@ function endpointsOf({ address, port }: { address?: string; port: number }): End
   return { ipmi: { address, port: IPMI_PORT }, redfish: { address, port: HTTPS_PORT } };
 }
 
+/** The machine shows its vendor's identity at once, and its guest from the next start. */
+export function withProfile(machine: Machine, wanted: BmcProfile): Machine {
+  const profile = profileOf(wanted);
+  const { manufacturer, product } = profile.vendor ?? machine;
+  return { ...machine, manufacturer, product, profile };
+}
+
 /** Serves the domains that this cluster's agent has marked. */
 export function enrolByMark(keyring: Keyring): Enrol {
   return ({ machine, mark }) => {
@@ -28,6 +37,6 @@ export function enrolByMark(keyring: Keyring): Enrol {
     const secrets = keyring.secretsFor(machine.uuid, mark.bmc);
     if (!secrets) throw new Error('the scheduler has not sent this host its password yet');
     const login = { username: secrets.username, password: secrets.password };
-    return { machine, login, endpoints: endpointsOf(mark.bmc) };
+    return { machine: mark.profile ? withProfile(machine, mark.profile) : machine, login, endpoints: endpointsOf(mark.bmc) };
   };
 }

@@ -52,6 +52,8 @@ export class Recovery {
       if (!this.pending.delete(bmc) || bmc.retired) return;
       try {
         await bmc.chassis.restore(hostBoot);
+        bmc.powerDelay.resume();
+        await bmc.links.apply();
         await bmc.updater.resume();
         await bmc.raid.sweep();
         await bmc.sweepMedia();

@@ -8,7 +8,7 @@ import type { MachineFiles } from '../bmc/media';
 export interface Definition {
   machine: Machine;
   /** This is set for a machine that an agent has made. */
-  mark: Pick<MachineMark, 'cluster' | 'bmc'> | undefined;
+  mark: Pick<MachineMark, 'cluster' | 'bmc' | 'profile'> | undefined;
 }
 
 interface SourceEvents {

@@ -12,6 +12,7 @@ import { consoleServer } from '../console/console-server';
 import { IpmiEndpoint } from '../ipmi/endpoint';
 import { Registry, type Endpoint } from '../machines/registry';
 import { Settings } from '../settings';
+import { Tracer } from '../trace/tracer';
 import { listenTcp, listenUdp, type Close } from './listeners';
 
 /** What a port shows: one machine, or all of the host's. */
@@ -66,6 +67,7 @@ export class Ports implements OnModuleDestroy {
   constructor(
     private readonly settings: Settings,
     private readonly registry: Registry,
+    private readonly tracer: Tracer,
     private readonly nest: HttpAdapterHost,
   ) {}
 
@@ -175,7 +177,8 @@ export class Ports implements OnModuleDestroy {
     const onError = (error: unknown) => this.logger.error(`${keyOf(port)}: ${messageOf(error)}`);
     if (port.protocol === 'ipmi' && port.scope !== 'host') {
       const lan = { ...address, v15: this.settings.ipmiV15 };
-      const endpoint = new IpmiEndpoint(port.scope, lan, onError);
+      const { scope: bmc } = port;
+      const endpoint = new IpmiEndpoint(bmc, lan, onError, (served) => this.tracer.record(bmc, served));
       try {
         const close = await listenUdp(address, endpoint.receive.bind(endpoint), onError);
         return () => {

@@ -1,9 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Registry } from '../machines/registry';
+import { Ports } from '../ports/ports';
 import { Settings } from '../settings';
+import { Tracer } from '../trace/tracer';
 import { Access } from './access/access';
 import { EventPusher } from './events/pusher';
+import { RedfishFront } from './http/front';
 import type { Route } from './http/route';
 import { RedfishServer } from './http/server';
 import { accountRoutes } from './resources/accounts';
@@ -51,10 +54,12 @@ export class RedfishService {
     access: Access,
     registry: Registry,
     pusher: EventPusher,
+    ports: Ports,
+    tracer: Tracer,
     { mode }: Settings,
   ) {
     const routes = [
-      ...rootRoutes(access),
+      ...rootRoutes(access, mode.hostVendor),
       ...systemRoutes,
       ...biosRoutes,
       ...hardwareRoutes,
@@ -71,6 +76,7 @@ export class RedfishService {
       ...updateRoutes(access),
     ];
     const allSpellings = routes.flatMap(withMembers).flatMap(withSushySpellings);
-    new RedfishServer(access, allSpellings).mount(httpAdapter.getInstance());
+    const server = new RedfishServer(access, allSpellings);
+    new RedfishFront(server, { access, registry, ports, tracer }).mount(httpAdapter.getInstance());
   }
 }

@@ -2,11 +2,12 @@ import { resolve } from 'node:path';
 import { Logger } from '@nestjs/common';
 import { Option, type Command } from 'commander';
 import { flag, hostOrAddress, parsedBy, switchFlag } from '@softmetal/command-line';
-import { scalars } from '@softmetal/contracts';
+import { BmcProfile, scalars } from '@softmetal/contracts';
 import { UsageError } from '@softmetal/errors';
+import { VENDOR_NAMES } from '@softmetal/quirks';
 import { ALWAYS_FULL, readEmulatorConfig, type EmulatorConfig } from './emulator-config';
 
-export interface StandaloneFlags {
+export interface StandaloneFlags extends BmcProfile {
   standalone: boolean;
   background?: boolean;
   interface?: string;
@@ -29,6 +30,11 @@ const ONLY_STANDALONE = [
   '--config',
   '--feature-set',
   '--background',
+  '--vendor',
+  '--quirks',
+  '--power-on-delay',
+  '--power-off-delay',
+  '--reset-time',
 ];
 const ONLY_FLEET = [
   '--cluster-key-file',
@@ -56,6 +62,9 @@ function refuseMixedModes(program: Command): void {
   );
 }
 
+const delayFlag = (name: string, description: string): Option =>
+  flag(`${name} <time>`, description).argParser(parsedBy(BmcProfile.shape.resetTime));
+
 /** The names and defaults are sushy-emulator's. */
 export function addStandaloneFlags(program: Command): void {
   program
@@ -82,6 +91,15 @@ export function addStandaloneFlags(program: Command): void {
       '--config <file>',
       "sushy-emulator's configuration, which is read and never run (env: SUSHY_EMULATOR_CONFIG)",
     )
+    .addOption(flag('--vendor <name>', 'the vendor that every BMC imitates').choices(VENDOR_NAMES))
+    .addOption(
+      flag('--quirks <list>', 'names from "softmetal get quirks", separated by commas').argParser(
+        (list) => parsedBy(BmcProfile.shape.quirks)(list.split(',').map((name) => name.trim()).filter(Boolean)),
+      ),
+    )
+    .addOption(delayFlag('--power-on-delay', 'how long a machine is PoweringOn'))
+    .addOption(delayFlag('--power-off-delay', 'how long it is PoweringOff'))
+    .addOption(delayFlag('--reset-time', 'how long a BMC is away after a reset'))
     .addOption(new Option('--feature-set <name>').choices(['full', 'vmedia', 'minimum']).hideHelp())
     .addOption(new Option('--debug').implies({ logLevel: 'debug' }).hideHelp())
     .addOption(new Option('--background').hideHelp())

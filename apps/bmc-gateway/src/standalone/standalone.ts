@@ -3,6 +3,7 @@ import ipaddr from 'ipaddr.js';
 import pLimit from 'p-limit';
 import { readOwnCertificate, type OwnCertificateFlags } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
+import { VENDORS } from '@softmetal/quirks';
 import {
   ask,
   importSavedBmcs,
@@ -12,6 +13,7 @@ import {
 } from '@softmetal/vbmc';
 import { DEFAULT_POLICY, type Machine } from '../bmc';
 import { Discovery } from '../machines/discovery';
+import { type Enrol, withProfile } from '../machines/enrolment';
 import { Registry } from '../machines/registry';
 import { listenTcp } from '../ports/listeners';
 import { Ports } from '../ports/ports';
@@ -121,7 +123,9 @@ export async function startStandalone(
   });
 
   const bmcPolicy = { ...DEFAULT_POLICY, lenientInsert: true, ...config?.policy };
-  const app = await serve({ ...redfish, bmcPolicy, key, folder: folder.path, enrol: bmcs.enrol });
+  const enrol: Enrol = ({ machine, mark }) => bmcs.enrol({ machine: withProfile(machine, options), mark });
+  const hostVendor = VENDORS[options.vendor ?? 'generic'];
+  const app = await serve({ ...redfish, bmcPolicy, hostVendor, key, folder: folder.path, enrol });
   const gateway = {
     discovery: app.get(Discovery),
     registry: app.get(Registry),

@@ -5,7 +5,8 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { v5 as uuidFromName } from 'uuid';
-import { MachineMark, NetworkMark } from '@softmetal/contracts';
+import { BmcProfile, MachineMark, NetworkMark } from '@softmetal/contracts';
+import { QUIRKS } from '@softmetal/quirks';
 import type { PoolRef } from '../procedures/references';
 import { parseXml, type XmlElement, type XmlObject } from './element';
 
@@ -16,12 +17,13 @@ const attributes = (values: Record<string, string | number | boolean | undefined
     Object.entries(values).map(([name, value]) => [`@${name}`, value?.toString()]),
   );
 
-export function machineMarkElement({ bmc, ...mark }: MachineMark): XmlObject {
+export function machineMarkElement({ bmc, profile, ...mark }: MachineMark): XmlObject {
   return {
     'softmetal:machine': {
       '@xmlns:softmetal': NAMESPACE,
       ...attributes(mark),
       'softmetal:bmc': attributes(bmc),
+      'softmetal:profile': profile && attributes({ ...profile, quirks: profile.quirks?.join(' ') }),
     },
   };
 }
@@ -43,6 +45,7 @@ export function readMachineMark(domain: string | XmlElement): MachineMark | unde
     installation: mark.attribute('installation'),
     hardware: mark.attribute('hardware'),
     commissioned: mark.attribute('commissioned') === 'true',
+    profile: profileOf(mark.child('profile')),
     bmc: {
       port: Number(bmc.attribute('port')),
       address: bmc.attribute('address'),
@@ -52,6 +55,14 @@ export function readMachineMark(domain: string | XmlElement): MachineMark | unde
       sealedPassword: bmc.attribute('sealedPassword'),
     },
   }).data;
+}
+
+/** A quirk of a later release is left out, because the machine must still get its BMC. */
+function profileOf(element: XmlElement | undefined): unknown {
+  if (!element) return undefined;
+  const fields = Object.keys(BmcProfile.shape).map((name) => [name, element.attribute(name)]);
+  const quirks = element.attribute('quirks')?.split(' ');
+  return { ...Object.fromEntries(fields), quirks: quirks?.filter((name) => Object.hasOwn(QUIRKS, name)) };
 }
 
 export function readNetworkMark(network: string | XmlElement): NetworkMark | undefined {

@@ -111,6 +111,7 @@ function changesOf(from: Entry, to: Entry): ChangedMachine[] {
       autostart === undefined || autostart === from.shape.autostart
         ? []
         : [`autostart ${onOrOff(autostart)}`],
+    bmc: same(from.shape.bmc, to.shape.bmc) ? [] : ['bmc'],
   };
   const changes = [...hardware, ...Object.values(settings).flat(), ...firstBoot];
   return changes.length > 0 ? [{ ...to.id, changes, needsRestart: hardware.length > 0 }] : [];
@@ -126,7 +127,7 @@ function hardwareOf({ machine: { cpus, interfaces }, shape }: Entry) {
   const sizeOf = (quantity: string) => formatMebibytes(mebibytes(quantity));
   const hasBootInterface = shape.bootInterface !== shape.interfaces[0]?.name;
   // A field is shown as one text, or as several named parts.
-  const fields: Record<ShapeFieldsThatApply<'atNextStart'> | 'cpus', Part[1] | Part[]> = {
+  const fields: Record<ShapeFieldsThatApply<'atNextStart'> | 'cpus' | 'vendor', Part[1] | Part[]> = {
     vcpus: String(shape.vcpus),
     cpuPolicy: shape.cpuPolicy,
     cpus: cpus && formatCpuList(cpus),
@@ -138,6 +139,7 @@ function hardwareOf({ machine: { cpus, interfaces }, shape }: Entry) {
     bootInterface: hasBootInterface ? shape.bootInterface : undefined,
     vnc: onOrOff(shape.vnc),
     tpm: onOrOff(shape.tpm),
+    vendor: shape.bmc?.vendor ?? 'generic',
   };
   return new Map(
     Object.entries(fields).flatMap(([field, value]): Part[] =>

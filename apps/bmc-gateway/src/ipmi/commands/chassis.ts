@@ -25,7 +25,7 @@ const getChassisStatus = command(NetFn.chassis, 0x01, Privilege.user, {
   },
 });
 
-const CONTROLS = new Map<number, PowerAction>([
+export const CONTROLS = new Map<number, PowerAction>([
   [0x00, 'forceOff'],
   [0x01, 'on'],
   [0x02, 'cycle'],

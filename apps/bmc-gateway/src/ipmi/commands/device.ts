@@ -1,5 +1,5 @@
 /** The BMC itself (chapter 20). */
-import { Completion, guidOf, NetFn } from '../message';
+import { Completion, guidOf, le32, NetFn } from '../message';
 import { Privilege } from '../sessions';
 import { command, type Command } from './command';
 import { ACPI_STATES } from './sensors';
@@ -8,8 +8,8 @@ const ID_AND_REVISION = [0x20, 0x01];
 const IPMI_2_0 = 0x02;
 /** Chassis, FRU, SEL, SDR repository and sensors. */
 const DEVICES = 0x8f;
-/** Unspecified, so that no client turns on a vendor's workarounds. */
-const MANUFACTURER_AND_PRODUCT = [0, 0, 0, 0, 0];
+/** A generic BMC names no manufacturer, so that no client turns on a vendor's workarounds. */
+const manufacturerAndProduct = (enterprise = 0): number[] => [...le32(enterprise), 0];
 
 /** The major number has seven bits, and the minor one two digits of BCD. */
 function revisionOf(version: string): number[] {
@@ -24,7 +24,7 @@ const getDeviceId = command(NetFn.app, 0x01, Privilege.user, {
     ...revisionOf(bmc.updater.versions.bmc),
     IPMI_2_0,
     DEVICES,
-    ...MANUFACTURER_AND_PRODUCT,
+    ...manufacturerAndProduct(bmc.profile.vendor?.enterprise),
   ],
 });
 

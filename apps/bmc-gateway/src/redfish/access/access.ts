@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { Injectable } from '@nestjs/common';
+import { SELF_TEST_HEADER } from '@softmetal/contracts';
 import type { Login } from '@softmetal/credentials';
 import { digestOf, type Bmc } from '../../bmc';
 import { Registry } from '../../machines/registry';
@@ -17,6 +18,9 @@ export interface Caller {
   /** The machines that the request's port shows and its credentials are good for. */
   reach: Reach;
   session?: Session;
+  user?: string;
+  /** Our own services meet no fault, quirk or delay. */
+  isOperator?: boolean;
 }
 
 interface Authorization {
@@ -37,6 +41,8 @@ const sourceOf = (socket: Socket): string =>
   `${socket.remoteAddress} ${socket.localAddress} ${socket.localPort}`;
 
 const restarting = (): RedfishError => unavailable('the BMC is restarting');
+
+const operatorOf = (operated: Bmc): Caller => ({ reach: (bmc) => bmc === operated, user: 'softmetal', isOperator: true });
 
 const narrow = (reach: Reach, scope: Scope): Reach =>
   scope === 'host' ? reach : (bmc) => bmc === scope && reach(bmc);
@@ -63,18 +69,21 @@ export class Access {
     const token = headers['x-auth-token'];
     const caller = typeof token === 'string' && this.byToken(token, this.scopeOf(socket));
     if (caller) return caller;
-    return { reach: await this.admit(socket, basicLogin(headers.authorization)) };
+    const admitted = await this.admit(socket, basicLogin(headers.authorization));
+    const proof = headers[SELF_TEST_HEADER];
+    const tested = typeof proof === 'string' && this.registry.findByOperatorToken(proof);
+    return tested && admitted.reach(tested) ? operatorOf(tested) : admitted;
   }
 
   /** Checks a login, wherever in the request it came. */
-  async admit(socket: Socket, login: Login | undefined): Promise<Reach> {
+  async admit(socket: Socket, login: Login | undefined): Promise<Caller> {
     const scope = this.scopeOf(socket);
     const verified = this.verified.get(socket);
     const isRepeated =
       verified &&
       login?.username === verified.login.username &&
       login.password === verified.login.password;
-    if (isRepeated && this.isStillValid(verified)) return verified.reach;
+    if (isRepeated && this.isStillValid(verified)) return { reach: verified.reach, user: login.username };
 
     const { hostPolicy } = this.settings.mode;
     const check = async () =>
@@ -85,7 +94,7 @@ export class Access {
     const authorized = await (isGuess ? this.throttle.attempt(sourceOf(socket), check) : check());
     if (authorized) {
       if (login) this.verified.set(socket, { login, ...authorized });
-      return authorized.reach;
+      return { reach: authorized.reach, user: login?.username };
     }
     this.verified.delete(socket);
     if (scope === 'host') this.requireMachinesKnown();
@@ -125,11 +134,11 @@ export class Access {
   private byToken(token: string, scope: Scope): Caller | undefined {
     const session = this.sessions.use(token);
     if (session && (scope === 'host' || session.reach(scope))) {
-      return { reach: narrow(session.reach, scope), session };
+      return { reach: narrow(session.reach, scope), session, user: session.username };
     }
     const operated = this.registry.findByOperatorToken(token);
     if (!operated || (scope !== 'host' && scope !== operated)) return undefined;
-    return { reach: (bmc) => bmc === operated };
+    return operatorOf(operated)
   }
 
   private async byPolicy(

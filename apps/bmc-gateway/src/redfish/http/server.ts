@@ -1,119 +1,131 @@
-import { Logger } from '@nestjs/common';
-import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import type { Access, Caller } from '../access/access';
+import type { FastifyReply } from 'fastify';
+import type { Access, Caller, Request } from '../access/access';
 import { RedfishError } from '../errors';
-import { refusalOf, refuse } from './adapter';
+import type { Resource } from '../schemas';
+import { refusalOf } from './adapter';
 import { parseJson } from './bodies';
 import { matchesEtag, queryOf, refuseUnsupported, representationOf } from './conditions';
+import { Answered, type Dialect } from './dialect';
 import { expand } from './expand';
 import { Accepted, Call, methodsOf, paramsOf, type Route } from './route';
 
-type Request = FastifyRequest<{ Params: Record<string, string> }>;
+export const KNOWN_METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
 
-const KNOWN_METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
-
-const NOBODY: Caller = { reach: () => false };
-
-function accept(reply: FastifyReply, { task }: Accepted): object {
-  void reply.code(202).header('location', task['@odata.id']);
-  return task;
+/** A request as a generic BMC takes it. */
+export interface Incoming {
+  route: Route | undefined;
+  params: Record<string, string | undefined>;
+  method: string;
+  raw: Request;
+  text: unknown;
 }
 
-/** Gives every route the behaviour that DSP0266 asks of all: log-in, Allow, ETags and errors. */
+/** Answers with a resource that was made, or a task that goes on. */
+function sendLocated(reply: FastifyReply, status: number, resource: Resource, dialect?: Dialect): object {
+  const shown = dialect?.rename(dialect.reply(resource)) ?? resource;
+  const path = resource['@odata.id'];
+  void reply.code(status).header('location', dialect?.rename(path) ?? path);
+  return shown;
+}
+
+/** Gives every route the behaviour that DSP0266 asks of all: Allow, ETags and errors. */
 export class RedfishServer {
-  private readonly logger = new Logger('Redfish');
   /** The resources that a PATCH with If-Match is changing now. */
   private readonly changing = new Set<string>();
+  private readonly methods: Map<Route, string[]>;
 
   constructor(
     private readonly access: Access,
-    private readonly routes: Route[],
-  ) {}
-
-  mount(fastify: FastifyInstance): void {
-    const errorHandler = (thrown: unknown, request: FastifyRequest, reply: FastifyReply) => {
-      const error = refusalOf(thrown, request.raw);
-      if (error.status === 500) this.logger.error(`${request.url}: ${error.detail}`);
-      refuse(reply, error);
-    };
-    for (const route of this.routes) {
-      const methods = methodsOf(route);
-      const handler = (request: Request, reply: FastifyReply) =>
-        this.answer(route, methods, request, reply);
-      fastify.route({ method: KNOWN_METHODS, url: route.path, errorHandler, handler });
-    }
-    fastify.all('/*', { errorHandler }, ({ method, url }) => {
-      throw KNOWN_METHODS.includes(method)
-        ? new RedfishError('ResourceMissingAtURI', [url])
-        : new RedfishError('OperationNotAllowed', [], undefined, 501);
-    });
+    readonly routes: Route[],
+  ) {
+    this.methods = new Map(routes.map((route) => [route, methodsOf(route)]));
   }
 
-  private async answer(route: Route, methods: string[], request: Request, reply: FastifyReply) {
-    const { method, raw, headers } = request;
+  /** Of the routes that fit a path, the one with the fewest parameters is meant. */
+  find(path: string): Pick<Incoming, 'route' | 'params'> {
+    const fitting = this.routes.flatMap((route) => {
+      const params = paramsOf(route.path, path);
+      return params ? [{ route, params }] : [];
+    });
+    const [best] = fitting.sort((a, b) => Object.keys(a.params).length - Object.keys(b.params).length);
+    return best ?? { route: undefined, params: {} };
+  }
+
+  noSuchRoute(method: string, url = ''): RedfishError {
+    return KNOWN_METHODS.includes(method)
+      ? new RedfishError('ResourceMissingAtURI', [url])
+      : new RedfishError('OperationNotAllowed', [], undefined, 501);
+  }
+
+  async answer(incoming: Incoming, caller: Caller, reply: FastifyReply, dialect?: Dialect) {
+    const { route, method, raw, params, text } = incoming;
+    if (!route) throw this.noSuchRoute(method, raw.url);
+    const methods = this.methods.get(route) ?? [];
     const query = queryOf(raw);
     const expansion = query?.get('$expand') ?? undefined;
-    const isRead = method === 'GET' || method === 'HEAD';
-    const isOpen = route.open === (isRead ? 'GET' : method) && expansion === undefined;
-    const caller = isOpen ? NOBODY : await this.access.identify(raw);
-    const call = this.callOf(raw, caller, request.params);
+    const call = this.callOf(raw, caller, params);
 
     void reply.header('Allow', methods.join(', '));
     if (!methods.includes(method)) throw new RedfishError('OperationNotAllowed');
     refuseUnsupported(raw, query);
-    if (isRead) return this.read(route, call, reply, expansion);
+    if (method === 'GET' || method === 'HEAD') return this.read(route, call, reply, expansion, dialect);
     if (expansion !== undefined) throw new RedfishError('QueryNotSupportedOnOperation');
 
     // For an action, `{}` says no more than no body does, and `curl -d '{}'` calls it a form.
-    const isBare = route.act !== undefined && request.body === '{}';
-    const body = isBare ? undefined : parseJson(request.body, headers['content-type']);
+    const isBare = route.act !== undefined && text === '{}';
+    const body = isBare ? undefined : parseJson(text, raw.headers['content-type']);
     if (method === 'POST' && route.create) {
       const created = await route.create(call, body);
-      if (created instanceof Accepted) return accept(reply, created);
-      const { resource, headers = {} } = created;
-      void reply.code(201).headers({ location: resource['@odata.id'], ...headers });
-      return resource;
+      if (created instanceof Accepted) return sendLocated(reply, 202, created.task, dialect);
+      return sendLocated(reply.headers(created.headers ?? {}), 201, created.resource, dialect);
     }
     // An action has no ETag, and the If-Match that gofish sends with one is its resource's.
     const outcome = await (method === 'POST'
       ? route.act?.(call, body)
       : this.change(route, call, method, body));
-    return outcome instanceof Accepted ? accept(reply, outcome) : void reply.code(204);
+    return outcome instanceof Accepted ? sendLocated(reply, 202, outcome.task, dialect) : void reply.code(204);
   }
 
-  private callOf(request: Call['request'], caller: Caller, params: Record<string, string>): Call {
+  private callOf(request: Call['request'], caller: Caller, params: Incoming['params']): Call {
     return new Call(request, caller, params, (id) => this.access.machine(caller, id, request.url));
   }
 
   /** Reads the resource at a link, with the rights of the request that has come upon it. */
-  private async follow({ request, caller }: Call, path: string): Promise<object | undefined> {
-    for (const route of this.routes) {
-      const params = route.get && paramsOf(route.path, path);
-      if (!params) continue;
-      try {
-        const document = await route.get?.(this.callOf(request, caller, params));
-        return typeof document === 'object' ? document : undefined;
-      } catch (error) {
-        if (refusalOf(error, request).status === 500) throw error;
-        return undefined;
-      }
+  private async follow({ request, caller }: Call, path: string, dialect?: Dialect): Promise<object | undefined> {
+    const { route, params } = this.find(path);
+    try {
+      const document = await route?.get?.(this.callOf(request, caller, params));
+      if (typeof document !== 'object') return undefined;
+      return dialect?.reply(document, path) ?? document;
+    } catch (error) {
+      if (!(error instanceof Answered) && refusalOf(error, request).status === 500) throw error;
+      return undefined;
     }
-    return undefined;
   }
 
-  private async read(route: Route, call: Call, reply: FastifyReply, expansion?: string) {
+  private async read(route: Route, call: Call, reply: FastifyReply, expansion?: string, dialect?: Dialect) {
     if (!route.get) {
       route.stream?.(call, reply.raw);
       return void reply.hijack();
     }
-    let document = await route.get(call);
-    if (document instanceof Accepted) return accept(reply, document);
-    if (expansion !== undefined && typeof document === 'object')
-      document = await expand(document, expansion, (path) => this.follow(call, path));
+    const generic = await route.get(call);
+    if (generic instanceof Accepted) return sendLocated(reply, 202, generic.task, dialect);
+    let document = generic;
+    if (typeof document === 'object') {
+      document = dialect?.reply(document) ?? document;
+      if (expansion !== undefined)
+        document = await expand(document, expansion, (path) => this.follow(call, path, dialect));
+      document = dialect?.rename(document) ?? document;
+    }
     const { bytes, headers } = representationOf(document);
+    void reply.headers(headers);
+    // A PATCH compares with the generic resource's ETag.
+    const isRewritten = dialect && expansion === undefined;
+    const etag = isRewritten ? dialect.etag(representationOf(generic).headers.etag) : headers.etag;
+    if (isRewritten) void reply.header('etag', etag);
     const known = call.request.headers['if-none-match'];
-    const unchanged = known !== undefined && matchesEtag(known, headers.etag);
-    void reply.code(unchanged ? 304 : 200).headers(headers);
+    const unchanged = known !== undefined && matchesEtag(known, etag);
+    void reply.code(unchanged ? 304 : 200);
     return unchanged ? undefined : bytes;
   }
 

@@ -25,18 +25,18 @@ function memory({ machine }: Bmc, path: string): Resource[] {
 }
 
 /** Ironic counts a NIC only if it is enabled and healthy, so that holds while power is off too. */
-function nics({ machine }: Bmc, path: string, { byMac = false } = {}): Resource[] {
-  return machine.nics.map(({ mac, mtu, linkUp }, index) =>
+function nics({ machine, links }: Bmc, path: string, { byMac = false } = {}): Resource[] {
+  return machine.nics.map((nic, index) =>
     resource(
       'EthernetInterface',
-      `${path}/${byMac ? mac : `NIC${index}`}`,
+      `${path}/${byMac ? nic.mac : `NIC${index}`}`,
       `Network interface ${index}`,
       {
-        MACAddress: mac,
-        PermanentMACAddress: mac,
-        MTUSize: mtu,
+        MACAddress: nic.mac,
+        PermanentMACAddress: nic.mac,
+        MTUSize: nic.mtu,
         InterfaceEnabled: true,
-        LinkStatus: linkUp ? 'LinkUp' : 'LinkDown',
+        LinkStatus: links.isUp(nic) ? 'LinkUp' : 'LinkDown',
         Status: ENABLED,
       },
     ),

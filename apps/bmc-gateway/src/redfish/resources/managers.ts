@@ -17,11 +17,12 @@ export const managerUuid = ({ machine }: Bmc): string =>
 function manager(bmc: Bmc): Resource {
   const path = pathFor(MANAGER, bmc);
   const chassis = link(pathFor(CHASSIS, bmc));
+  const { vendor } = bmc.profile;
   return resource('Manager', path, `BMC of ${bmc.machine.name}`, {
     UUID: managerUuid(bmc),
     ManagerType: 'BMC',
-    Manufacturer: 'softmetal',
-    Model: 'softmetal BMC',
+    Manufacturer: vendor?.manufacturer ?? 'softmetal',
+    Model: vendor?.bmc.model ?? 'softmetal BMC',
     FirmwareVersion: bmc.updater.versions.bmc,
     PowerState: 'On',
     Status: ENABLED,

@@ -1,5 +1,6 @@
 /** What clients read before they log in, and the lists of machines. */
 import { buildXml } from '@softmetal/libvirt';
+import type { Vendor } from '@softmetal/quirks';
 import type { Scope } from '../../ports/ports';
 import type { Access } from '../access/access';
 import { EXPAND_FEATURES } from '../http/expand';
@@ -40,15 +41,15 @@ const CHILDREN = Object.entries({
   Registries: REGISTRIES,
 });
 
-const serviceRoot = (scope: Scope) => ({
+const serviceRoot = (scope: Scope, vendor: Vendor | undefined) => ({
   '@odata.id': `${ROOT}/`,
   '@odata.type': typeOf('ServiceRoot'),
   Id: 'RootService',
   Name: 'softmetal',
   RedfishVersion: '1.15.0',
   UUID: scope === 'host' ? undefined : managerUuid(scope),
-  Vendor: 'softmetal',
-  Product: 'softmetal BMC',
+  Vendor: vendor?.name ?? 'softmetal',
+  Product: vendor?.product ?? 'softmetal BMC',
   ProtocolFeaturesSupported: { ExpandQuery: EXPAND_FEATURES },
   ...Object.fromEntries(CHILDREN.map(([name, path]) => [name, link(path)])),
   Links: { Sessions: link(SESSIONS) },
@@ -96,7 +97,9 @@ const metadata = buildXml({
   },
 });
 
-export function rootRoutes(access: Access): Route[] {
+/** `hostVendor` is set if all the machines of the host-wide ports have one vendor. */
+export function rootRoutes(access: Access, hostVendor?: Vendor): Route[] {
+  const rootOf = (scope: Scope) => serviceRoot(scope, scope === 'host' ? hostVendor : scope.profile.vendor);
   const machines = (schema: CollectionSchema, path: string): Route => ({
     path,
     get({ caller }) {
@@ -106,7 +109,7 @@ export function rootRoutes(access: Access): Route[] {
   });
   return [
     { path: '/redfish', open: 'GET', get: () => ({ v1: `${ROOT}/` }) },
-    { path: ROOT, open: 'GET', get: ({ request }) => serviceRoot(access.scopeOf(request.socket)) },
+    { path: ROOT, open: 'GET', get: ({ request }) => rootOf(access.scopeOf(request.socket)) },
     { path: `${ROOT}/odata`, open: 'GET', get: () => serviceDocument },
     { path: `${ROOT}/$metadata`, open: 'GET', get: () => metadata },
     machines('ComputerSystem', SYSTEMS),

@@ -39,7 +39,7 @@ export function sessionRoutes(access: Access): Route[] {
 
   async function create({ request }: Call, body: unknown): Promise<Created> {
     const { UserName: username, Password: password, Context } = parseProperties(NewSession, body);
-    const reach = await access.admit(request.socket, { username, password });
+    const { reach } = await access.admit(request.socket, { username, password });
     const opened = sessions.open({ username, context: Context, reach }, access.machines({ reach }));
     return { resource: session(opened.session), headers: { 'X-Auth-Token': opened.token } };
   }

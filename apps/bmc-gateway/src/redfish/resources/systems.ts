@@ -49,6 +49,9 @@ export const identityOf = ({ uuid, manufacturer, product, serial }: Machine) => 
   SerialNumber: serial,
 });
 
+export const powerStateOf = ({ powerDelay: { target } }: Bmc, power: Power): string =>
+  target && target !== power ? `Powering${target}` : power;
+
 export const statusOf = (power: Power) =>
   power === 'On' ? ENABLED : { ...ENABLED, State: 'StandbyOffline' };
 
@@ -86,7 +89,7 @@ export function system(bmc: Bmc, power: Power): Resource {
     ...identityOf(machine),
     ...indicatorOf(bmc),
     SystemType: 'Virtual',
-    PowerState: power,
+    PowerState: powerStateOf(bmc, power),
     PowerRestorePolicy: RESTORE_POLICIES.nameOf(bmc.restorePolicy),
     Status: statusOf(power),
     BiosVersion: bmc.updater.versions.bios,
@@ -118,6 +121,7 @@ const lastShown = new WeakMap<Bmc, { facts: unknown[]; resource: Resource }>();
 function polledSystem(bmc: Bmc, power: Power): Resource {
   const facts = [
     power,
+    bmc.powerDelay.target,
     bmc.startedMachine,
     bmc.updater.versions.bios,
     bmc.bootProgress(power),
@@ -168,8 +172,10 @@ export async function patchSystem(bmc: Bmc, body: unknown, current: unknown): Pr
 export function resetRoute(path: string, name: string): Route {
   return {
     path: `${path}/Actions/${name}`,
-    act: ({ bmc }, body) =>
-      bmc.act(parseParameters(name, { ResetType: RESET_TYPES.schema }, body).ResetType),
+    act({ bmc, caller }, body) {
+      const { ResetType } = parseParameters(name, { ResetType: RESET_TYPES.schema }, body);
+      return bmc.act(ResetType, { atOnce: caller.isOperator === true });
+    },
   };
 }
 

@@ -1,0 +1,61 @@
+/** What a gateway is asked on its control socket, which no user of a BMC can reach. */
+import * as z from 'zod';
+import { Fault, FaultRule, Trace } from './faults';
+import { Operation, Outcome } from './operations';
+
+/** What a machine's report says of its BMC. Each part is left out while it is empty. */
+export const BmcStatus = z.object({
+  faults: z.array(Fault).optional(),
+  /** The MACs whose cables are pulled. */
+  linksDown: z.array(z.string()).optional(),
+  /** The bytes of each snapshot's files, by its ID. */
+  snapshots: z.record(z.string(), z.number()).optional(),
+});
+export type BmcStatus = z.infer<typeof BmcStatus>;
+
+/** A UUID, or a domain's name. */
+const machine = z.string();
+const machines = z.array(machine);
+const changed = z.object({ changed: z.int() });
+
+export const bmcControl = {
+  /** If `since` is the present version, the reply waits a while for a change. */
+  status: {
+    request: z.object({ since: z.string().optional() }),
+    reply: z.object({
+      version: z.string(),
+      machines: z.record(z.string(), BmcStatus.extend({ name: z.string() })),
+    }),
+  },
+  'fault.add': { request: z.object({ machines, id: z.string(), rule: FaultRule }), reply: changed },
+  /** Without `machines`, it clears every BMC. */
+  'fault.clear': { request: z.object({ machines: machines.optional() }), reply: changed },
+  link: { request: z.object({ machine, mac: z.string(), up: z.boolean() }), reply: changed },
+  /** With `after`, the reply waits a moment for something new. */
+  trace: { request: z.object({ machine, after: z.number().optional() }), reply: Trace },
+  /**
+   * Locks a machine that is off, so that its files can be copied or replaced. If there is nothing to
+   * do, or the operation has ended before, the reply has its outcome.
+   */
+  'operation.begin': {
+    request: z.object({ machine, operation: Operation }),
+    reply: z.object({ outcome: Outcome.optional(), mediaDirs: z.array(z.string()) }),
+  },
+  /** Saves or replaces the BMC's own state, unless the operation has an error, and unlocks the machine. */
+  'operation.finish': {
+    request: z.object({ machine, operation: Operation, bytes: z.number(), powerOn: z.boolean() }),
+    reply: Outcome,
+  },
+  'snapshot.forget': { request: z.object({ machine, snapshot: z.string() }), reply: z.object({}) },
+} as const;
+
+export type ControlName = keyof typeof bmcControl;
+export type ControlRequest<N extends ControlName> = z.output<(typeof bmcControl)[N]['request']>;
+export type ControlReply<N extends ControlName> = z.output<(typeof bmcControl)[N]['reply']>;
+
+/** What the scheduler has an agent pass on to its gateway. */
+export const HostBmcRequest = z.object({
+  name: z.enum(['fault.add', 'fault.clear', 'link', 'trace']),
+  data: z.unknown(),
+});
+export type HostBmcRequest = z.infer<typeof HostBmcRequest>;
