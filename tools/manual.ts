@@ -8,6 +8,7 @@ import { format, resolveConfig } from 'prettier';
 import * as z from 'zod';
 import {
   FleetSpec,
+  listQuirks,
   MACHINE_SET_FIELDS,
   MachineSet,
   MODES_OF,
@@ -17,6 +18,7 @@ import {
   type FieldRule,
 } from '@softmetal/contracts';
 import { descriptionOf, layersOf } from '@softmetal/manifests';
+import { VENDORS } from '@softmetal/quirks';
 
 const code = (text: unknown): string => `\`${String(text)}\``;
 
@@ -83,6 +85,45 @@ async function helpOf(words: string[]): Promise<string> {
 
 const pages: Record<string, Record<string, string>> = {
   'docs/reference/commands.md': { commands: await helpOf([]) },
+  'docs/reference/quirks.md': {
+    quirks: table(
+      ['Quirk', 'Seen on', 'Behaviour', 'Handled since', 'Source'],
+      listQuirks().map(({ name, seenOn, behaviour, handledBy = '', source }) => [
+        code(name),
+        seenOn,
+        behaviour,
+        handledBy,
+        source.replaceAll('_', '\\_'),
+      ]),
+    ),
+    vendors: table(
+      [
+        'Vendor',
+        'Manufacturer and model',
+        'System',
+        'Manager',
+        'CD and USB',
+        'Metal3',
+        'Usual quirks',
+      ],
+      Object.entries(VENDORS).flatMap(([name, vendor]) => {
+        if (!vendor) return [];
+        const { manufacturer, product, ids, media, metal3 = {}, quirks } = vendor;
+        const lists = [Object.values(media), Object.values(metal3), quirks].map((each) =>
+          each.map(code).join(', '),
+        );
+        return [
+          [
+            code(name),
+            `${manufacturer} ${product}`,
+            code(ids.Systems),
+            code(ids.Managers),
+            ...lists,
+          ],
+        ];
+      }),
+    ),
+  },
   'docs/reference/fleet.md': {
     spec: table(['Field', 'Meaning'], fieldRows(FleetSpec, ['networks', 'machineSets'])),
     networks: table(

@@ -7,6 +7,8 @@ const MAX_SOURCES = 4096;
 
 /** Bounds the rate at which one source can guess passwords. A right one costs it nothing. */
 export class FailedLogins {
+  onFailure: ((source: string) => void) | undefined;
+
   /**
    * The time at which each source will have all its failures back. The one that failed longest ago
    * is first.
@@ -26,6 +28,7 @@ export class FailedLogins {
   }
 
   add(source: string): void {
+    this.onFailure?.(source);
     const nowMs = this.nowMs();
     const nextMs = Math.max(this.clearAtMs.get(source) ?? 0, nowMs) + INTERVAL_MS;
     this.clearAtMs.delete(source);

@@ -27,7 +27,10 @@ import { Tracer } from './trace/tracer';
 export class MachinesModule {}
 
 /** Serves those BMCs on their ports. IPMI and the console need no providers of their own. */
-@Module({ imports: [MachinesModule], providers: [Tracer, Control, Ports, Access, EventPusher, RedfishService] })
+@Module({
+  imports: [MachinesModule],
+  providers: [Tracer, Control, Ports, Access, EventPusher, RedfishService],
+})
 export class GatewayModule {}
 
 /** Lets every provider under `module` inject the settings. */

@@ -34,6 +34,7 @@ export async function defineMachine(host, key, wanted) {
     revision: '1',
     hardware: wanted.hardware,
     bmc,
+    profile: wanted.profile,
     commissioned: true,
   };
   const domain = {

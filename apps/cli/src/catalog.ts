@@ -27,7 +27,7 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       load: async () => (await import('./commands/plan')).plan,
     },
     get: {
-      summary: "list fleets, machines or hosts, or print a machine's credentials or the CA",
+      summary: "list fleets, machines, hosts or quirks, or print a machine's credentials or the CA",
       examples: [
         'get machines -o wide',
         'get m -l role=worker --watch',
@@ -82,6 +82,40 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       summary: 'give existing domains IPMI, with the commands of virtualbmc',
       examples: ['vbmc add node-0 --port 6230', 'vbmc start node-0', 'vbmc list'],
       load: async () => (await import('./commands/vbmc')).vbmc,
+    },
+  },
+  Testing: {
+    fault: {
+      summary: 'make BMCs fail on purpose',
+      examples: [
+        'fault add lab-worker-0 --on power --status 503 --times 2',
+        'fault add -l role=worker --on any --delay 30s --rate 0.2 --for 5m',
+        'fault clear',
+      ],
+      load: async () => (await import('./commands/fault')).fault,
+    },
+    link: {
+      summary: "pull a machine's network cable, or plug it in again",
+      examples: ['link lab-worker-0 eth0 down'],
+      load: async () => (await import('./commands/fault')).link,
+    },
+    trace: {
+      summary: "show what clients have asked a machine's BMC, and what the machine did",
+      examples: ['trace lab-worker-0', 'trace lab-worker-0 --follow'],
+      load: async () => (await import('./commands/trace')).trace,
+    },
+    wipe: {
+      summary: 'make machines as they were when new; their identity and addresses stay',
+      examples: ['wipe lab-worker-0', 'wipe --fleet lab --power-off'],
+      load: async () => (await import('./commands/reset')).wipe,
+    },
+    snapshot: {
+      summary: "save a fleet's disks and settings, and bring them back",
+      examples: [
+        'snapshot create clean --fleet lab',
+        'snapshot restore clean --fleet lab --power-off',
+      ],
+      load: async () => (await import('./commands/reset')).snapshot,
     },
   },
   Hosts: {

@@ -2,6 +2,8 @@ import { Controller } from '@nestjs/common';
 import { EventPattern, MessagePattern } from '@nestjs/microservices';
 import { Data } from '@softmetal/bus/nest';
 import {
+  bmcControl,
+  HostBmcRequest,
   HostPowerRequest,
   Image,
   Placement,
@@ -13,8 +15,10 @@ import {
 import { messageOf } from '@softmetal/errors';
 import { Agent } from './agent';
 import { HostBackend } from './backend';
+import { Gateway } from './gateway/gateway';
 import { AcceptedPlacement } from './placement/accepted-placement';
 import { assignmentsOf } from './placement/assignments';
+import { Reporter } from './reporter';
 import { Secrets } from './secrets';
 import { BmcClient } from './self-test/bmc-client';
 import { SelfTests } from './self-test/self-tests';
@@ -35,6 +39,8 @@ export class AgentController {
     private readonly selfTests: SelfTests,
     private readonly bmc: BmcClient,
     private readonly secrets: Secrets,
+    private readonly gateway: Gateway,
+    private readonly reporter: Reporter,
   ) {}
 
   @EventPattern('softmetal.state.placement.*')
@@ -51,6 +57,14 @@ export class AgentController {
   async receiveSecrets(@Data(SealedToHost) message: SealedToHost): Promise<object> {
     await this.secrets.receive(message);
     return {};
+  }
+
+  /** A change is reported before it is answered, so that the caller's next list shows it. */
+  @MessagePattern('softmetal.host.*.bmc')
+  async askGateway(@Data(HostBmcRequest) { name, data }: HostBmcRequest): Promise<object> {
+    const reply = await this.gateway.ask(name, bmcControl[name].request.parse(data));
+    if (name !== 'trace') await this.gateway.refresh().then(() => this.reporter.send());
+    return reply;
   }
 
   @MessagePattern('softmetal.host.*.image')

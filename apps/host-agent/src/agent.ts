@@ -1,12 +1,14 @@
 import { EventEmitter } from 'node:events';
 import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
 import { bmcAddressOf } from '@softmetal/command-line';
-import type { MachineReport, Placement, Report } from '@softmetal/contracts';
+import { isUnderWay, type MachineReport, type Placement, type Report } from '@softmetal/contracts';
 import { Keyring } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Loop } from '@softmetal/retry';
 import { Operations } from '@softmetal/service';
 import { HostBackend, type HostState, NoSecretsError } from './backend';
+import { Gateway } from './gateway/gateway';
+import { Resets } from './gateway/resets';
 import { AcceptedPlacement, Installation } from './placement/accepted-placement';
 import { assignmentsOf } from './placement/assignments';
 import { Secrets } from './secrets';
@@ -16,7 +18,7 @@ import { Settings } from './settings';
 /** The host's one loop: it converges, starts self-tests and makes a report. It does not need NATS. */
 @Injectable()
 export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestroy {
-  report: Report | undefined;
+  private lastPass: Report | undefined;
 
   private readonly logger = new Logger('agent');
   private readonly loop = new Loop({
@@ -34,6 +36,8 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     private readonly installation: Installation,
     private readonly backend: HostBackend,
     private readonly selfTests: SelfTests,
+    private readonly gateway: Gateway,
+    private readonly resets: Resets,
     { measure, readyUnless }: Operations,
   ) {
     super();
@@ -49,9 +53,19 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     );
     backend.on('changed', this.loop.wake);
     secrets.on('changed', this.loop.wake);
+    resets.on('finished', this.loop.wake);
+    gateway.on('changed', () => this.emit('report'));
     selfTests.on('finished', this.loop.wake);
     // Nest's hooks would wait for NATS, and a host must recover from a reboot without it.
     this.loop.wake();
+  }
+
+  /** What the BMCs have to report is added here, so that it does not wait for a pass. */
+  get report(): Report | undefined {
+    const { lastPass: report, gateway } = this;
+    const machines =
+      report?.machines.map((each) => ({ ...each, ...gateway.statusOf(each.uuid) })) ?? [];
+    return report && { ...report, machines };
   }
 
   /**
@@ -87,10 +101,11 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     );
     const machines = assignmentsOf(placement).map((target) => {
       const { uuid, name, bmcPort, bmcAddress } = target.machine;
-      const status = this.selfTests.reconcile(target, statuses.get(uuid) ?? { phase: 'Unknown' });
+      const tested = this.selfTests.reconcile(target, statuses.get(uuid) ?? { phase: 'Unknown' });
+      const status = this.resets.describe(uuid, tested);
       return { uuid, name, namespace: target.fleet.namespace, bmcPort, bmcAddress, ...status };
     });
-    this.report = {
+    this.lastPass = {
       format: 1,
       cluster,
       keys,
@@ -100,7 +115,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
       generation: placement.generation,
       ...host,
       checks: [...host.checks, ...checks],
-      machines: withTimestamps(machines, this.report?.machines ?? [], new Date()),
+      machines: withTimestamps(machines, this.lastPass?.machines ?? [], new Date()),
     };
     this.emit('report');
   }
@@ -109,12 +124,16 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     const { backend, installation, selfTests } = this;
     await installation.confirm(() => backend.findInstallation());
     if (this.keyring.clusterId === '') throw new NoSecretsError();
-    // A self-test must not start a machine that is being removed.
+    // A self-test must not start a machine that is being removed or reset.
     for (const { machine } of assignmentsOf(placement)) {
-      if (machine.tombstone !== undefined) selfTests.cancel(machine.uuid);
+      if (machine.tombstone !== undefined || isUnderWay(machine.operation))
+        selfTests.cancel(machine.uuid);
     }
+    // An operation that ends during the pass counts as busy until the next one.
+    const busy = this.resets.reconcile(assignmentsOf(placement));
+    const isBusy = (uuid: string) => busy.has(uuid);
     const hasPassed = (uuid: string) => selfTests.stateOf(uuid) === 'passed';
-    return backend.converge({ placement, installation: installation.id, hasPassed });
+    return backend.converge({ placement, installation: installation.id, hasPassed, isBusy });
   }
 }
 

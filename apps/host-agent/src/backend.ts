@@ -22,6 +22,8 @@ export interface Goal {
   installation: string;
   /** Whether a machine has just passed its self-test. The backend stores that fact. */
   hasPassed: (uuid: string) => boolean;
+  /** Whether a machine's files are being copied or replaced. A pass leaves such a machine alone. */
+  isBusy?: (uuid: string) => boolean;
 }
 
 export interface HostState extends Pick<
@@ -41,6 +43,14 @@ export class NoSecretsError extends Error {
     detail: this.message,
     remedy: 'if this lasts, upgrade the scheduler, or give this host the cluster key until then',
   };
+}
+
+/** A wipe or a snapshot has failed for good, and before it has destroyed anything. */
+export class OperationError extends Error {}
+
+export interface SavedFiles {
+  bytes: number;
+  files: number;
 }
 
 /**
@@ -68,6 +78,21 @@ export abstract class HostBackend extends EventEmitter<{ changed: [] }> {
 
   /** Throws if one of the machine's overlays does not reach from this host to its gateway's. */
   abstract checkOverlays(target: Assignment): Promise<void>;
+
+  /**
+   * Copies the disks, UEFI variables and TPM state of a machine that is off. The gateway keeps some of
+   * them in `mediaDirs`. `converge` removes the copies once the placement lists no such snapshot.
+   */
+  abstract saveFiles(
+    target: Assignment,
+    what: { snapshot: string; mediaDirs: string[] },
+  ): Promise<SavedFiles>;
+
+  /** Replaces those files by a snapshot's, or by new ones. It is safe to repeat after a crash at any step. */
+  abstract resetFiles(
+    target: Assignment,
+    what: { from?: { snapshot: string; files: number }; mediaDirs: string[] },
+  ): Promise<void>;
 
   /** Returns the size of a disk that is cloned from the image. */
   abstract measureImage(image: Image): Promise<ImageSize>;

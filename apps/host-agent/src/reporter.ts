@@ -4,6 +4,7 @@ import {
   type OnApplicationBootstrap,
   type OnModuleDestroy,
 } from '@nestjs/common';
+import pLimit from 'p-limit';
 import { Bus, ReportWriter } from '@softmetal/bus';
 import { HEARTBEAT_INTERVAL_MS } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/errors';
@@ -16,21 +17,31 @@ import { Agent } from './agent';
  */
 @Injectable()
 export class Reporter implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly loop: Loop;
+  private readonly serialize = pLimit(1);
+  private readonly writer: ReportWriter;
+  private readonly loop = new Loop({
+    periodMs: HEARTBEAT_INTERVAL_MS,
+    pass: () => this.send(),
+    onError: (error) => new Logger('report').warn(`cannot report yet: ${messageOf(error)}`),
+  });
 
-  constructor(bus: Bus, agent: Agent, { readyUnless }: Operations) {
+  constructor(
+    bus: Bus,
+    private readonly agent: Agent,
+    { readyUnless }: Operations,
+  ) {
     readyUnless(bus.outage);
-    const logger = new Logger('report');
-    const writer = new ReportWriter(bus);
-    this.loop = new Loop({
-      periodMs: HEARTBEAT_INTERVAL_MS,
-      pass: async () => {
-        if (agent.report) await writer.send(agent.report);
-      },
-      onError: (error) => logger.warn(`cannot report yet: ${messageOf(error)}`),
-    });
+    this.writer = new ReportWriter(bus);
     agent.on('report', this.loop.wake);
     bus.onReconnect(this.loop.wake);
+  }
+
+  /** Resolves once NATS has the report as it is now. */
+  send(): Promise<void> {
+    return this.serialize(async () => {
+      const { report } = this.agent;
+      if (report) await this.writer.send(report);
+    });
   }
 
   onApplicationBootstrap(): void {

@@ -6,6 +6,8 @@ import { Operations, runService } from '@softmetal/service';
 import { findNatsUrl } from '@softmetal/state-folder';
 import { Agent } from './agent';
 import { AgentController } from './agent.controller';
+import { Gateway } from './gateway/gateway';
+import { Resets } from './gateway/resets';
 import { LibvirtModule } from './libvirt/libvirt-backend';
 import { AcceptedPlacement, Installation } from './placement/accepted-placement';
 import { Reporter } from './reporter';
@@ -25,6 +27,8 @@ import { agentFolder, fromSettings, program, Settings } from './settings';
     Secrets,
     BmcClient,
     SelfTests,
+    Gateway,
+    Resets,
     Agent,
     Reporter,
   ],

@@ -29,7 +29,7 @@ import { describeMachine, listMachines } from './views/machines';
 import { listNetworks } from './views/networks';
 
 /** Routes softmetal.api.<name> to a method, and validates the request before it gets there. */
-const Answers =
+export const Answers =
   <N extends ApiName>(name: N, subject = MessagePattern(subjects.api(name))) =>
   <Method extends (request: ApiRequest<N>, delivery: Delivery) => Promise<ApiReply<N>>>(
     target: object,

@@ -9,10 +9,13 @@ import { clusterKeyPath, findNatsUrl } from '@softmetal/state-folder';
 import { CommandsController, QueriesController } from './controllers';
 import { EventPublisher } from './events/event-publisher';
 import { WatchPublisher } from './events/watch-publisher';
+import { Bmcs } from './fleets/bmcs';
 import { Commands } from './fleets/commands';
 import { Fleets } from './fleets/fleets';
 import { Hosts } from './fleets/hosts';
 import { Machines } from './fleets/machines';
+import { LabController } from './lab.controller';
+import { Operations } from './operations/operations';
 import { Recovery } from './recovery/recovery';
 import { ImageSizes } from './schedule/image-sizes';
 import { Scheduler } from './schedule/scheduler';
@@ -24,7 +27,7 @@ import { hostPhases } from './views/hosts';
 import { machinePhases } from './views/machines';
 
 @Module({
-  controllers: [QueriesController, CommandsController],
+  controllers: [QueriesController, CommandsController, LabController],
   providers: [
     ClusterStore,
     Scheduler,
@@ -35,6 +38,8 @@ import { machinePhases } from './views/machines';
     Fleets,
     Hosts,
     Machines,
+    Bmcs,
+    Operations,
     Recovery,
     Rotation,
     SecretsSender,

@@ -36,11 +36,15 @@ const socketIn = (descriptor: number): string => `/proc/self/fd/${descriptor}/${
 /** Iterating over a socket would close it before the reply is sent. */
 async function readJson(socket: Socket): Promise<unknown> {
   const chunks: Buffer[] = [];
-  await once(socket.on('data', (chunk) => chunks.push(chunk)), 'end');
+  await once(
+    socket.on('data', (chunk) => chunks.push(chunk)),
+    'end',
+  );
   return JSON.parse(Buffer.concat(chunks).toString());
 }
 
-export const hasControlSocket = (folder: string): boolean => existsSync(join(folder, CONTROL_SOCKET));
+export const hasControlSocket = (folder: string): boolean =>
+  existsSync(join(folder, CONTROL_SOCKET));
 
 export async function askGateway<N extends ControlName>(
   folder: string,
@@ -57,7 +61,8 @@ export async function askGateway<N extends ControlName>(
   };
   const reply = Reply.parse(
     await exchange().catch((error: unknown) => {
-      const cause = error instanceof Error && 'code' in error ? String(error.code) : messageOf(error);
+      const cause =
+        error instanceof Error && 'code' in error ? String(error.code) : messageOf(error);
       throw new RequestError('Unavailable', `the gateway of ${folder} does not answer (${cause})`);
     }),
   );

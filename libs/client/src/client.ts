@@ -27,6 +27,8 @@ type PagedName =
   | 'networks.list'
   | 'hosts.list'
   | 'nodes.list'
+  | 'fault.list'
+  | 'snapshot.list'
   | 'resource.preview';
 
 /** A watch that has missed two heartbeats assumes that it has missed changes too. */

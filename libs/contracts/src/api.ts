@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
-import { FleetRef } from './fleet';
+import { QuirkView } from './bmc-profile';
+import { Fault, FaultRule, Trace } from './faults';
+import { FleetRef, LabelSelector } from './fleet';
 import { displayName } from './names';
+import { SnapshotView } from './operations';
 import { NodeFacts, Owner } from './placement';
 import { Power } from './report';
 import { dnsLabel, dnsName, integer } from './scalars';
@@ -78,6 +81,35 @@ const OwnedFleet = z.object({
 /** An entry without `node` means that the Node no longer exists. */
 const NamedNode = z.object({ name: dnsName, node: NodeFacts.optional() });
 
+/** A machine must meet each condition that is given. A fleet's namespace defaults to `default`. */
+const Targets = z.strictObject({
+  machines: z.array(MachineRef).min(1).max(1000).optional(),
+  selector: LabelSelector.optional(),
+  fleet: dnsName.optional(),
+  namespace: dnsLabel.optional(),
+});
+export type Targets = z.infer<typeof Targets>;
+
+/** A request that does harm must not reach every machine because a field was forgotten. */
+const naming = <T extends z.ZodType<Targets>>(request: T) =>
+  request.refine(
+    ({ machines, selector, fleet }) =>
+      (machines ?? fleet) !== undefined ||
+      Object.values(selector ?? {}).some((terms) => Object.keys(terms).length > 0),
+    'give machines, a selector or a fleet',
+  );
+
+const powerOff = z.boolean().default(false);
+
+const SnapshotRef = z.strictObject({
+  namespace: FleetRef.shape.namespace,
+  fleet: dnsName,
+  name: dnsLabel,
+});
+
+/** The machines of `fleets` show `operation` until it has ended for them. */
+const Started = z.object({ operation: z.string(), fleets: z.array(FleetRef), machines: z.int() });
+
 /** Every request that the scheduler answers on softmetal.api.<name>. */
 export const api = {
   'fleet.apply': {
@@ -122,6 +154,26 @@ export const api = {
     request: MachineRef,
     reply: z.object({ url: z.url(), token: z.string(), ca: z.string() }),
   },
+  'machine.link': {
+    request: MachineRef.extend({ interface: z.string(), state: z.enum(['up', 'down']) }),
+    reply: z.object({ changed: z.boolean() }),
+  },
+  'machine.trace': { request: MachineRef.extend({ after: z.number().optional() }), reply: Trace },
+  'machine.wipe': { request: naming(Targets.extend({ powerOff })), reply: Started },
+  'fault.add': {
+    request: naming(Targets.extend({ rule: FaultRule })),
+    reply: z.object({ id: z.string(), machines: z.int() }),
+  },
+  'fault.clear': { request: Targets, reply: z.object({ cleared: z.int() }) },
+  'fault.list': {
+    request: Targets.extend(PageRequest.shape),
+    reply: pageOf(z.object({ machine: z.string(), namespace: z.string(), ...Fault.shape })),
+  },
+  'quirks.list': { request: z.object({}), reply: pageOf(QuirkView) },
+  'snapshot.create': { request: SnapshotRef.extend({ powerOff }), reply: Started },
+  'snapshot.restore': { request: SnapshotRef.extend({ powerOff }), reply: Started },
+  'snapshot.delete': { request: SnapshotRef, reply: z.object({}) },
+  'snapshot.list': { request: ListRequest, reply: pageOf(SnapshotView) },
   'cluster.ca': { request: z.object({}), reply: z.object({ certificate: z.string() }) },
   'cluster.key': { request: z.object({}), reply: KeyStatus },
   /** `version` is the one to reach, so that a request which is sent again rotates only once. */

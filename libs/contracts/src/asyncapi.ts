@@ -14,6 +14,23 @@ function message(name: string, data: z.ZodType) {
   return { name, summary: data.description, payload };
 }
 
+const REQUESTS = [
+  'fleets.list',
+  'machines.list',
+  'hosts.list',
+  'quirks.list',
+  'fault.add',
+  'fault.list',
+  'fault.clear',
+  'machine.link',
+  'machine.trace',
+  'machine.wipe',
+  'snapshot.create',
+  'snapshot.restore',
+  'snapshot.delete',
+  'snapshot.list',
+] as const;
+
 const ref = (path: string) => ({ $ref: `#/${path}` });
 
 /** AsyncAPI 3.0, from softmetal's side: it receives commands, and sends events. */
@@ -28,7 +45,7 @@ export function asyncApiDocument(): object {
   };
 
   const manifest = Fleet.describe('A Fleet, a Vino or a List, as an object or as YAML text.');
-  for (const name of [...COMMANDS, 'fleets.list', 'machines.list', 'hosts.list'] as const) {
+  for (const name of [...COMMANDS, ...REQUESTS]) {
     messages[name] = message(name, name === 'fleet.apply' ? manifest : api[name].request);
     messages[`${name}.reply`] = message('reply', api[name].reply);
     operations[`api.${name}`] = {

@@ -39,11 +39,22 @@ export const bmcControl = {
    */
   'operation.begin': {
     request: z.object({ machine, operation: Operation }),
-    reply: z.object({ outcome: Outcome.optional(), mediaDirs: z.array(z.string()) }),
+    /** `files` says how many the operation's snapshot should have. */
+    reply: z.object({
+      outcome: Outcome.optional(),
+      mediaDirs: z.array(z.string()),
+      files: z.int(),
+    }),
   },
   /** Saves or replaces the BMC's own state, unless the operation has an error, and unlocks the machine. */
   'operation.finish': {
-    request: z.object({ machine, operation: Operation, bytes: z.number(), powerOn: z.boolean() }),
+    request: z.object({
+      machine,
+      operation: Operation,
+      bytes: z.number(),
+      files: z.int(),
+      powerOn: z.boolean(),
+    }),
     reply: Outcome,
   },
   'snapshot.forget': { request: z.object({ machine, snapshot: z.string() }), reply: z.object({}) },

@@ -9,7 +9,9 @@ export const BmcProfile = z
   .strictObject({
     vendor: z
       .enum(VENDOR_NAMES)
-      .describe("Sets the BMC's identity, paths and usual quirks, and the guest's SMBIOS. Default: generic."),
+      .describe(
+        "Sets the BMC's identity, paths and usual quirks, and the guest's SMBIOS. Default: generic.",
+      ),
     quirks: z.array(z.enum(QUIRK_NAMES)).describe("Quirks besides the vendor's."),
     powerOnDelay: delay.describe('How long the machine is PoweringOn, such as 20s. Default: 0.'),
     powerOffDelay: delay.describe('How long it is PoweringOff. Default: 0.'),

@@ -63,7 +63,11 @@ export const MACHINE_SET_FIELDS = {
   tpm: { applies: 'atNextStart', note: 'Dropping it is refused.' },
   secureBoot: { applies: 'never' },
   autostart: { applies: 'atOnce' },
-  bmc: { applies: 'atOnce', note: "The guest's SMBIOS follows `vendor` at the next start.", feature: 'bmc-profile' },
+  bmc: {
+    applies: 'atOnce',
+    note: "The guest's SMBIOS follows `vendor` at the next start.",
+    feature: 'bmc-profile',
+  },
 
   ignition: { applies: 'toNewMachines' },
   ignitionVolume: { applies: 'toNewMachines' },

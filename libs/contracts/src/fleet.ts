@@ -210,7 +210,11 @@ const metadataFields = {
 };
 
 /** What the machines of a set have in common, and their hosts are sent. */
-export const Shape = z.strictObject({ ...hardwareFields, ...firstBootFields, bmc: BmcProfile.optional() });
+export const Shape = z.strictObject({
+  ...hardwareFields,
+  ...firstBootFields,
+  bmc: BmcProfile.optional(),
+});
 export type Shape = z.infer<typeof Shape>;
 
 export const MachineSet = z.strictObject({

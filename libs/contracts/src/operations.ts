@@ -36,3 +36,6 @@ export const SnapshotView = z.object({
   bytes: z.number(),
 });
 export type SnapshotView = z.infer<typeof SnapshotView>;
+
+/** The reason that a machine has while its operation is under way. */
+export const OPERATION_REASON = 'OperationUnderWay';

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Fleet, Shape } from './fleet';
 import { Underlay } from './host';
+import { FleetSnapshot, Operation } from './operations';
 import { AddressRange, byMode, NetworkFields } from './network';
 
 /** The version of every stored record. A change that old readers would misread raises it. */
@@ -45,6 +46,9 @@ export const FleetRecord = z.object({
    * because a scale-down has spared a machine. A key is `<set>/<the machines' name without the index>`.
    */
   indexes: z.record(z.string(), z.array(z.int())).optional(),
+  snapshots: z.array(FleetSnapshot).optional(),
+  /** It is here until each machine's placement has it. Without `machines`, it is for all. */
+  operation: Operation.extend({ machines: z.array(z.string()).optional() }).optional(),
 });
 export type FleetRecord = z.infer<typeof FleetRecord>;
 
@@ -164,6 +168,7 @@ export const PlacedMachine = z.object({
   bmcPort: z.int(),
   /** On the fleet's `bmcNetwork`. The BMC then listens there, and not on `bmcPort`. */
   bmcAddress: z.string().optional(),
+  operation: Operation.optional(),
   /** The generation that ordered its removal. Its claims hold until the agent reports it gone. */
   tombstone: z.int().optional(),
 });
@@ -185,6 +190,8 @@ export const PlacedFleet = z.object({
   /** The CPUs that its shared machines float on, by cell. */
   sharedCpus: z.record(z.string(), z.array(z.int())),
   machines: z.array(PlacedMachine),
+  /** The agent removes the files of any other snapshot. Without the list, it removes none. */
+  snapshots: z.array(FleetSnapshot).optional(),
 });
 export type PlacedFleet = z.infer<typeof PlacedFleet>;
 

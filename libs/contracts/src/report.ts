@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { BmcStatus } from './bmc-control';
 import { Host } from './host';
+import { Outcome } from './operations';
 import { format } from './placement';
 import { HostKeys } from './secrets';
 
@@ -43,6 +45,9 @@ export const MachineReport = z.object({
    * apply on them.
    */
   borrowedNetworks: z.array(z.string()).optional(),
+  ...BmcStatus.shape,
+  /** How the operation in its placement has ended. */
+  outcome: Outcome.optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
 });

@@ -21,6 +21,7 @@ export const subjects = {
     `softmetal.state.fleet.${subjectToken(namespace)}.${subjectToken(name)}`,
   hostPolicy: (host: string) => `softmetal.state.host.${subjectToken(host)}`,
   placement: (host: string) => `softmetal.state.placement.${subjectToken(host)}`,
+  hostBmc: (host: string) => `softmetal.host.${subjectToken(host)}.bmc`,
   hostImage: (host: string) => `softmetal.host.${subjectToken(host)}.image`,
   hostPlacement: (host: string) => `softmetal.host.${subjectToken(host)}.placement`,
   hostSecrets: (host: string) => `softmetal.host.${subjectToken(host)}.secrets`,

@@ -1,9 +1,12 @@
 /** What lists and `plan` print. Users' scripts read these: add fields, never change one. */
 import * as z from 'zod';
+import { type VendorName, VENDORS } from '@softmetal/quirks';
 import { urlHost } from './addresses';
+import { Fault } from './faults';
 import { Fleet, HugepageSize } from './fleet';
 import { Host } from './host';
 import { AddressRange, NetworkFields } from './network';
+import { Operation } from './operations';
 import { Owner, PlacedInterface } from './placement';
 import { Check, Power } from './report';
 
@@ -31,10 +34,11 @@ export type BmcEndpoints = z.infer<typeof BmcEndpoints>;
 export function bmcEndpoints(
   hostAddress: string,
   { uuid, bmcPort, bmcAddress }: { uuid: string; bmcPort: number; bmcAddress?: string },
+  vendor: VendorName = 'generic',
 ): BmcEndpoints {
   const authority = bmcAddress ? urlHost(bmcAddress) : `${urlHost(hostAddress)}:${bmcPort}`;
   return {
-    redfish: `https://${authority}/redfish/v1/Systems/${uuid}`,
+    redfish: `https://${authority}/redfish/v1/Systems/${VENDORS[vendor]?.ids.Systems ?? uuid}`,
     ipmi: bmcAddress ? { host: bmcAddress, port: 623 } : { host: hostAddress, port: bmcPort },
   };
 }
@@ -49,6 +53,11 @@ export const MachineView = PlannedMachine.extend({
   message: z.string().optional(),
   labels: z.record(z.string(), z.string()),
   bmc: BmcEndpoints.optional(),
+  faults: z.array(Fault).optional(),
+  /** The names of the interfaces whose cables are pulled. */
+  linksDown: z.array(z.string()).optional(),
+  /** The wipe, snapshot or restore that is under way, or the last one if it has failed. */
+  operation: Operation.optional(),
 });
 export type MachineView = z.infer<typeof MachineView>;
 

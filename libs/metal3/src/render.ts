@@ -10,6 +10,7 @@ import {
   type MachineView,
   type RootDeviceHints,
 } from '@softmetal/contracts';
+import { type VendorName, VENDORS } from '@softmetal/quirks';
 import {
   annotationsOf,
   bareMetalHostName,
@@ -22,10 +23,18 @@ import { bootMacOf, RenderError, type FleetSource, type RenderContext } from './
 
 export type BootMode = 'UEFI' | 'UEFISecureBoot' | 'legacy';
 
-export function bmcAccess(scheme: BmcScheme, { redfish, ipmi }: BmcEndpoints) {
+export function bmcAccess(
+  scheme: BmcScheme,
+  { redfish, ipmi }: BmcEndpoints,
+  vendor: VendorName = 'generic',
+) {
   if (scheme === 'ipmi') return { address: `ipmi://${urlHost(ipmi.host)}:${ipmi.port}` };
+  const ofVendor: Partial<Record<BmcScheme, string>> = VENDORS[vendor]?.metal3 ?? {};
   // These schemes mean HTTPS, and a BareMetalHost has no field for our certificate authority.
-  return { address: redfish.replace(/^https/, scheme), disableCertificateVerification: true };
+  return {
+    address: redfish.replace(/^https/, ofVendor[scheme] ?? scheme),
+    disableCertificateVerification: true,
+  };
 }
 
 export function bootModeOf({ firmware, secureBoot }: MachineSet, scheme: BmcScheme): BootMode {
@@ -158,7 +167,10 @@ function objectsOf(context: RenderContext, input: RenderInput): Objects {
       kind: 'BareMetalHost',
       metadata: { name, namespace, labels, ...(annotations && { annotations }) },
       spec: {
-        bmc: { ...bmcAccess(scheme, endpoints), credentialsName: credentials.metadata.name },
+        bmc: {
+          ...bmcAccess(scheme, endpoints, set.bmc?.vendor),
+          credentialsName: credentials.metadata.name,
+        },
         ...(bootMACAddress && { bootMACAddress }),
         bootMode: bootModeOf(set, scheme),
         ...(rootDeviceHints && { rootDeviceHints }),

@@ -32,13 +32,16 @@ const posts = ({ method, path }: Exchange, action: string): boolean =>
   method === 'POST' && path.endsWith(`.${action}`);
 
 const inserts = (exchange: Exchange): boolean => posts(exchange, 'InsertMedia');
-const switchesPower = (exchange: Exchange): boolean => posts(exchange, 'Reset') && !exchange.path.startsWith('/Managers');
+const switchesPower = (exchange: Exchange): boolean =>
+  posts(exchange, 'Reset') && !exchange.path.startsWith('/Managers');
 const deletesVolume = ({ method, path }: Exchange): boolean =>
   method === 'DELETE' && path.includes('/Volumes/');
 
 /** The `Boot` of a PATCH of the System. */
 const bootIn = ({ method, path, body }: Exchange): Json | undefined =>
-  method === 'PATCH' && path === SYSTEM && body?.Boot !== undefined ? partOf(body, 'Boot') : undefined;
+  method === 'PATCH' && path === SYSTEM && body?.Boot !== undefined
+    ? partOf(body, 'Boot')
+    : undefined;
 
 const withBoot = (object: Json | undefined, change: Json): Json => ({
   ...object,
@@ -104,7 +107,8 @@ export const QUIRKS = {
   },
   'override-resets-to-once': {
     seenOn: 'Supermicro',
-    behaviour: 'A boot target that is set without `BootSourceOverrideEnabled` resets that to `Once`.',
+    behaviour:
+      'A boot target that is set without `BootSourceOverrideEnabled` resets that to `Once`.',
     source: 'ironic:releasenotes/notes/supermicro-redfish-override-enabled-aa51686ed33d3061.yaml',
     handledBy: 'Ironic 16.2',
     request(exchange) {
@@ -236,7 +240,9 @@ export const QUIRKS = {
     source: 'ironic:releasenotes/notes/handle-dvd-only-vmedia-f4971a013a8aafd0.yaml',
     handledBy: 'Ironic 22.1',
     reply: (document) =>
-      listIn(document, 'MediaTypes').includes('CD') ? { ...document, MediaTypes: ['DVD'] } : undefined,
+      listIn(document, 'MediaTypes').includes('CD')
+        ? { ...document, MediaTypes: ['DVD'] }
+        : undefined,
   },
   'slot-without-insert': {
     seenOn: 'Cisco C845A (OpenBMC)',

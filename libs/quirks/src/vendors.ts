@@ -69,7 +69,11 @@ export const VENDORS: Record<VendorName, Vendor | undefined> = {
     // Ironic's plain Redfish driver refuses virtual media on any major version but 6 and 7.
     bmc: { model: '14G Monolithic', version: '7.00.00.00' },
     enterprise: 674,
-    ids: { Systems: 'System.Embedded.1', Managers: 'iDRAC.Embedded.1', Chassis: 'System.Embedded.1' },
+    ids: {
+      Systems: 'System.Embedded.1',
+      Managers: 'iDRAC.Embedded.1',
+      Chassis: 'System.Embedded.1',
+    },
     media: { Cd: 'CD', Usb: 'RemovableDisk' },
     metal3: { redfish: 'idrac-redfish', 'redfish-virtualmedia': 'idrac-virtualmedia' },
     quirks: ['busy-after-volume-delete', 'volume-delete-without-apply-time', 'task-starts-new'],

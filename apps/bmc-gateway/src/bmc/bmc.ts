@@ -107,7 +107,8 @@ export class Bmc extends EventEmitter<BmcEvents> {
       this.#context,
       domain,
       (power) => this.emit('power', power),
-      (first) => note(`Booting ${first && first !== 'any' ? `from ${first}` : 'in its own boot order'}`),
+      (first) =>
+        note(`Booting ${first && first !== 'any' ? `from ${first}` : 'in its own boot order'}`),
       onError,
     );
     this.#bay = new MediaBay(this.#context, domain, files, onError);

@@ -113,7 +113,8 @@ export class Chassis {
       const running = state.hasStarted ? await this.domain.startedWith() : undefined;
       const same = isSameBoot(machine, running, nextStart(this.context));
       // Only a start uses up a Once override. Otherwise the second of those events would undo it.
-      if (same && state.boot.lasts !== 'once') await this.#record(this.#beginBoot(running?.first ?? null));
+      if (same && state.boot.lasts !== 'once')
+        await this.#record(this.#beginBoot(running?.first ?? null));
       else await this.#replaceProcess();
     });
   }

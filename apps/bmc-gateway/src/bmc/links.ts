@@ -25,7 +25,8 @@ export class Links {
       }
       if (nic.isPassedThrough)
         throw new UnsupportedError(`${mac} is a VF, whose link libvirt cannot switch`);
-      if (up && !nic.linkUp) throw new UnsupportedError(`the definition of ${machine.name} keeps ${mac} down`);
+      if (up && !nic.linkUp)
+        throw new UnsupportedError(`the definition of ${machine.name} keeps ${mac} down`);
       if ((await this.domain.power()) === 'On') await this.domain.setLink(nic.mac, up);
       if (this.isUp(nic) === up) return false;
       const others = state.linksDown.filter((each) => each !== nic.mac);

@@ -61,8 +61,13 @@ export class PowerDelay {
     clearTimeout(this.#timer);
     if (!transition) return;
     const finish = () =>
-      this.#finish(transition).catch((error: unknown) => this.context.retired || this.onError(error));
-    this.#timer = setTimeout(() => void finish(), Math.max(0, transition.dueAtMs - Date.now())).unref();
+      this.#finish(transition).catch(
+        (error: unknown) => this.context.retired || this.onError(error),
+      );
+    this.#timer = setTimeout(
+      () => void finish(),
+      Math.max(0, transition.dueAtMs - Date.now()),
+    ).unref();
   }
 
   async #finish(transition: Transition): Promise<void> {

@@ -11,7 +11,11 @@ export interface Profile {
   resetMs: number;
 }
 
-export function profileOf({ vendor: name = 'generic', quirks = [], ...times }: BmcProfile): Profile {
+export function profileOf({
+  vendor: name = 'generic',
+  quirks = [],
+  ...times
+}: BmcProfile): Profile {
   const vendor = VENDORS[name];
   return {
     vendor,

@@ -45,7 +45,10 @@ export class Resetter {
     return undefined;
   }
 
-  async finish({ id, kind, snapshot = '', error }: Operation, bytes: number): Promise<Outcome> {
+  async finish(
+    { id, kind, snapshot = '', error }: Operation,
+    saved: { bytes: number; files: number },
+  ): Promise<Outcome> {
     const { context, parts } = this;
     const ended = { lockedFor: undefined, lastOperation: { id, error } };
     const isReplaced = await context.serialize(async () => {
@@ -56,9 +59,13 @@ export class Resetter {
       } else if (kind === 'snapshot') {
         await parts.store.writeSnapshot(machine.uuid, snapshot, state);
         const images = Object.values(state.images).map(({ path }) => path);
-        await context.save({ ...ended, snapshots: { ...state.snapshots, [snapshot]: { bytes, images } } });
+        await context.save({
+          ...ended,
+          snapshots: { ...state.snapshots, [snapshot]: { ...saved, images } },
+        });
       } else {
-        const from = kind === 'wipe' ? freshState() : await parts.store.readSnapshot(machine.uuid, snapshot);
+        const from =
+          kind === 'wipe' ? freshState() : await parts.store.readSnapshot(machine.uuid, snapshot);
         await context.save({ ...replacing(state, from), ...ended });
         await parts.bay.discardAll(state.images);
         return true;
@@ -67,6 +74,10 @@ export class Resetter {
     });
     if (isReplaced) await parts.onReplaced();
     return context.state.lastOperation ?? ended.lastOperation;
+  }
+
+  filesIn(snapshot = ''): number {
+    return this.context.state.snapshots[snapshot]?.files ?? 0;
   }
 
   forget(snapshot: string): Promise<void> {

@@ -74,8 +74,13 @@ const BmcState = z.object({
   transition: Transition.optional(),
   /** The MACs whose cables are pulled. */
   linksDown: z.array(z.string()).default([]),
-  /** By ID, the size of each snapshot's files, and the paths of the images that it had inserted. */
-  snapshots: z.record(z.string(), z.object({ bytes: z.number(), images: z.array(z.string()) })).default({}),
+  /** By ID, the size and number of each snapshot's files, and the paths of the images that it had inserted. */
+  snapshots: z
+    .record(
+      z.string(),
+      z.object({ bytes: z.number(), files: z.int(), images: z.array(z.string()) }),
+    )
+    .default({}),
   /** The ID of the operation during which the machine may not start. */
   lockedFor: z.string().optional(),
   lastOperation: Outcome.optional(),

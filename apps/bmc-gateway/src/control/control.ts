@@ -40,10 +40,11 @@ export class Control implements OnModuleInit, OnModuleDestroy {
       this.on(machine, async (bmc) => ({
         outcome: await bmc.resetter.begin(operation),
         mediaDirs: bmc.mediaDirs,
+        files: bmc.resetter.filesIn(operation.snapshot),
       })),
-    'operation.finish': ({ machine, operation, bytes, powerOn }) =>
+    'operation.finish': ({ machine, operation, powerOn, ...saved }) =>
       this.on(machine, async (bmc) => {
-        const outcome = await bmc.resetter.finish(operation, bytes);
+        const outcome = await bmc.resetter.finish(operation, saved);
         if (powerOn && outcome.error === undefined) await bmc.act('on', { atOnce: true });
         return outcome;
       }),

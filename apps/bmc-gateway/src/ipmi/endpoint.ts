@@ -40,7 +40,8 @@ export class IpmiEndpoint {
     this.front = new IpmiFront(bmc, trace);
     // Failures count against the address that the attempt's ID was sent to, so a forged sender
     // cannot get anyone refused.
-    const failures = new FailedLogins((address) => this.front.refusedLogin(address));
+    const failures = new FailedLogins();
+    failures.onFailure = (address) => this.front.refusedLogin(address);
     this.handshake = new Handshake(bmc, this.sessions, failures);
     this.handshakeV15 = lan.v15 ? new HandshakeV15(bmc, this.sessions, failures) : undefined;
     this.sol = new SerialOverLan(bmc, onError);
@@ -114,13 +115,17 @@ export class IpmiEndpoint {
         ? session.replies.answer(request, () => this.executeUnlessBusy(request, session, peer))
         : session.replies.lookUp(request);
     const answer = (await reply) ?? NO_REPLY;
-    return answer === NO_REPLY ? undefined : session.seal(PayloadType.ipmi, encodeResponse(request, answer));
+    return answer === NO_REPLY
+      ? undefined
+      : session.seal(PayloadType.ipmi, encodeResponse(request, answer));
   }
 
   private async executeUnlessBusy(request: Request, session: Session, peer: Peer): Promise<Reply> {
     if (this.running >= MAX_RUNNING) return [Completion.busy];
     this.running++;
-    return this.front.command(request, peer, () => this.execute(request, session)).finally(() => this.running--);
+    return this.front
+      .command(request, peer, () => this.execute(request, session))
+      .finally(() => this.running--);
   }
 
   private execute(request: Request, session: Session | undefined): Promise<Reply> {

@@ -26,17 +26,26 @@ const BOOT_FLAGS = 5;
 /** How long a console goes on resending the first message of one login. */
 const LOGIN_MS = 30_000;
 
-const known = (netFn: number, code: number, name: string, kinds: RequestKinds, body?: Known['body']) =>
-  [(netFn << 8) | code, { name, kinds, body }] as const;
+const known = (
+  netFn: number,
+  code: number,
+  name: string,
+  kinds: RequestKinds,
+  body?: Known['body'],
+) => [(netFn << 8) | code, { name, kinds, body }] as const;
 
 /** A command that is not listed is a read. One with no kinds is part of every console's session. */
 const KNOWN = new Map<number, Known>([
   known(NetFn.chassis, 0x01, 'Get Chassis Status', READ),
-  known(NetFn.chassis, 0x02, 'Chassis Control', [...CHANGE, 'power'], ([code = -1]) => ({ action: CONTROLS.get(code) })),
+  known(NetFn.chassis, 0x02, 'Chassis Control', [...CHANGE, 'power'], ([code = -1]) => ({
+    action: CONTROLS.get(code),
+  })),
   known(NetFn.chassis, 0x04, 'Chassis Identify', CHANGE),
   known(NetFn.chassis, 0x06, 'Set Power Restore Policy', CHANGE),
   known(NetFn.chassis, 0x08, 'Set System Boot Options', [...CHANGE, 'boot'], (data) =>
-    data[0] === BOOT_FLAGS && data.length > 2 ? decodeBootFlags(data.subarray(1)) : { parameter: data[0] },
+    data[0] === BOOT_FLAGS && data.length > 2
+      ? decodeBootFlags(data.subarray(1))
+      : { parameter: data[0] },
   ),
   known(NetFn.chassis, 0x09, 'Get System Boot Options', READ),
   known(NetFn.sensor, 0x2d, 'Get Sensor Reading', READ),
@@ -87,7 +96,11 @@ export class IpmiFront {
     private readonly trace: (served: Served) => void,
   ) {}
 
-  async command({ netFn, command, data }: Request, peer: Peer, run: () => Promise<Reply>): Promise<Reply> {
+  async command(
+    { netFn, command, data }: Request,
+    peer: Peer,
+    run: () => Promise<Reply>,
+  ): Promise<Reply> {
     const { faults, login } = this.bmc;
     const { name, kinds, body } = KNOWN.get((netFn << 8) | command) ?? {
       name: `NetFn ${hex(netFn)}, command ${hex(command)}`,
@@ -115,21 +128,38 @@ export class IpmiFront {
       if (faults.isEmpty) return 'served';
       this.lastLogin = { origin, fault: faults.take('ipmi', ['login']) };
       const { lastLogin } = this;
-      setTimeout(() => this.lastLogin === lastLogin && (this.lastLogin = undefined), LOGIN_MS).unref();
+      setTimeout(
+        () => this.lastLogin === lastLogin && (this.lastLogin = undefined),
+        LOGIN_MS,
+      ).unref();
     }
     const fault = await this.lastLogin.fault;
     if (!fault) return 'served';
     await waitOut(fault);
-    this.trace({ ...served, fault, status: fault.drop ? undefined : fault.status ? Completion.busy : Completion.ok });
+    this.trace({
+      ...served,
+      fault,
+      status: fault.drop ? undefined : fault.status ? Completion.busy : Completion.ok,
+    });
     return fault.drop ? 'dropped' : fault.status ? 'refused' : 'served';
   }
 
   /** Traces a login whose name or password was wrong. */
   refusedLogin(address: string): void {
-    this.trace({ ...this.begin({ address }, 'Log in', false), status: Completion.insufficientPrivilege });
+    this.trace({
+      ...this.begin({ address }, 'Log in', false),
+      status: Completion.insufficientPrivilege,
+    });
   }
 
   private begin({ address }: Pick<Peer, 'address'>, method: string, isRead: boolean): Served {
-    return { protocol: 'ipmi', client: address, user: undefined, method, isRead, startedMs: performance.now() };
+    return {
+      protocol: 'ipmi',
+      client: address,
+      user: undefined,
+      method,
+      isRead,
+      startedMs: performance.now(),
+    };
   }
 }

@@ -143,5 +143,13 @@ function readNic(nic: XmlElement): MachineNic[] {
   const model = nic.child('model')?.attribute('type');
   const linkUp = nic.child('link')?.attribute('state') !== 'down';
   const isVf = nic.attribute('type') === 'hostdev';
-  return [{ mac, model, mtu: mtu === undefined ? undefined : Number(mtu), linkUp, ...(isVf && { isPassedThrough: true }) }];
+  return [
+    {
+      mac,
+      model,
+      mtu: mtu === undefined ? undefined : Number(mtu),
+      linkUp,
+      ...(isVf && { isPassedThrough: true }),
+    },
+  ];
 }

@@ -196,10 +196,15 @@ export class LibvirtDomain implements DomainControl {
 
   setLink(mac: string, up: boolean): Promise<void> {
     return this.unlessOff(async (domains) => {
-      const nics = parseXml(await domains.getXml(this.ref)).child('devices')?.children('interface');
+      const nics = parseXml(await domains.getXml(this.ref))
+        .child('devices')
+        ?.children('interface');
       const nic = nics?.find((each) => macOf(each) === mac);
       if (!nic || (nic.child('link')?.attribute('state') !== 'down') === up) return;
-      await domains.updateDevice(this.ref, editXml(nic.toXml(), (copy) => setLink(copy, up)));
+      await domains.updateDevice(
+        this.ref,
+        editXml(nic.toXml(), (copy) => setLink(copy, up)),
+      );
     });
   }
 

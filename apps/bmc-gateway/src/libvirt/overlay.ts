@@ -246,11 +246,15 @@ function revealThreads(domain: EditableXmlElement): void {
 }
 
 /** Gives the guest the identity and the BIOS version that the BMC reports. */
-function showInSmbios(domain: EditableXmlElement, { bios, biosVersion, identity }: StartSettings): void {
+function showInSmbios(
+  domain: EditableXmlElement,
+  { bios, biosVersion, identity }: StartSettings,
+): void {
   const defined = identityOf(domain);
   const smbios = ensure(ensure(domain, 'os'), 'smbios');
   // A guest keeps a copy of its host's tables until one of these is set.
-  if (smbios.attribute('mode') === 'host' && !(bios.SerialNumber ?? biosVersion ?? identity)) return;
+  if (smbios.attribute('mode') === 'host' && !(bios.SerialNumber ?? biosVersion ?? identity))
+    return;
   const tables = () =>
     domain.children('sysinfo').find((info) => info.attribute('type') === 'smbios');
   if (smbios.attribute('mode') !== 'sysinfo') tables()?.remove();

@@ -77,6 +77,11 @@ export class BmcFactory {
    */
   private foldersOf({ hasFiles, mediaDirs, images }: BmcState): string[] {
     const earlier = [...mediaDirs, ...Object.values(images).map(({ path }) => posix.dirname(path))];
-    return [...new Set([...(hasFiles ? earlier : []), this.mediaDir])];
+    return [
+      ...new Set([
+        ...(hasFiles ? earlier : []).filter((each) => each !== this.mediaDir),
+        this.mediaDir,
+      ]),
+    ];
   }
 }

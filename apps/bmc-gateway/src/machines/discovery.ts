@@ -52,7 +52,12 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
       .on('connectionChanged', () => this.resync())
       .on('stateChanged', (uuid) => registry.get(uuid)?.chassis.invalidatePower())
       .on('started', (uuid) =>
-        this.notify(uuid, (bmc) => bmc.chassis.onStarted().then(() => bmc.attachMedia()).then(() => bmc.links.apply())),
+        this.notify(uuid, (bmc) =>
+          bmc.chassis
+            .onStarted()
+            .then(() => bmc.attachMedia())
+            .then(() => bmc.links.apply()),
+        ),
       )
       .on('stopped', (uuid, cause) =>
         this.notify(uuid, (bmc) => bmc.chassis.onStopped(cause).then(() => bmc.raid.sweep())),

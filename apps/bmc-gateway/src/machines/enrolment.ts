@@ -37,6 +37,10 @@ export function enrolByMark(keyring: Keyring): Enrol {
     const secrets = keyring.secretsFor(machine.uuid, mark.bmc);
     if (!secrets) throw new Error('the scheduler has not sent this host its password yet');
     const login = { username: secrets.username, password: secrets.password };
-    return { machine: mark.profile ? withProfile(machine, mark.profile) : machine, login, endpoints: endpointsOf(mark.bmc) };
+    return {
+      machine: mark.profile ? withProfile(machine, mark.profile) : machine,
+      login,
+      endpoints: endpointsOf(mark.bmc),
+    };
   };
 }

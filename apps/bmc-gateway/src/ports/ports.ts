@@ -178,7 +178,9 @@ export class Ports implements OnModuleDestroy {
     if (port.protocol === 'ipmi' && port.scope !== 'host') {
       const lan = { ...address, v15: this.settings.ipmiV15 };
       const { scope: bmc } = port;
-      const endpoint = new IpmiEndpoint(bmc, lan, onError, (served) => this.tracer.record(bmc, served));
+      const endpoint = new IpmiEndpoint(bmc, lan, onError, (served) =>
+        this.tracer.record(bmc, served),
+      );
       try {
         const close = await listenUdp(address, endpoint.receive.bind(endpoint), onError);
         return () => {

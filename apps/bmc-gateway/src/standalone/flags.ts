@@ -94,7 +94,13 @@ export function addStandaloneFlags(program: Command): void {
     .addOption(flag('--vendor <name>', 'the vendor that every BMC imitates').choices(VENDOR_NAMES))
     .addOption(
       flag('--quirks <list>', 'names from "softmetal get quirks", separated by commas').argParser(
-        (list) => parsedBy(BmcProfile.shape.quirks)(list.split(',').map((name) => name.trim()).filter(Boolean)),
+        (list) =>
+          parsedBy(BmcProfile.shape.quirks)(
+            list
+              .split(',')
+              .map((name) => name.trim())
+              .filter(Boolean),
+          ),
       ),
     )
     .addOption(delayFlag('--power-on-delay', 'how long a machine is PoweringOn'))

@@ -123,7 +123,8 @@ export async function startStandalone(
   });
 
   const bmcPolicy = { ...DEFAULT_POLICY, lenientInsert: true, ...config?.policy };
-  const enrol: Enrol = ({ machine, mark }) => bmcs.enrol({ machine: withProfile(machine, options), mark });
+  const enrol: Enrol = ({ machine, mark }) =>
+    bmcs.enrol({ machine: withProfile(machine, options), mark });
   const hostVendor = VENDORS[options.vendor ?? 'generic'];
   const app = await serve({ ...redfish, bmcPolicy, hostVendor, key, folder: folder.path, enrol });
   const gateway = {

@@ -111,7 +111,14 @@ export class Tracer {
     const nowMs = performance.now();
     const durationMs = nowMs - (served?.startedMs ?? nowMs);
     const bytes = ENTRY_BYTES + 2 * ((served?.url?.length ?? 0) + (text?.length ?? 0));
-    const entry = { sequence: ++this.sequence, timeMs: Date.now() - durationMs, bytes, served, durationMs, text };
+    const entry = {
+      sequence: ++this.sequence,
+      timeMs: Date.now() - durationMs,
+      bytes,
+      served,
+      durationMs,
+      text,
+    };
 
     const kept = this.kept.get(bmc) ?? { reads: [], others: [], bytes: 0 };
     const list = served?.isRead && !served.fault ? 'reads' : 'others';

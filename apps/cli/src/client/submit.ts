@@ -61,29 +61,36 @@ export const yesOption = (): Option => new Option('-y, --yes', 'remove machines 
 
 const MAX_NAMED = 10;
 
-/**
- * Asks for confirmation at a terminal, and throws unless the answer is yes. A script is never
- * asked.
- */
-export async function confirmRemoval(
-  { yes }: { yes?: boolean },
+export function confirmRemoval(
+  flags: { yes?: boolean },
   findRemoved: () => Promise<FleetRef[]>,
 ): Promise<void> {
+  return confirm(flags, async () => {
+    const removed = await findRemoved();
+    if (removed.length === 0) return undefined;
+    const names =
+      removed.slice(0, MAX_NAMED).map(displayName).join(', ') +
+      (removed.length > MAX_NAMED ? ', …' : '');
+    return `This removes ${count(removed.length, 'machine')}, disks and all: ${names}`;
+  });
+}
+
+/**
+ * Asks for confirmation at a terminal, if there is a loss to describe, and throws unless the answer is
+ * yes. A script is never asked.
+ */
+export async function confirm(
+  { yes }: { yes?: boolean },
+  describeLoss: () => Promise<string | undefined>,
+): Promise<void> {
   if (yes || !process.stdin.isTTY) return;
-  const removed = await findRemoved();
-  if (removed.length === 0) return;
-  const names =
-    removed.slice(0, MAX_NAMED).map(displayName).join(', ') +
-    (removed.length > MAX_NAMED ? ', …' : '');
+  const loss = await describeLoss();
+  if (loss === undefined) return;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await awaitingUser(
     new Promise<string>((resolve) => {
       terminal.once('close', () => resolve(''));
-      terminal
-        .question(
-          `This removes ${count(removed.length, 'machine')}, disks and all: ${names}\nGo on? [y/N] `,
-        )
-        .then(resolve, () => resolve(''));
+      terminal.question(`${loss}\nGo on? [y/N] `).then(resolve, () => resolve(''));
     }),
   );
   terminal.close();

@@ -1,6 +1,7 @@
 import { readdir, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command } from 'commander';
+import { CONTROL_SOCKET } from '@softmetal/bmc-control';
 import { flags } from '@softmetal/command-line';
 import { displayName, Placement } from '@softmetal/contracts';
 import { HOST_KEY_FILE, SECRETS_FILE } from '@softmetal/credentials';
@@ -35,6 +36,7 @@ const OWN_FILES = [
   'cluster.key',
   HOST_KEY_FILE,
   SECRETS_FILE,
+  CONTROL_SOCKET,
   'up.json',
 ];
 

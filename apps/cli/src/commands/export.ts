@@ -75,7 +75,7 @@ const bareMetalHosts = exporter(
 const ironic = exporter('ironic', 'nodes and ports, for "baremetal create"', 'yaml')
   .addOption(
     new Option('--driver <name>', 'the hardware type')
-      .choices(['redfish', 'ipmi'])
+      .choices(['redfish', 'ipmi', 'idrac'])
       .default('redfish'),
   )
   .option(

@@ -1,11 +1,13 @@
 import { Command, Option } from 'commander';
 import { outputOption } from '@softmetal/command-line';
+import { listQuirks } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
 import { KIND_NAMES } from '../kinds';
 import { fleets, hosts, type Listing, machines, networks } from '../lists/listings';
 import { selectorOption } from '../lists/selector';
 import { type ListFlags, showChanges, showList } from '../lists/show';
 import { type OutputFlags, printResult, resultOption } from '../output/format';
+import { table } from '../output/table';
 import { print } from '../output/terminal';
 
 type Flags = ClientFlags & OutputFlags;
@@ -61,10 +63,32 @@ const ca = addClientFlags(
   ),
 );
 
+const quirks = new Command('quirks')
+  .alias('quirk')
+  .description('list the quirks that a BMC can have; needs no running service')
+  .addOption(resultOption())
+  .action((flags: OutputFlags) => {
+    const items = listQuirks();
+    printResult({ items }, flags, (options) =>
+      table(
+        items,
+        [
+          { title: 'NAME', value: ({ name }) => name },
+          { title: 'SEEN ON', value: ({ seenOn }) => seenOn },
+          { title: 'HANDLED BY', value: ({ handledBy }) => handledBy, wide: true },
+          { title: 'SOURCE', value: ({ source }) => source, wide: true },
+          { title: 'BEHAVIOUR', value: ({ behaviour }) => behaviour.replaceAll('`', '') },
+        ],
+        options,
+      ),
+    );
+  });
+
 export const get = new Command('get')
   .addCommand(lister(fleets))
   .addCommand(lister(machines).option('--fleet <name>', 'only this fleet'))
   .addCommand(lister(networks).option('--fleet <name>', 'only this fleet'))
   .addCommand(lister(hosts))
   .addCommand(credentials)
-  .addCommand(ca);
+  .addCommand(ca)
+  .addCommand(addClientFlags(quirks));

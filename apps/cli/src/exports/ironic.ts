@@ -4,7 +4,7 @@ import { bootMacOf, rootDeviceHintsOf } from '@softmetal/metal3';
 import type { ReadyMachine } from './inventory';
 
 export interface IronicOptions {
-  driver: 'redfish' | 'ipmi';
+  driver: 'redfish' | 'ipmi' | 'idrac';
   /** Where the conductor has the certificate that `get ca` prints. */
   verifyCa?: string;
   resourceClass: string;
@@ -47,7 +47,7 @@ export function ironicNode(machine: ReadyMachine, login: Login, options: IronicO
   const { spec } = machine;
   const bootMac = bootMacOf({ set: spec, machine });
   const diskSize = spec.disks[0]?.size;
-  const secureBoot = spec.secureBoot && options.driver === 'redfish' ? ',secure_boot:true' : '';
+  const secureBoot = spec.secureBoot && options.driver !== 'ipmi' ? ',secure_boot:true' : '';
   return {
     name: domainName(machine),
     uuid: machine.uuid,

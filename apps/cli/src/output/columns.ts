@@ -1,5 +1,7 @@
 import {
+  describeFault,
   displayName,
+  type Fault,
   type FleetView,
   formatCpuList,
   formatMebibytes,
@@ -32,6 +34,9 @@ const resources: Column<PlannedMachine>[] = [
   { title: 'VFS', value: (m) => m.vfs.join(), optional: true },
 ];
 
+const faultsOf = ({ faults = [], linksDown = [] }: MachineView): string =>
+  [...faults.map(describeFault), ...linksDown.map((nic) => `${nic} down`)].join(', ');
+
 export const planColumns: Column<PlannedMachine>[] = [name, host, ...resources, ...addresses];
 
 export const machineColumns: Column<MachineView>[] = [
@@ -42,7 +47,16 @@ export const machineColumns: Column<MachineView>[] = [
   ...addresses,
   { title: 'BMC', value: ({ bmc }) => bmc && `${urlHost(bmc.ipmi.host)}:${bmc.ipmi.port}` },
   ...[...resources, redfish].map((column) => ({ ...column, wide: true })),
+  { title: 'FAULTS', value: faultsOf, optional: true },
   { title: 'MESSAGE', value: (m) => m.message, optional: true },
+];
+
+export const faultColumns: Column<Fault>[] = [
+  { title: 'ID', value: ({ id }) => id },
+  { title: 'FAULT', value: describeFault },
+  { title: 'LEFT', value: (f) => f.times && `${f.remaining} of ${f.times}`, optional: true },
+  { title: 'RATE', value: (f) => f.rate && `${f.rate}, seed ${f.seed}`, optional: true },
+  { title: 'UNTIL', value: ({ until }) => until, optional: true },
 ];
 
 export const welcomeColumns: Column<MachineView>[] = [

@@ -13,6 +13,7 @@ import {
   urlHost,
 } from '@softmetal/contracts';
 import { machineColumns } from './columns';
+import { faultColumns } from './columns';
 import { table } from './table';
 
 export function fleetText({ metadata, spec, status }: FleetView, machines: MachineView[]): string {
@@ -97,7 +98,13 @@ function placedText(machine: MachineView): string {
         { title: 'NETWORK', value: ({ network }) => network },
         { title: 'MAC', value: (nic) => macsOf(nic).join() },
         { title: 'IP', value: (nic) => ipsOf(nic).join() },
+        {
+          title: 'LINK',
+          value: ({ name }) => (machine.linksDown?.includes(name) ? 'down' : undefined),
+          optional: true,
+        },
       ]),
+    machine.faults !== undefined && table(machine.faults, faultColumns),
   );
 }
 

@@ -11,7 +11,13 @@ import {
 } from '@softmetal/contracts';
 import { Keyring } from '@softmetal/credentials';
 import { Libvirt, LibvirtUnavailableError } from '@softmetal/libvirt';
-import { HostBackend, NoSecretsError, type Goal, type HostState } from '../backend';
+import {
+  HostBackend,
+  NoSecretsError,
+  type Goal,
+  type HostState,
+  type SavedFiles,
+} from '../backend';
 import { assignmentsOf, networkOf, type Assignment } from '../placement/assignments';
 import { agentFolder, fromSettings, Settings } from '../settings';
 import { Machines } from './converge/machines';
@@ -33,6 +39,7 @@ import {
 import { probeHypervisor, type Hypervisor } from './inventory/hypervisor';
 import { vfChecks } from './inventory/vfs';
 import { Ledger } from './ledger';
+import { Snapshots } from './snapshots/snapshots';
 import { readLinks } from './wiring/iproute';
 import { faultOfPath } from './wiring/overlay-path';
 import { findUnderlay } from './wiring/overlays';
@@ -74,7 +81,12 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
     });
   }
 
-  async converge({ placement, installation, hasPassed }: Goal): Promise<HostState> {
+  async converge({
+    placement,
+    installation,
+    hasPassed,
+    isBusy = () => false,
+  }: Goal): Promise<HostState> {
     const { libvirt, cache, keyring, ledger, networks, settings } = this;
     const { poolDir, bind: vncAddress } = settings;
     const storage = new Storage(libvirt, { rescan: Date.now() >= this.surveyDueAtMs });
@@ -94,6 +106,7 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
       poolDir,
       secretsOf,
     });
+    const snapshots = this.snapshots(storage);
     const { statuses, failedNetworks } = await runPass(placement, {
       cache,
       ledger,
@@ -101,6 +114,10 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
       networks,
       machines,
       hasPassed,
+      isBusy,
+      tidy: async (target) => {
+        if (await snapshots.removeDropped(target)) this.resurvey();
+      },
       poolDir,
     });
     await ledger.save();
@@ -170,6 +187,16 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
     }
   }
 
+  saveFiles(...request: Parameters<HostBackend['saveFiles']>): Promise<SavedFiles> {
+    return this.snapshots()
+      .save(...request)
+      .finally(() => this.resurvey());
+  }
+
+  resetFiles(...request: Parameters<HostBackend['resetFiles']>): Promise<void> {
+    return this.snapshots().reset(...request);
+  }
+
   measureImage(image: Image): Promise<ImageSize> {
     return this.images.measure(image);
   }
@@ -177,6 +204,22 @@ class LibvirtBackend extends HostBackend implements OnApplicationShutdown {
   onApplicationShutdown(): void {
     this.images.stop();
     this.libvirt.close();
+  }
+
+  private snapshots(storage = new Storage(this.libvirt, { rescan: false })): Snapshots {
+    const { libvirt, images, ledger, settings } = this;
+    return new Snapshots(libvirt, {
+      storage,
+      volumes: new Volumes(libvirt, storage, images),
+      ledger,
+      settings,
+    });
+  }
+
+  /** Snapshots change the room that is left for disks, which the next report should show. */
+  private resurvey(): void {
+    this.surveyDueAtMs = 0;
+    this.emit('changed');
   }
 
   private async refreshSurvey(storage: Storage): Promise<Survey> {

@@ -4,7 +4,7 @@ import { Injectable } from '@nestjs/common';
 import { Agent, buildConnector, request, type Dispatcher } from 'undici';
 import * as z from 'zod';
 import { bmcAddressOf } from '@softmetal/command-line';
-import { bmcEndpoints, Power } from '@softmetal/contracts';
+import { bmcEndpoints, type Power, SELF_TEST_HEADER } from '@softmetal/contracts';
 import { authorityCertificate, CLUSTER_SERVER_NAME, Keyring } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import type { Assignment } from '../placement/assignments';
@@ -13,7 +13,9 @@ import { Settings } from '../settings';
 /** The gateway takes up new secrets a moment after the agent has saved them. */
 const NEW_SECRETS_MS = 1000;
 
-const System = z.object({ PowerState: Power });
+/** A machine that is on its way to a state has not reached it. */
+const POWER_STATES = { On: 'On', Off: 'Off', PoweringOn: 'Off', PoweringOff: 'On' } as const;
+const System = z.object({ PowerState: z.enum(['On', 'Off', 'PoweringOn', 'PoweringOff']) });
 const RedfishError = z.object({ error: z.object({ message: z.string() }) });
 
 /** One machine's Redfish endpoint. */
@@ -51,7 +53,10 @@ export class BmcClient {
     const login = () => {
       const secrets = this.keyring.secretsFor(target.machine.uuid, target.fleet.credentials);
       const pair = Buffer.from(`${secrets?.username ?? ''}:${secrets?.password ?? ''}`);
-      return { authorization: `Basic ${pair.toString('base64')}` };
+      return {
+        authorization: `Basic ${pair.toString('base64')}`,
+        [SELF_TEST_HEADER]: this.keyring.operatorToken(target.machine.uuid) ?? '',
+      };
     };
     return this.connect(target, login, 150_000);
   }
@@ -94,7 +99,7 @@ export class BmcClient {
     };
     const Boot = { BootSourceOverrideTarget: 'Pxe', BootSourceOverrideEnabled: 'Once' };
     return {
-      power: async () => System.parse(await send('GET')).PowerState,
+      power: async () => POWER_STATES[System.parse(await send('GET')).PowerState],
       reset: (ResetType) => send('POST', { ResetType }, '/Actions/ComputerSystem.Reset'),
       bootOnceFromNetwork: () => send('PATCH', { Boot }),
     };

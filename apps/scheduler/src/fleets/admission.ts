@@ -79,7 +79,8 @@ export function recordFor(
 ): FleetRecord {
   const { credentials: login, secretRef, ...bmc } = fleet.spec.bmc;
   const sealedPassword = sealedPasswordOf(fleet, key);
-  const before = current?.state === 'deleted' ? undefined : current?.credentials;
+  const live = current?.state === 'deleted' ? undefined : current;
+  const before = live?.credentials;
   const keepsPassword =
     before && sealedPassword === (before.sealedPassword && key.reseal(before.sealedPassword));
   const record: FleetRecord = {
@@ -95,7 +96,9 @@ export function recordFor(
     },
     owner,
     indexes,
-    imageMiB: current?.state === 'deleted' ? undefined : current?.imageMiB,
+    imageMiB: live?.imageMiB,
+    snapshots: live?.snapshots,
+    operation: live?.operation,
   };
   if (Buffer.byteLength(JSON.stringify(record)) > MAX_FLEET_KIB * 1024) {
     const message = `the fleet is over ${MAX_FLEET_KIB} KiB, with its defaults; split it`;

@@ -1,8 +1,16 @@
 import { createHash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
+import type * as z from 'zod';
 import { Bus, HandledCommands } from '@softmetal/bus';
 import type { Delivery } from '@softmetal/bus/nest';
-import { api, type ApiReply, type ApiRequest, type FleetRef } from '@softmetal/contracts';
+import {
+  api,
+  type ApiName,
+  type ApiReply,
+  type ApiRequest,
+  type FleetRef,
+} from '@softmetal/contracts';
+import type { Order } from '../operations/operations';
 import { Scheduler } from '../schedule/scheduler';
 import type { Requester } from './admission';
 import { Fleets, type Precondition } from './fleets';
@@ -47,24 +55,44 @@ export class Commands {
     return api['fleet.apply'].reply.parse(await this.scheduler.afterPlan(reply));
   }
 
-  async delete(
+  delete(
     ref: ApiRequest<'fleet.delete'>,
     delivery: Delivery,
     requester: Requester = {},
   ): Promise<ApiReply<'fleet.delete'>> {
-    const reply = this.once(delivery, async (_key, precondition) => ({
-      reply: await this.fleets.delete(ref, requester, precondition),
-      acted: true,
-    }));
-    return api['fleet.delete'].reply.parse(await this.scheduler.afterPlan(reply));
+    return this.plan('fleet.delete', delivery, ({ precondition }) =>
+      this.fleets.delete(ref, requester, precondition),
+    );
   }
 
-  async rotate(ref: FleetRef, delivery: Delivery): Promise<ApiReply<'fleet.rotate'>> {
-    const reply = this.once(delivery, async (_key, precondition) => ({
-      reply: await this.fleets.rotate(ref, precondition),
+  rotate(ref: FleetRef, delivery: Delivery): Promise<ApiReply<'fleet.rotate'>> {
+    return this.plan('fleet.rotate', delivery, ({ precondition }) =>
+      this.fleets.rotate(ref, precondition),
+    );
+  }
+
+  /** Carries out a command that always changes something. */
+  async run<N extends ApiName>(
+    name: N,
+    delivery: Delivery,
+    work: (order: Order) => Promise<object>,
+  ): Promise<ApiReply<N>> {
+    const reply = await this.once(delivery, async (key, precondition) => ({
+      reply: await work({ key, precondition }),
       acted: true,
     }));
-    return api['fleet.rotate'].reply.parse(await this.scheduler.afterPlan(reply));
+    const schema: z.ZodType = api[name].reply;
+    // TypeScript does not carry N through the lookup of the schema.
+    return schema.parse(reply) as ApiReply<N>;
+  }
+
+  /** The same, and the reply waits until the change is planned. */
+  plan<N extends ApiName>(
+    name: N,
+    delivery: Delivery,
+    work: (order: Order) => Promise<object>,
+  ): Promise<ApiReply<N>> {
+    return this.scheduler.afterPlan(this.run(name, delivery, work));
   }
 
   /**

@@ -174,7 +174,7 @@ function refuseWhileHeld({ hold }: Snapshot): void {
   if (hold !== undefined) throw new RequestError('Unavailable', hold);
 }
 
-function changeable(snapshot: Snapshot, ref: FleetRef): FleetRecord {
+export function changeable(snapshot: Snapshot, ref: FleetRef): FleetRecord {
   refuseWhileHeld(snapshot);
   const record = snapshot.fleets.get(keyOf(ref));
   if (record && record.state !== 'deleted') return record;

@@ -124,6 +124,7 @@ export function recoveredRecords(
       fleet: fleetFrom(fleets),
       credentials,
       owner: old?.owner,
+      snapshots: snapshotsIn(fleets),
     };
   });
   // Such a fleet may have been deleted since the backup, so it is not placed again until it is
@@ -136,6 +137,12 @@ export function recoveredRecords(
       state: 'recovered',
     }));
   return [...withMachines, ...without];
+}
+
+/** A snapshot that any host lists is kept. */
+function snapshotsIn(parts: Part[]): FleetRecord['snapshots'] {
+  const all = parts.flatMap(({ snapshots = [] }) => snapshots);
+  return all.length > 0 ? [...new Map(all.map((each) => [each.id, each])).values()] : undefined;
 }
 
 /** Rebuilds as much of a fleet as its placements show. */

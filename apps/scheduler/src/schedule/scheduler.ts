@@ -8,6 +8,7 @@ import { messageOf } from '@softmetal/errors';
 import { type Plan, plan, PlanChecker } from '@softmetal/planner';
 import { Loop } from '@softmetal/retry';
 import { EventPublisher } from '../events/event-publisher';
+import { settleOperations, stampOperations } from '../operations/stamping';
 import { resealPasswords } from '../secrets/rotation';
 import { ClusterStore, type Writer } from '../state/cluster-store';
 import {
@@ -99,6 +100,8 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
 
     const steps: Work<void>[] = [
       resealPasswords,
+      stampOperations,
+      settleOperations,
       (snapshot, writer) => this.images.measureDue(snapshot, writer),
       (snapshot, writer) => this.releaseClaims(snapshot, writer),
       (snapshot, writer) => this.place(snapshot, writer),

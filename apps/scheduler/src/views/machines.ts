@@ -3,10 +3,12 @@ import {
   bmcEndpoints,
   displayName,
   type FleetRef,
+  isUnderWay,
   keyOf,
   type ListRequest,
   type MachineReport,
   type MachineView,
+  OPERATION_REASON,
   type Placement,
   RequestError,
   type Unplaced,
@@ -40,24 +42,44 @@ function statusOf(removing: boolean, host?: AssessedHost, seen?: MachineReport):
   };
 }
 
+const UNDER_WAY = {
+  phase: 'Preparing',
+  reason: OPERATION_REASON,
+  message: 'its disks are being copied or replaced',
+} as const;
+
 /** A machine's view without its labels, which come from the fleet's record. */
 export type MachineState = Omit<MachineView, 'labels'>;
 
 const statesOn = memoize((placement: Placement, host: AssessedHost | undefined): MachineState[] => {
   const reports = new Map(host?.report.machines.map((seen) => [seen.uuid, seen]));
   const placed = new Map(
-    placement.fleets.flatMap(({ machines }) => machines.map((machine) => [machine.uuid, machine])),
+    placement.fleets.flatMap(({ machines, shapes }) =>
+      machines.map((machine) => [
+        machine.uuid,
+        { ...machine, vendor: shapes[machine.shape]?.bmc?.vendor },
+      ]),
+    ),
   );
   return describeMachines(placement).map(({ tombstone, ...machine }) => {
     const own = placed.get(machine.uuid);
     const seen = reports.get(machine.uuid);
+    const status = statusOf(tombstone !== undefined, host, seen);
+    const linksDown = machine.interfaces
+      .filter(({ mac }) => seen?.linksDown?.includes(mac))
+      .map(({ name }) => name);
     return {
       ...machine,
       interfaces: machine.interfaces.map((nic) =>
         seen?.borrowedNetworks?.includes(nic.network) ? { ...nic, ip: undefined } : nic,
       ),
-      ...statusOf(tombstone !== undefined, host, seen),
-      bmc: host && own && bmcEndpoints(host.report.bmc.address, own),
+      ...status,
+      // The agent may not have seen the operation yet.
+      ...(isUnderWay(own?.operation) && status.phase === 'Ready' && UNDER_WAY),
+      bmc: host && own && bmcEndpoints(host.report.bmc.address, own, own.vendor),
+      faults: seen?.faults,
+      linksDown: linksDown.length > 0 ? linksDown : undefined,
+      operation: own?.operation,
     };
   });
 });

@@ -600,6 +600,60 @@ spec:
                           "The state that a new machine is left in. After that, power is the
                           BMC's. Default: off."
                         x-kubernetes-preserve-unknown-fields: true
+                      bmc:
+                        description: Makes the BMC [misbehave](../concepts/bad-bmcs.md) as real ones do.
+                        type: object
+                        properties:
+                          vendor:
+                            description:
+                              "Sets the BMC's identity, paths and usual quirks, and the guest's
+                              SMBIOS. Default: generic."
+                            type: string
+                            enum:
+                              - generic
+                              - dell
+                              - hpe
+                              - supermicro
+                          quirks:
+                            description: Quirks besides the vendor's.
+                            type: array
+                            items:
+                              type: string
+                              enum:
+                                - boot-via-settings
+                                - usb-cd-target
+                                - override-resets-to-once
+                                - no-continuous-boot
+                                - no-boot-change-in-post
+                                - power-change-busy
+                                - power-on-conflict
+                                - insert-without-flags
+                                - no-query-in-image-url
+                                - media-patch-only
+                                - transfer-protocol-required
+                                - media-credentials-required
+                                - eject-needs-body
+                                - dvd-only
+                                - slot-without-insert
+                                - no-bios-apply-time
+                                - registry-needs-compression
+                                - busy-after-volume-delete
+                                - volume-delete-without-apply-time
+                                - task-starts-new
+                                - bios-task-vanishes
+                                - managers-link
+                                - etag-required
+                                - weak-etag-refused
+                                - action-refuses-etag
+                          powerOnDelay:
+                            description: 'How long the machine is PoweringOn, such as 20s. Default: 0.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          powerOffDelay:
+                            description: 'How long it is PoweringOff. Default: 0.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          resetTime:
+                            description: 'How long the BMC is away after a reset. Default: 0.'
+                            x-kubernetes-preserve-unknown-fields: true
                       labels:
                         description: For each machine and its BareMetalHost.
                         type: object

@@ -94,6 +94,10 @@ export function volumeProcedures(rpc: StreamCaller) {
       volume,
       slow,
     ),
+    /** Makes a volume in the pool with the content of another, which no guest may be writing. */
+    copy: call('StorageVolCreateXMLFrom', 125, [pool, string, volume, noFlags], volume, {
+      endless: true,
+    }),
     getXml: call('StorageVolGetXMLDesc', 99, [volume, noFlags], string),
     /** Grows a volume that no guest has open. */
     resize: call('StorageVolResize', 260, [volume, uhyper, noFlags], nothing, slow),

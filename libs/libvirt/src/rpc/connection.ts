@@ -128,6 +128,7 @@ export class Connection implements Caller {
         const reason = `${procedure.name} got no answer in ${timeoutMs} ms`;
         reject(new LibvirtUnavailableError(this.path, reason));
       }, timeoutMs);
+      if (procedure.endless) clearTimeout(deadline);
 
       void this.#limit(async () => {
         // A call that has timed out is never sent. Once sent, a call holds its slot until it is

@@ -16,6 +16,8 @@ export interface Procedure<Args, Result> {
   result: Codec<Result>;
   /** It may wait for QEMU or for a disk, and so gets a longer deadline. */
   slow: boolean;
+  /** It copies a whole disk, and so has no deadline. Keepalives still notice a daemon that hangs. */
+  endless?: boolean;
 }
 
 export interface Caller {
@@ -39,9 +41,18 @@ export const proceduresOf =
     number: number,
     args: [...Codecs<Args>],
     result: Codec<Result>,
-    { slow = false, program = Program.remote } = {},
+    { slow = false, endless = false, program = Program.remote } = {},
   ) => {
-    const procedure = { name, program, number, driver, args: tuple<Args>(args), result, slow };
+    const procedure = {
+      name,
+      program,
+      number,
+      driver,
+      args: tuple<Args>(args),
+      result,
+      slow,
+      endless,
+    };
     return (...values: Args): Promise<Result> => rpc.call(procedure, values);
   };
 

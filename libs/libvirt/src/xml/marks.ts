@@ -62,7 +62,10 @@ function profileOf(element: XmlElement | undefined): unknown {
   if (!element) return undefined;
   const fields = Object.keys(BmcProfile.shape).map((name) => [name, element.attribute(name)]);
   const quirks = element.attribute('quirks')?.split(' ');
-  return { ...Object.fromEntries(fields), quirks: quirks?.filter((name) => Object.hasOwn(QUIRKS, name)) };
+  return {
+    ...Object.fromEntries(fields),
+    quirks: quirks?.filter((name) => Object.hasOwn(QUIRKS, name)),
+  };
 }
 
 export function readNetworkMark(network: string | XmlElement): NetworkMark | undefined {

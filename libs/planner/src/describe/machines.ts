@@ -127,20 +127,21 @@ function hardwareOf({ machine: { cpus, interfaces }, shape }: Entry) {
   const sizeOf = (quantity: string) => formatMebibytes(mebibytes(quantity));
   const hasBootInterface = shape.bootInterface !== shape.interfaces[0]?.name;
   // A field is shown as one text, or as several named parts.
-  const fields: Record<ShapeFieldsThatApply<'atNextStart'> | 'cpus' | 'vendor', Part[1] | Part[]> = {
-    vcpus: String(shape.vcpus),
-    cpuPolicy: shape.cpuPolicy,
-    cpus: cpus && formatCpuList(cpus),
-    memory: sizeOf(shape.memory),
-    hugepages: shape.hugepages,
-    disks: shape.disks.map(({ size }, i) => [`disk ${i}`, size ? sizeOf(size) : 'as its image']),
-    interfaces: interfaces.map(({ name, network }) => [`interface ${name}`, network]),
-    boot: shape.boot.join(','),
-    bootInterface: hasBootInterface ? shape.bootInterface : undefined,
-    vnc: onOrOff(shape.vnc),
-    tpm: onOrOff(shape.tpm),
-    vendor: shape.bmc?.vendor ?? 'generic',
-  };
+  const fields: Record<ShapeFieldsThatApply<'atNextStart'> | 'cpus' | 'vendor', Part[1] | Part[]> =
+    {
+      vcpus: String(shape.vcpus),
+      cpuPolicy: shape.cpuPolicy,
+      cpus: cpus && formatCpuList(cpus),
+      memory: sizeOf(shape.memory),
+      hugepages: shape.hugepages,
+      disks: shape.disks.map(({ size }, i) => [`disk ${i}`, size ? sizeOf(size) : 'as its image']),
+      interfaces: interfaces.map(({ name, network }) => [`interface ${name}`, network]),
+      boot: shape.boot.join(','),
+      bootInterface: hasBootInterface ? shape.bootInterface : undefined,
+      vnc: onOrOff(shape.vnc),
+      tpm: onOrOff(shape.tpm),
+      vendor: shape.bmc?.vendor ?? 'generic',
+    };
   return new Map(
     Object.entries(fields).flatMap(([field, value]): Part[] =>
       Array.isArray(value) ? value : [[field, value]],

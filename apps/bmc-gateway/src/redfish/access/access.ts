@@ -42,7 +42,11 @@ const sourceOf = (socket: Socket): string =>
 
 const restarting = (): RedfishError => unavailable('the BMC is restarting');
 
-const operatorOf = (operated: Bmc): Caller => ({ reach: (bmc) => bmc === operated, user: 'softmetal', isOperator: true });
+const operatorOf = (operated: Bmc): Caller => ({
+  reach: (bmc) => bmc === operated,
+  user: 'softmetal',
+  isOperator: true,
+});
 
 const narrow = (reach: Reach, scope: Scope): Reach =>
   scope === 'host' ? reach : (bmc) => bmc === scope && reach(bmc);
@@ -83,7 +87,8 @@ export class Access {
       verified &&
       login?.username === verified.login.username &&
       login.password === verified.login.password;
-    if (isRepeated && this.isStillValid(verified)) return { reach: verified.reach, user: login.username };
+    if (isRepeated && this.isStillValid(verified))
+      return { reach: verified.reach, user: login.username };
 
     const { hostPolicy } = this.settings.mode;
     const check = async () =>
@@ -138,7 +143,7 @@ export class Access {
     }
     const operated = this.registry.findByOperatorToken(token);
     if (!operated || (scope !== 'host' && scope !== operated)) return undefined;
-    return operatorOf(operated)
+    return operatorOf(operated);
   }
 
   private async byPolicy(

@@ -74,14 +74,17 @@ export class Dialect {
     for (const [name, { request }] of generic.startsWith(ROOT) ? this.steps : []) {
       exchange = this.outcomeOf(name, request?.(exchange)) ?? exchange;
     }
-    const path = generic.startsWith(ROOT) ? ROOT + exchange.path.replace('/*', `/${uuid}`) : generic;
+    const path = generic.startsWith(ROOT)
+      ? ROOT + exchange.path.replace('/*', `/${uuid}`)
+      : generic;
     return { ...exchange, path };
   }
 
   /** Applies the quirks to one resource. A resource that `$expand` has added has its own `path`. */
   reply(document: object, path = this.askedPath): object {
     let shown: Json = { ...document };
-    for (const [name, { reply }] of this.steps) shown = this.outcomeOf(name, reply?.(shown, path)) ?? shown;
+    for (const [name, { reply }] of this.steps)
+      shown = this.outcomeOf(name, reply?.(shown, path)) ?? shown;
     return shown;
   }
 
@@ -93,7 +96,9 @@ export class Dialect {
     const ids: Record<string, string> = isOwnPort ? vendor.ids : {};
     const rename = (path: string): string =>
       path
-        .replace(MACHINE_PATH, (whole, root: string, kind: string) => (ids[kind] ? `${root}/${kind}/${ids[kind]}` : whole))
+        .replace(MACHINE_PATH, (whole, root: string, kind: string) =>
+          ids[kind] ? `${root}/${kind}/${ids[kind]}` : whole,
+        )
         .replace(MEDIA_PATH, (id) => media[id] ?? id);
     // Renaming keeps the shape.
     return renamePaths(value, rename) as T;
@@ -109,12 +114,17 @@ export class Dialect {
     const media = Object.entries(this.vendor?.media ?? {});
     return path
       .replace(MACHINE_PATH, (whole, root: string, kind: string, id: string) =>
-        [ids[kind], name, plainName].includes(id) || id.toLowerCase() === uuid ? `${root}/${kind}/${uuid}` : whole,
+        [ids[kind], name, plainName].includes(id) || id.toLowerCase() === uuid
+          ? `${root}/${kind}/${uuid}`
+          : whole,
       )
       .replace(MEDIA_PATH, (id) => media.find(([, own]) => own === id)?.[0] ?? id);
   }
 
-  private outcomeOf<T extends object>(name: string | undefined, result: T | Answer | undefined): T | undefined {
+  private outcomeOf<T extends object>(
+    name: string | undefined,
+    result: T | Answer | undefined,
+  ): T | undefined {
     if (result && name !== undefined) this.applied.add(name);
     if (result && isAnswer(result)) throw new Answered(result);
     return result;

@@ -25,7 +25,8 @@ const NOBODY: Caller = { reach: () => false };
 /** A connection that is left without an answer is closed in the end, in case its client never does. */
 const MAX_SILENCE_MS = 3_600_000;
 
-const NAMED_MACHINE = /\/(?:Systems|Managers|Chassis)\/+([^/?"]+)|([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})/i;
+const NAMED_MACHINE =
+  /\/(?:Systems|Managers|Chassis)\/+([^/?"]+)|([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})/i;
 
 const JsonObject = z.record(z.string(), z.unknown());
 const Login = z.object({ UserName: z.string(), Password: z.string() });
@@ -47,7 +48,11 @@ const CHANGES: [RequestKinds[number], RegExp][] = [
   ['firmware', /\/(UpdateService|Bios|BIOS|SecureBoot)\b/],
 ];
 
-function kindsOf({ url = '', body, isRead }: Served, logsIn: boolean, isSession: boolean): RequestKinds {
+function kindsOf(
+  { url = '', body, isRead }: Served,
+  logsIn: boolean,
+  isSession: boolean,
+): RequestKinds {
   const kinds: RequestKinds = logsIn ? ['any', 'login'] : ['any'];
   if (isRead) return [...kinds, 'read'];
   if (isSession) return kinds;
@@ -70,12 +75,18 @@ export class RedfishFront {
     const handlerOf = (route?: Route) => (request: Request, reply: FastifyReply) =>
       this.handle(route, request, reply);
     for (const route of this.server.routes)
-      fastify.route({ method: KNOWN_METHODS, url: route.path, errorHandler, handler: handlerOf(route) });
-    fastify.all('/*', { errorHandler }, handlerOf());
+      fastify.route({
+        method: KNOWN_METHODS,
+        url: route.path,
+        errorHandler,
+        handler: handlerOf(route),
+      });
+    fastify.all<{ Params: Request['params'] }>('/*', { errorHandler }, handlerOf());
   }
 
   private refuse(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
-    if (thrown instanceof Answered) return void reply.code(thrown.answer.status).send(thrown.answer.document);
+    if (thrown instanceof Answered)
+      return void reply.code(thrown.answer.status).send(thrown.answer.document);
     const error = refusalOf(thrown, request.raw);
     if (error.id === 'InternalError') this.logger.error(`${request.url}: ${error.detail}`);
     refuse(reply, error);
@@ -108,7 +119,11 @@ export class RedfishFront {
       const isOpen = route?.open === (isRead ? 'GET' : method) && !queryOf(raw)?.has('$expand');
       let caller = isOpen ? NOBODY : await access.identify(raw);
       const login = isOpen && !isRead ? Login.safeParse(served.body).data : undefined;
-      if (login) caller = await access.admit(raw.socket, { username: login.UserName, password: login.Password });
+      if (login)
+        caller = await access.admit(raw.socket, {
+          username: login.UserName,
+          password: login.Password,
+        });
       served.user = caller.user;
       bmc ??= this.named(request, caller) ?? this.onlyMachineOf(caller);
 
@@ -116,7 +131,10 @@ export class RedfishFront {
       if (bmc && !caller.isOperator) {
         if (!bmc.faults.isEmpty) {
           const logsIn = login !== undefined || (!isOpen && !caller.session);
-          served.fault = await bmc.faults.take('redfish', kindsOf(served, logsIn, url.startsWith(SESSIONS)));
+          served.fault = await bmc.faults.take(
+            'redfish',
+            kindsOf(served, logsIn, url.startsWith(SESSIONS)),
+          );
           if (served.fault && (await this.strike(served.fault, reply))) return;
         }
         if (hasDialect(bmc)) {
@@ -141,7 +159,9 @@ export class RedfishFront {
   private named({ params, url, body }: Request, caller?: Caller): Bmc | undefined {
     const { registry } = this.parts;
     if (params.machine !== undefined) return registry.find(params.machine, caller?.reach);
-    const targets = url.includes('SimpleUpdate') ? JSON.stringify(objectIn(body)?.Targets ?? '') : '';
+    const targets = url.includes('SimpleUpdate')
+      ? JSON.stringify(objectIn(body)?.Targets ?? '')
+      : '';
     const [, name, uuid = name] = NAMED_MACHINE.exec(url + targets) ?? [];
     return uuid === undefined ? undefined : registry.find(uuid, caller?.reach);
   }
@@ -156,7 +176,12 @@ export class RedfishFront {
   /** Returns whether the request has been dealt with. */
   private async strike({ status, delay, drop }: Fault, reply: FastifyReply): Promise<boolean> {
     if (status !== undefined)
-      throw new RedfishError('GeneralError', [], 'Cause: a fault that the operator has set.', status);
+      throw new RedfishError(
+        'GeneralError',
+        [],
+        'Cause: a fault that the operator has set.',
+        status,
+      );
     if (delay !== undefined) return sleep(millisecondsOf(delay), false, { ref: false });
     if (drop) reply.hijack().raw.setTimeout(MAX_SILENCE_MS, () => reply.raw.destroy());
     else void reply.code(204).send();
@@ -174,7 +199,11 @@ export class RedfishFront {
     return {
       ...this.server.find(generic.path),
       method: generic.method,
-      raw: { socket, url, headers: { 'content-type': headers['content-type'], ...generic.headers } },
+      raw: {
+        socket,
+        url,
+        headers: { 'content-type': headers['content-type'], ...generic.headers },
+      },
       text: isSame ? text : JSON.stringify(generic.body),
     };
   }

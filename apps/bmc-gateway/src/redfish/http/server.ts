@@ -21,7 +21,12 @@ export interface Incoming {
 }
 
 /** Answers with a resource that was made, or a task that goes on. */
-function sendLocated(reply: FastifyReply, status: number, resource: Resource, dialect?: Dialect): object {
+function sendLocated(
+  reply: FastifyReply,
+  status: number,
+  resource: Resource,
+  dialect?: Dialect,
+): object {
   const shown = dialect?.rename(dialect.reply(resource)) ?? resource;
   const path = resource['@odata.id'];
   void reply.code(status).header('location', dialect?.rename(path) ?? path);
@@ -47,7 +52,9 @@ export class RedfishServer {
       const params = paramsOf(route.path, path);
       return params ? [{ route, params }] : [];
     });
-    const [best] = fitting.sort((a, b) => Object.keys(a.params).length - Object.keys(b.params).length);
+    const [best] = fitting.sort(
+      (a, b) => Object.keys(a.params).length - Object.keys(b.params).length,
+    );
     return best ?? { route: undefined, params: {} };
   }
 
@@ -68,7 +75,8 @@ export class RedfishServer {
     void reply.header('Allow', methods.join(', '));
     if (!methods.includes(method)) throw new RedfishError('OperationNotAllowed');
     refuseUnsupported(raw, query);
-    if (method === 'GET' || method === 'HEAD') return this.read(route, call, reply, expansion, dialect);
+    if (method === 'GET' || method === 'HEAD')
+      return this.read(route, call, reply, expansion, dialect);
     if (expansion !== undefined) throw new RedfishError('QueryNotSupportedOnOperation');
 
     // For an action, `{}` says no more than no body does, and `curl -d '{}'` calls it a form.
@@ -83,7 +91,9 @@ export class RedfishServer {
     const outcome = await (method === 'POST'
       ? route.act?.(call, body)
       : this.change(route, call, method, body));
-    return outcome instanceof Accepted ? sendLocated(reply, 202, outcome.task, dialect) : void reply.code(204);
+    return outcome instanceof Accepted
+      ? sendLocated(reply, 202, outcome.task, dialect)
+      : void reply.code(204);
   }
 
   private callOf(request: Call['request'], caller: Caller, params: Incoming['params']): Call {
@@ -91,7 +101,11 @@ export class RedfishServer {
   }
 
   /** Reads the resource at a link, with the rights of the request that has come upon it. */
-  private async follow({ request, caller }: Call, path: string, dialect?: Dialect): Promise<object | undefined> {
+  private async follow(
+    { request, caller }: Call,
+    path: string,
+    dialect?: Dialect,
+  ): Promise<object | undefined> {
     const { route, params } = this.find(path);
     try {
       const document = await route?.get?.(this.callOf(request, caller, params));
@@ -103,7 +117,13 @@ export class RedfishServer {
     }
   }
 
-  private async read(route: Route, call: Call, reply: FastifyReply, expansion?: string, dialect?: Dialect) {
+  private async read(
+    route: Route,
+    call: Call,
+    reply: FastifyReply,
+    expansion?: string,
+    dialect?: Dialect,
+  ) {
     if (!route.get) {
       route.stream?.(call, reply.raw);
       return void reply.hijack();

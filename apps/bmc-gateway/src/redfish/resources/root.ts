@@ -99,7 +99,8 @@ const metadata = buildXml({
 
 /** `hostVendor` is set if all the machines of the host-wide ports have one vendor. */
 export function rootRoutes(access: Access, hostVendor?: Vendor): Route[] {
-  const rootOf = (scope: Scope) => serviceRoot(scope, scope === 'host' ? hostVendor : scope.profile.vendor);
+  const rootOf = (scope: Scope) =>
+    serviceRoot(scope, scope === 'host' ? hostVendor : scope.profile.vendor);
   const machines = (schema: CollectionSchema, path: string): Route => ({
     path,
     get({ caller }) {

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import {
   isAttachedTo,
   libvirtNetworkName,
+  OPERATION_REASON,
   type PlacedFleet,
   type PlacedNetwork,
   type Placement,
@@ -31,6 +32,9 @@ export interface PassParts {
   networks: Networks;
   machines: Machines;
   hasPassed: Goal['hasPassed'];
+  isBusy: (uuid: string) => boolean;
+  /** Removes the files of a machine's deleted snapshots. */
+  tidy: (assignment: Assignment) => Promise<void>;
   poolDir: string;
 }
 
@@ -45,7 +49,7 @@ export async function runPass(
   statuses: Map<string, MachineStatus>;
   failedNetworks: NonNullable<Report['failedNetworks']>;
 }> {
-  const { cache, ledger, networks, machines, hasPassed } = parts;
+  const { cache, ledger, networks, machines, hasPassed, isBusy } = parts;
   const statuses = new Map<string, MachineStatus>();
   const assignments = assignmentsOf(placement);
   const live = assignments.filter(({ machine }) => machine.tombstone === undefined);
@@ -53,7 +57,9 @@ export async function runPass(
 
   // 1. Remove what has a tombstone.
   await forEach(toRemove, async (assignment) => {
-    const failure = await catchFailure(machines.remove(assignment));
+    const failure = isBusy(assignment.machine.uuid)
+      ? busy()
+      : await catchFailure(machines.remove(assignment));
     statuses.set(
       assignment.machine.uuid,
       failure ? statusFrom(failure, 'Removing') : { phase: 'Removed' },
@@ -112,6 +118,7 @@ export async function runPass(
   const bmcAddresses = bmcAddressesOf(placement);
   const ensure = async (assignment: Assignment): Promise<MachineStatus> => {
     const { uuid } = assignment.machine;
+    if (isBusy(uuid)) throw busy();
     const needs = networksOf(assignment).map(([name]) => networkStates.get(name));
     for (const need of needs) if (need instanceof MachineError) throw need;
     const address = bmcAddresses.get(uuid);
@@ -120,6 +127,7 @@ export async function runPass(
     const { commissioned } = await machines.ensure(assignment, domains.get(uuid), {
       tested: hasPassed(uuid),
     });
+    await parts.tidy(assignment);
     const status = { phase: commissioned ? 'Ready' : 'Testing' } as const;
     const failure = failures.get(uuid);
     if (failure) throw failure;
@@ -140,6 +148,8 @@ export async function runPass(
   });
   return { statuses, failedNetworks };
 }
+
+const busy = () => new NotReadyError(OPERATION_REASON, 'its disks are being copied or replaced');
 
 const NETWORK_CHANGE_PENDING = {
   reason: 'NetworkChangePending',

@@ -53,15 +53,15 @@ export class Storage {
     return this.libvirt.volumes.lookupByName(await this.pool(folder), name);
   }
 
-  /** Finds a volume that is older than this pass, in a listing that all machines share. */
-  async findListed(folder: string, name: string): Promise<VolumeRef | undefined> {
+  /** The volumes that are older than this pass, by name. All machines share one listing. */
+  listing(folder: string): Promise<ReadonlyMap<string, VolumeRef>> {
     const listing =
       this.listings.get(folder) ??
       this.pool(folder)
         .then((pool) => this.libvirt.pools.listVolumes(pool))
         .then((volumes) => new Map(volumes.map((volume) => [volume.name, volume])));
     this.listings.set(folder, listing);
-    return (await listing).get(name);
+    return listing;
   }
 
   /** Makes a volume with this content, in place of any with its name. libvirt does the writing. */

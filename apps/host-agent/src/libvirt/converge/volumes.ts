@@ -56,7 +56,7 @@ export class Volumes {
         );
       }
       // The disk may hold data, so a blank one must not replace it if it has vanished.
-      const volume = await this.storage.findListed(disk.folder, disk.name);
+      const volume = (await this.storage.listing(disk.folder)).get(disk.name);
       if (!volume) {
         const remedy = 'restore the file, or remove the machine and add it again';
         throw new MachineError('DiskMissing', `its disk ${disk.path} has vanished: ${remedy}`);
@@ -95,7 +95,7 @@ export class Volumes {
     };
   }
 
-  private async create(disk: WantedDisk): Promise<void> {
+  async create(disk: WantedDisk): Promise<void> {
     const { volumes } = this.libvirt;
     const existing = await this.storage.find(disk.folder, disk.name);
     if (existing) {

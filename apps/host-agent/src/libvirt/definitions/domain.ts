@@ -7,6 +7,7 @@ import {
   type DomainRef,
   type XmlObject,
 } from '@softmetal/libvirt';
+import { VENDORS } from '@softmetal/quirks';
 import type { Assignment } from '../../placement/assignments';
 import { HUGEPAGE_KIB } from '../inventory/hardware';
 import { MAX_APIC_VCPUS, type HugepageSources } from '../inventory/hypervisor';
@@ -80,6 +81,7 @@ export function domainDefinition(
     hardware: digest(hardware),
     commissioned,
     bmc: { port: machine.bmcPort, address: machine.bmcAddress, ...fleet.credentials },
+    profile: shape.bmc,
   } as const;
   const needs = hostNeeds(assignment, platform);
   const revision = digest([mark, vcpu, ...needs]);
@@ -152,7 +154,9 @@ function firmwareAndSmbios(
   { machine, shape }: Assignment,
   { ignition }: MachineVolumes,
 ): XmlObject {
-  const system = { manufacturer: 'softmetal', product: 'Virtual Server', serial: machine.uuid };
+  const { manufacturer = 'softmetal', product = 'Virtual Server' } =
+    VENDORS[shape.bmc?.vendor ?? 'generic'] ?? {};
+  const system = { manufacturer, product, serial: machine.uuid };
   // Left to itself, libvirt picks a Secure Boot build, which refuses iPXE and most installers.
   const enabled = shape.secureBoot ? 'yes' : 'no';
   const uefi = {

@@ -98,7 +98,7 @@ export function plannedVolumes<Volume extends { name: string }>(volumes: Volume[
 }
 
 export function diskXml(
-  { name, capacityBytes, sparse }: WantedDisk,
+  { name, capacityBytes, sparse }: Pick<WantedDisk, 'name' | 'capacityBytes' | 'sparse'>,
   base: Base | undefined,
 ): string {
   return buildXml({
