@@ -3,13 +3,14 @@ import { Injectable } from '@nestjs/common';
 import { describeFault, type Fault, type Protocol, type Trace } from '@softmetal/contracts';
 import type { Bmc } from '../bmc';
 import { Registry } from '../machines/registry';
-import { redactBody, redactPath, redactText, shortened } from './redact';
+import { redactBody, redactMessage, redactTarget, redactText, shortened } from './redact';
 
 /** Reads have a list of their own, so that polls never push out the changes. */
 const KEPT = { reads: 128, others: 384 };
 /** For the whole gateway. Beyond it, the machine that has been quiet for longest loses its trace. */
 const MAX_BYTES = 16 * 2 ** 20;
-const ENTRY_BYTES = 250;
+/** What an entry takes besides its texts. */
+const ENTRY_BYTES = 400;
 const FOLLOW_WAIT_MS = 2000;
 /** A shorter password would be found inside ordinary words. */
 const MIN_HIDDEN_LENGTH = 6;
@@ -66,7 +67,8 @@ export class Tracer {
   record(bmc: Bmc, served: Served): void {
     const text = served.body === undefined ? undefined : redactBody(served.body, secretsOf(bmc));
     served.body = undefined;
-    served.url &&= shortened(served.url.includes('?') ? redactPath(served.url) : served.url);
+    served.url &&= redactTarget(served.url);
+    served.user &&= shortened(served.user);
     this.add(bmc, served, text);
   }
 
@@ -110,7 +112,8 @@ export class Tracer {
     if (bmc.retired) return;
     const nowMs = performance.now();
     const durationMs = nowMs - (served?.startedMs ?? nowMs);
-    const bytes = ENTRY_BYTES + 2 * ((served?.url?.length ?? 0) + (text?.length ?? 0));
+    const length = (served?.url?.length ?? 0) + (served?.user?.length ?? 0) + (text?.length ?? 0);
+    const bytes = ENTRY_BYTES + 2 * length;
     const entry = {
       sequence: ++this.sequence,
       timeMs: Date.now() - durationMs,
@@ -145,7 +148,7 @@ export class Tracer {
   private watch(bmc: Bmc): void {
     if (this.watched.has(bmc)) return;
     this.watched.add(bmc);
-    const note = (message: string) => this.add(bmc, undefined, shortened(message));
+    const note = (message: string) => this.add(bmc, undefined, redactMessage(message));
     bmc
       .on('noted', note)
       // The other entries only repeat a request.
