@@ -13,13 +13,16 @@ const TOOLS = process.env.SOFTMETAL_TOOLS ?? join(homedir(), '.cache/softmetal')
 const LOGIN = { username: 'admin', password: 'for-this-test' };
 const WWN = '5000c500a0000001';
 
-const lab = (nvmeSize = '96Mi') =>
+const lab = (nvmeSize = '96Mi', bmc = undefined) =>
   fleet('lab', {
     bmc: { credentials: LOGIN },
+    networks: [{ name: 'pxe', subnet: '192.168.111.0/24' }],
     machineSets: [
       smallSet({
         vcpus: 2,
         selfTest: 'none',
+        bmc,
+        interfaces: [{ name: 'eth0', network: 'pxe' }],
         disks: [
           { size: '64Mi', serial: 'virtio-0' },
           { size: nvmeSize, serial: 'nvme-0', bus: 'nvme' },
@@ -121,6 +124,25 @@ test("the sensors follow the guest's load", async () => {
   await run('touch /stop');
 });
 
+test("a pulled cable takes the carrier from the guest's NIC, and Redfish shows it", async () => {
+  // This guest has no network driver, so it reads the bit that the driver would: VIRTIO_NET_S_LINK_UP,
+  // in the device's configuration, which QEMU puts at 0x2000 in BAR 4.
+  await run(
+    'nic=$(dirname $(grep -l ^0x020000 /sys/bus/pci/devices/*/class)); ' +
+      'basename $nic >$nic/driver/unbind; echo 1 >$nic/enable; ' +
+      'bar=$(sed -n 5p $nic/resource | cut -d" " -f1)',
+  );
+  const states = async () => [
+    ...(await run('echo $(($(devmem $((bar + 0x2006)) 16) & 1))')),
+    (await read('/EthernetInterfaces?$expand=.')).Members[0].LinkStatus,
+  ];
+  expect(await states()).toEqual(['1', 'LinkUp']);
+  await cluster.run('link', machine.name, 'eth0', 'down');
+  expect(await states()).toEqual(['0', 'LinkDown']);
+  await cluster.run('link', machine.name, 'eth0', 'up');
+  expect(await states()).toEqual(['1', 'LinkUp']);
+});
+
 test('BIOS settings, a BIOS update and a RAID volume reach the guest at its next boot', async () => {
   const smbios = () => run('cd /sys/class/dmi/id; cat product_serial bios_version');
   const siblings = () => run('cat /sys/devices/system/cpu/cpu0/topology/thread_siblings_list');
@@ -152,11 +174,23 @@ test('BIOS settings, a BIOS update and a RAID volume reach the guest at its next
 });
 
 test('an NVMe disk can grow, and the volume outlasts that change of the definition', async () => {
-  await cluster.apply(lab('1Gi'));
+  // The next test shares this boot.
+  const changed = lab('1Gi', { vendor: 'dell' });
+  await cluster.apply(changed);
   await reset('ForceOff');
-  await cluster.apply(lab('1Gi'), '--wait');
+  await cluster.apply(changed, '--wait');
   await boot();
   expect(await disksInGuest()).toEqual(expect.arrayContaining(['nvme-0 1024 0', 'ssd-0 256 0']));
+});
+
+test("Redfish and the guest's SMBIOS agree on a vendor", async () => {
+  const { Manufacturer, Model } = await read('');
+  expect([Manufacturer, Model]).toEqual(['Dell Inc.', 'PowerEdge R640']);
+  expect(await run('cd /sys/class/dmi/id; cat sys_vendor product_name bios_vendor')).toEqual([
+    Manufacturer,
+    Model,
+    Manufacturer,
+  ]);
 });
 
 test("a machine's RAID volumes go with it", async () => {

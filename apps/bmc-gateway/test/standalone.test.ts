@@ -280,6 +280,53 @@ describe('in place of sushy-emulator', () => {
   });
 });
 
+describe('as a bad BMC', () => {
+  const run = async (...args) => (await execa(softmetal, args, { env })).stdout;
+
+  test("it has a vendor's identity, quirks, faults, cables and a trace", async () => {
+    await startGateway('--vendor', 'hpe', '--quirks', 'dvd-only', '--power-on-delay', '2s');
+    expect((await redfish('/')).body.Vendor).toBe('HPE');
+    expect((await redfish('/Managers/one/VirtualMedia/2')).body.MediaTypes).toEqual(['DVD']);
+
+    await run('fault', 'add', 'one', '--on', 'power', '--status', '503');
+    expect(await run('fault', 'list')).toMatch(/^one .*503/m);
+    expect([await reset('one', 'On'), await reset('two', 'ForceOff')]).toEqual([503, 204]);
+    expect(await run('fault', 'clear')).toBe('1 fault cleared');
+
+    const [, mac] = /mac address='([^']+)'/.exec(definitions[0]);
+    await run('link', 'one', mac, 'down');
+    const system = async () => (await redfish('/Systems/one')).body;
+    expect(await reset('one', 'On')).toBe(204);
+    expect(await system()).toMatchObject({ Manufacturer: 'HPE', PowerState: 'PoweringOn' });
+    await eventually(async () => expect((await system()).PowerState).toBe('On'));
+    const xml = await host.virsh('dumpxml', 'one');
+    await host.virsh('destroy', 'one');
+    await run('link', 'one', mac, 'up');
+    expect(xml).toContain("<entry name='manufacturer'>HPE</entry>");
+    expect(xml).toContain("<link state='down'/>");
+
+    const lines = [
+      /200 .*VirtualMedia\/2 \[quirk: dvd-only\]/,
+      /503 .*ComputerSystem.Reset {"ResetType":"On"} \[fault: 503 on power\]/,
+      /204 .*ComputerSystem.Reset/,
+      /200 .*GET \/redfish\/v1\/Systems\/one \(x\d+\)/,
+      /=> Booting/,
+    ];
+    expect(await run('trace', 'one')).toMatch(
+      new RegExp(lines.map(({ source }) => source).join('[^]*')),
+    );
+  });
+
+  test.each([
+    [['bmc-gateway', '--standalone', '--quirks', 'slow'], 'etag-required'],
+    [['bmc-gateway', '--standalone', '--vendor', 'acme'], 'supermicro'],
+    [['fault', 'add', 'one', '--on', 'any', '--status', '200'], 'from 400 to 599'],
+  ])('%j is refused with the choices', async (args, choice) => {
+    const { exitCode, stderr } = await attempt(...args);
+    expect({ exitCode, stderr }).toEqual({ exitCode: 2, stderr: expect.stringContaining(choice) });
+  });
+});
+
 describe('in place of virtualbmc', () => {
   test('add records a BMC, and keeps its password to itself', async () => {
     const add = (name) =>
