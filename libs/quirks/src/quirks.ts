@@ -67,7 +67,7 @@ export const QUIRKS = {
     seenOn: 'Nokia',
     behaviour: "A boot override must go to the System's settings object, `SD`.",
     source: 'sushy:sushy/tests/unit/json_samples/settings-nokia.json',
-    handledBy: 'sushy 4.2',
+    handledBy: 'sushy 4.1.1',
     request(exchange) {
       if (exchange.path === `${SYSTEM}/SD`) return { ...exchange, path: SYSTEM };
       const message = 'Boot is changed through the settings object.';
@@ -206,7 +206,7 @@ export const QUIRKS = {
     seenOn: 'Nokia',
     behaviour: 'InsertMedia without `TransferProtocolType` gets 400.',
     source: 'sushy:sushy/tests/unit/json_samples/transfer_proto_required_error.json',
-    handledBy: 'sushy 4.2',
+    handledBy: 'sushy 4.1.1',
     request: (exchange) =>
       inserts(exchange) && !exchange.body?.TransferProtocolType
         ? refusal(400, 'Base.1.5.ActionParameterMissing', 'InsertMedia lacks a parameter.', {
@@ -300,7 +300,7 @@ export const QUIRKS = {
     seenOn: 'Dell iDRAC',
     behaviour: 'For 3 s after a volume is deleted, every request gets 500.',
     source: 'sushy:sushy/connector.py',
-    handledBy: 'sushy 4.5',
+    handledBy: 'sushy 4.4.1',
     request: ({ bmc }) =>
       bmc.msSinceVolumeDeletion < BUSY_MS
         ? refusal(500, 'IDRAC.2.7.SYS518', 'The controller is not ready yet.')
@@ -310,7 +310,7 @@ export const QUIRKS = {
     seenOn: 'Dell iDRAC 6.00.02 and later',
     behaviour: `A volume's DELETE with \`${APPLY_TIME}\` gets 501.`,
     source: 'sushy:sushy/resources/system/storage/volume.py',
-    handledBy: 'sushy 4.5',
+    handledBy: 'sushy 4.4.2',
     request: (exchange) =>
       deletesVolume(exchange) && exchange.body?.[APPLY_TIME]
         ? refusal(501, 'IDRAC.2.7.SYS029', `${APPLY_TIME} is not supported here.`)
@@ -347,9 +347,10 @@ export const QUIRKS = {
   },
   'etag-required': {
     seenOn: 'Several vendors',
-    behaviour: 'A PATCH without `If-Match` gets 428.',
+    behaviour:
+      "A PATCH without `If-Match` gets 428. The BIOS's `@Redfish.Settings` has the ETag of its settings.",
     source: 'sushy:releasenotes/notes/fix-missing-etags-ded8c0bb31fafef7.yaml',
-    handledBy: 'sushy 4.3',
+    handledBy: 'sushy 4.6',
     request: ({ method, headers }) =>
       method === 'PATCH' && !headers['if-match']
         ? refusal(428, 'Base.1.8.PreconditionRequired', 'The request needs If-Match.')

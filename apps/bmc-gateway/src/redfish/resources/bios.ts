@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { BIOS_ATTRIBUTES, type Bmc } from '../../bmc';
 import { RedfishError } from '../errors';
 import { parseParameters, parsePatch } from '../http/bodies';
+import { representationOf } from '../http/conditions';
 import { pathFor, type Route } from '../http/route';
 import { action, collection, link, resource, typeOf, type Resource } from '../schemas';
 import { REGISTRIES, SYSTEM } from './paths';
@@ -26,8 +27,16 @@ const WRITABLE_SETTINGS = {
 const RESET_KEYS = 'SecureBoot.ResetKeys';
 const ResetKeysType = z.enum(['ResetAllKeysToDefault', 'DeleteAllKeys']);
 
+const settings = (bmc: Bmc): Resource =>
+  resource('Bios', pathFor(SETTINGS, bmc), 'BIOS settings for the next boot', {
+    AttributeRegistry: REGISTRY,
+    Attributes: { ...bmc.bios, ...bmc.pendingBios },
+  });
+
 function bios(bmc: Bmc): Resource {
   const path = pathFor(BIOS, bmc);
+  // sushy takes the If-Match of a change from this annotation, and from nowhere else.
+  const needsEtag = bmc.profile.quirks.includes('etag-required');
   return resource('Bios', path, 'BIOS settings', {
     AttributeRegistry: REGISTRY,
     Attributes: bmc.bios,
@@ -35,6 +44,7 @@ function bios(bmc: Bmc): Resource {
       '@odata.type': typeOf('Settings'),
       SettingsObject: link(pathFor(SETTINGS, bmc)),
       SupportedApplyTimes: ApplyTime.options,
+      ...(needsEtag && { ETag: representationOf(settings(bmc)).headers.etag }),
     },
     Actions: action(path, RESET_BIOS),
   });
@@ -89,11 +99,7 @@ export const biosRoutes: Route[] = [
   { path: BIOS, get: ({ bmc }) => bios(bmc) },
   {
     path: SETTINGS,
-    get: ({ bmc }) =>
-      resource('Bios', pathFor(SETTINGS, bmc), 'BIOS settings for the next boot', {
-        AttributeRegistry: REGISTRY,
-        Attributes: { ...bmc.bios, ...bmc.pendingBios },
-      }),
+    get: ({ bmc }) => settings(bmc),
     patch({ bmc }, body, current) {
       const { Attributes } = parsePatch(WRITABLE_SETTINGS, body, current);
       if (!Attributes) throw new RedfishError('NoOperation');
