@@ -5,7 +5,7 @@ import { cacheDir, eventually } from '@softmetal/rig';
 import { blockOf } from './guide.fixture';
 import { STEP_MS } from './lab.fixture';
 
-const ROOT = join(cacheDir, 'ironic/root');
+export const ROOT = join(cacheDir, 'ironic/root');
 const BOOT_FILES = join(cacheDir, 'ironic/boot');
 const HOME = '/var/lib/ironic';
 
@@ -28,16 +28,37 @@ firmware_update_fail_interval = 5
 raid_config_status_interval = 5
 `;
 
-/** Runs Debian 13's Ironic and its web server on the lab's host. */
-export async function startIronic(lab) {
-  const { host } = lab;
+export function requireImages() {
   if (!existsSync(BOOT_FILES))
     throw new Error("This test needs Ironic's images. Run `scripts/ironic-images`.");
+}
+
+/**
+ * Returns the folders that these variables name, which hold clients that are newer than Debian 13's.
+ * No distribution packages them, so SOFTMETAL_REQUIRE_PROGRAMS does not require them.
+ */
+export function newerClients(...variables) {
+  const folders = variables.map((name) => process.env[name]);
+  if (folders.every(Boolean)) return folders;
+  process.stderr.write(
+    `Skipping the tests that need ${variables.join(' and ')}. See "The provisioners suite" in docs/contributing.md.\n`,
+  );
+  return undefined;
+}
+
+/**
+ * Runs Debian 13's Ironic and its web server on the lab's host. `configure` edits the guide's
+ * configuration, and `sushy` is a folder whose sushy takes the place of Debian's.
+ */
+export async function startIronic(lab, { configure = (text) => text, sushy = undefined } = {}) {
+  const { host } = lab;
+  requireImages();
   const etc = join(host.dir, 'etc');
   const state = join(host.dir, 'ironic');
   const files = join(state, 'http/files');
   for (const folder of [etc, files]) mkdirSync(folder, { recursive: true });
-  writeFileSync(join(etc, 'ironic.conf'), blockOf('ironic', '[DEFAULT]') + TEST_SETTINGS);
+  const settings = configure(blockOf('ironic', '[DEFAULT]'));
+  writeFileSync(join(etc, 'ironic.conf'), settings + TEST_SETTINGS);
   await host.run('cp', ['--recursive', `${BOOT_FILES}/.`, files]);
 
   // Only this host sees the mounts, so several labs can share the root.
@@ -46,11 +67,18 @@ export async function startIronic(lab) {
     '/etc/hosts': '/etc/hosts',
     '/etc/ironic': etc,
     [HOME]: state,
+    ...(sushy && { '/opt': sushy }),
   };
   for (const [target, source] of Object.entries(mounts))
     await host.run('mount', ['--no-mtab', '--bind', source, join(ROOT, target)]);
 
-  const env = { OS_AUTH_TYPE: 'none', OS_ENDPOINT: IRONIC_URL, HOME, TMPDIR: HOME };
+  const env = {
+    OS_AUTH_TYPE: 'none',
+    OS_ENDPOINT: IRONIC_URL,
+    HOME,
+    TMPDIR: HOME,
+    ...(sushy && { PYTHONPATH: '/opt', PYTHONDONTWRITEBYTECODE: '1' }),
+  };
   const run = async (...args) => (await host.run('chroot', [ROOT, ...args], { env })).stdout;
   const spawn = (...args) => host.spawn('chroot', [ROOT, ...args], { env });
 
@@ -68,7 +96,8 @@ export async function startIronic(lab) {
   };
   const baremetal = (...args) => run('baremetal', ...args).catch(withLog);
   const show = async (...args) => JSON.parse(await baremetal(...args, '--format', 'json'));
-  await eventually(async () => expect(await show('driver', 'list')).toHaveLength(2), {
+  const drivers = /^enabled_hardware_types = (.*)/m.exec(settings)[1].split(',');
+  await eventually(async () => expect(await show('driver', 'list')).toHaveLength(drivers.length), {
     timeoutMs: 120_000,
     intervalMs: 1000,
   });
