@@ -1,4 +1,6 @@
 /** Faults, delays and the trace, through the control socket and both protocols. */
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -162,6 +164,34 @@ describe('a fault', () => {
       expect(await faultsOf(one)).toMatchObject([{ remaining: 1 }]);
     },
   );
+
+  test('on an IPMI login ends for a console that keeps its socket, as pyghmi does', async () => {
+    const header = '0600ff07 0610 00000000 00000000 2000';
+    const algorithms = '0000000801000000 0100000801000000 0200000801000000';
+    const openSession = `${header} 00000000 01000000 ${algorithms}`.replaceAll(' ', '');
+    const socket = createSocket('udp4');
+    const open = async () => {
+      socket.send(Buffer.from(openSession, 'hex'), one.port, '127.0.0.1');
+      const [reply] = await once(socket, 'message');
+      return { status: reply[17] };
+    };
+    await addFault({ on: 'login', protocol: 'ipmi', status: 503, times: 2 });
+    expect(await statuses(3, open).finally(() => socket.close())).toEqual([1, 1, 0]);
+  });
+
+  test('that holds requests does not hold up the end of the gateway', async () => {
+    await addFault({ on: 'power', drop: true, times: 1 });
+    await addFault({ on: 'boot', delay: '1h', times: 1 });
+    const held = Promise.allSettled([one.reset('On'), one.patch(one.path, PXE)]);
+    await eventually(async () => expect(await faultsOf(one)).toEqual([]));
+    const { exitCode } = await lab.gateway.process.stop();
+    await restartGateway();
+    expect([exitCode, ...(await held).map(({ status }) => status)]).toEqual([
+      0,
+      'rejected',
+      'rejected',
+    ]);
+  });
 
   test('with a rate strikes the same requests for the same seed, also across a restart', async () => {
     const run = async (seed, between = undefined) => {

@@ -230,6 +230,8 @@ const CASES = {
       const { etag } = (await m.get(m.path)).headers;
       expect(outcome(await setBoot(m, PXE, m.path, { 'if-match': etag }))).toBe('204');
       expect((await setBoot(m, PXE, m.path, { 'if-match': etag })).status).toBe(412);
+      const { ETag } = (await m.read(`${m.path}/Bios`))['@Redfish.Settings'];
+      expect(ETag).toBe((await m.get(`${m.path}/Bios/Settings`)).headers.etag);
     },
   ],
   'weak-etag-refused': [

@@ -88,7 +88,7 @@ const waitOut = async ({ delay }: Fault): Promise<void> =>
   delay === undefined ? undefined : sleep(millisecondsOf(delay), undefined, { ref: false });
 
 export class IpmiFront {
-  /** The last login that met a fault. Its resends meet the same one, and use up no other. */
+  /** The last login, while it has no answer. Its resends meet the same one, and use up no other. */
   private lastLogin: { origin: string; fault: Promise<Fault | undefined> } | undefined;
 
   constructor(
@@ -126,16 +126,16 @@ export class IpmiFront {
     const served = this.begin(peer, 'Open Session', false);
     if (this.lastLogin?.origin !== origin) {
       if (faults.isEmpty) return 'served';
-      this.lastLogin = { origin, fault: faults.take('ipmi', ['login']) };
-      const { lastLogin } = this;
-      setTimeout(
-        () => this.lastLogin === lastLogin && (this.lastLogin = undefined),
-        LOGIN_MS,
-      ).unref();
+      const login = { origin, fault: faults.take('ipmi', ['login']) };
+      this.lastLogin = login;
+      setTimeout(() => this.forget(login), LOGIN_MS).unref();
     }
-    const fault = await this.lastLogin.fault;
+    const { lastLogin } = this;
+    const fault = await lastLogin.fault;
+    if (fault) await waitOut(fault);
+    // A console that keeps its socket starts its next login from the same origin.
+    if (!fault?.drop) this.forget(lastLogin);
     if (!fault) return 'served';
-    await waitOut(fault);
     this.trace({
       ...served,
       fault,
@@ -150,6 +150,10 @@ export class IpmiFront {
       ...this.begin({ address }, 'Log in', false),
       status: Completion.insufficientPrivilege,
     });
+  }
+
+  private forget(login: object): void {
+    if (this.lastLogin === login) this.lastLogin = undefined;
   }
 
   private begin({ address }: Pick<Peer, 'address'>, method: string, isRead: boolean): Served {
