@@ -1,5 +1,6 @@
 import { apply } from './agent/apply';
 import { overlay } from './agent/overlay';
+import { restore } from './agent/restore';
 import type { Benchmark } from './figure';
 import { ipmiQueries } from './gateway/ipmi-queries';
 import { media } from './gateway/media';
@@ -24,6 +25,7 @@ export const BENCHMARKS = new Map<string, Benchmark>([
 
   // The host agent
   ['apply', apply],
+  ['restore', restore],
   ['overlay', overlay],
 
   // The planner

@@ -5,9 +5,9 @@ import type { Benchmark } from '../figure';
 import { type Installation, withInstallation } from '../installation';
 import { insist, inTurns, timeMs } from '../measure';
 
-const MACHINES = 50;
+export const MACHINES = 50;
 
-const SPEC = {
+export const SPEC = {
   cpuOvercommit: 64,
   networks: [{ name: 'pxe', subnet: '192.168.111.0/24' }],
   machineSets: [
