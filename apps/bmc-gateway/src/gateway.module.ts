@@ -16,7 +16,11 @@ import { Tracer } from './trace/tracer';
 /** Keeps a BMC for each machine of the source. */
 @Module({
   providers: [
-    { provide: MachineSource, useClass: LibvirtSource },
+    {
+      provide: MachineSource,
+      inject: [Settings],
+      useFactory: (settings: Settings) => settings.mode.source ?? new LibvirtSource(settings),
+    },
     BmcFactory,
     Registry,
     Recovery,

@@ -3,7 +3,7 @@ import 'reflect-metadata';
 import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Command } from 'commander';
-import { flags, switchFlag } from '@softmetal/command-line';
+import { flags, parsePortRange, switchFlag } from '@softmetal/command-line';
 import { Keyring } from '@softmetal/credentials';
 import { runService } from '@softmetal/service';
 import { clusterKeyPath } from '@softmetal/state-folder';
@@ -30,6 +30,9 @@ interface Options extends MediaSettings, StandaloneFlags {
   ipmiV15: boolean;
   sslCertificate?: string;
   sslKey?: string;
+  simulator: boolean;
+  ipmiPorts?: string;
+  agentPort?: number;
 }
 
 const program = new Command('bmc-gateway')
@@ -40,6 +43,9 @@ const program = new Command('bmc-gateway')
     switchFlag('--remove-cluster-key', 'delete that file once this host has keys of its own'),
   )
   .addOption(flags.libvirtUri())
+  .addOption(switchFlag('--simulator', "serve simulated hosts' machines, in place of libvirt's"))
+  .addOption(flags.ipmiPorts())
+  .addOption(flags.agentPort())
   .addOption(flags.bind())
   .addOption(flags.bmcAddress())
   .addOption(flags.sslCertificate())
@@ -73,6 +79,17 @@ await runService(program, async () => {
   const key = await Keyring.open(options);
   key.endIfKeyIsReplaced();
   const ports = { ...options, certificates: await certificatesOf(key, options) };
+  if (options.simulator) {
+    const { startSimulation } = await import('./simulated/simulation');
+    const { ipmiPorts = '10000-32767', agentPort = 9999 } = options;
+    const simulated = await startSimulation(
+      { ...options, ipmiPorts: parsePortRange(ipmiPorts), agentPort },
+      { hostKey: key.hostKey, ports },
+      (mode) => serve(options, mode),
+    );
+    followKeyring(simulated, key, undefined);
+    return simulated;
+  }
   const app = await serve(options, {
     key,
     folder: options.stateDir,

@@ -121,7 +121,7 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
   Hosts: {
     up: {
       summary: 'run all of softmetal on this machine',
-      examples: ['up -f lab.yaml', 'up --detach --bind 10.0.0.1'],
+      examples: ['up -f lab.yaml', 'up --detach --bind 10.0.0.1', 'up --simulate 100 -f big.yaml'],
       load: async () => (await import('./commands/up')).up,
     },
     down: {
@@ -131,7 +131,10 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
     },
     join: {
       summary: "run this host's agent and gateway as part of a cluster",
-      examples: ['join hv2.json --detach --bind 10.0.0.2 --labels rack=r2'],
+      examples: [
+        'join hv2.json --detach --bind 10.0.0.2 --labels rack=r2',
+        'join sim.json --simulate 100',
+      ],
       load: async () => (await import('./commands/join')).join,
     },
     credential: {

@@ -13,20 +13,15 @@ import { AcceptedPlacement, Installation } from './placement/accepted-placement'
 import { assignmentsOf } from './placement/assignments';
 import { Secrets } from './secrets';
 import { SelfTests } from './self-test/self-tests';
-import { Settings } from './settings';
+import { Pace, Settings } from './settings';
 
 /** The host's one loop: it converges, starts self-tests and makes a report. It does not need NATS. */
 @Injectable()
 export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestroy {
-  private lastPass: Report | undefined;
+  lastPass: Report | undefined;
 
   private readonly logger = new Logger('agent');
-  private readonly loop = new Loop({
-    // This is also how long a change that the backend does not announce can go unnoticed.
-    periodMs: 10_000,
-    pass: () => this.pass(),
-    onError: (error) => this.logger.warn(`the pass failed: ${messageOf(error)}`),
-  });
+  private readonly loop: Loop;
 
   constructor(
     private readonly settings: Settings,
@@ -39,8 +34,15 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     private readonly gateway: Gateway,
     private readonly resets: Resets,
     { measure, readyUnless }: Operations,
+    pace: Pace,
   ) {
     super();
+    this.loop = new Loop({
+      periodMs: pace.passPeriodMs,
+      delayMs: pace.passDelayMs,
+      pass: () => this.pass(),
+      onError: (error) => this.logger.warn(`the pass failed: ${messageOf(error)}`),
+    });
     measure({
       name: 'softmetal_host_machines',
       help: "This host's machines, by phase.",

@@ -13,8 +13,22 @@ import type { Assignment } from './placement/assignments';
 
 export type MachineStatus = Pick<
   MachineReport,
-  'phase' | 'power' | 'guest' | 'pending' | 'disksMade' | 'borrowedNetworks' | 'reason' | 'message'
+  | 'phase'
+  | 'power'
+  | 'guest'
+  | 'pending'
+  | 'disksMade'
+  | 'borrowedNetworks'
+  | 'ports'
+  | 'reason'
+  | 'message'
 >;
+
+export const RESTART_PENDING = {
+  pending: true,
+  reason: 'RestartPending',
+  message: 'a change is pending: it takes effect at the next stop and start',
+};
 
 export interface Goal {
   placement: Placement;

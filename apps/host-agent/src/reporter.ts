@@ -11,6 +11,7 @@ import { messageOf } from '@softmetal/errors';
 import { Loop } from '@softmetal/retry';
 import { Operations } from '@softmetal/service';
 import { Agent } from './agent';
+import { Pace } from './settings';
 
 /**
  * Sends the agent's newest report. It has its own loop, so that a long pass delays no heartbeat.
@@ -19,17 +20,19 @@ import { Agent } from './agent';
 export class Reporter implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly serialize = pLimit(1);
   private readonly writer: ReportWriter;
-  private readonly loop = new Loop({
-    periodMs: HEARTBEAT_INTERVAL_MS,
-    pass: () => this.send(),
-    onError: (error) => new Logger('report').warn(`cannot report yet: ${messageOf(error)}`),
-  });
+  private readonly loop: Loop;
 
   constructor(
     bus: Bus,
     private readonly agent: Agent,
     { readyUnless }: Operations,
+    private readonly pace: Pace,
   ) {
+    this.loop = new Loop({
+      periodMs: pace.isShared ? pace.passPeriodMs : HEARTBEAT_INTERVAL_MS,
+      pass: () => this.send(),
+      onError: (error) => new Logger('report').warn(`cannot report yet: ${messageOf(error)}`),
+    });
     readyUnless(bus.outage);
     this.writer = new ReportWriter(bus);
     agent.on('report', this.loop.wake);
@@ -40,8 +43,13 @@ export class Reporter implements OnApplicationBootstrap, OnModuleDestroy {
   send(): Promise<void> {
     return this.serialize(async () => {
       const { report } = this.agent;
-      if (report) await this.writer.send(report);
+      if (report) await this.writer[this.pace.isShared ? 'sendIfChanged' : 'send'](report);
     });
+  }
+
+  sendAgain(): void {
+    this.writer.forget();
+    this.loop.wake();
   }
 
   onApplicationBootstrap(): void {

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { InjectionToken, Provider } from '@nestjs/common';
 import { Command, type Option } from 'commander';
+import type { LimitFunction } from 'p-limit';
 import { flag, flags, parsedBy } from '@softmetal/command-line';
 import { mebibytes, scalars } from '@softmetal/contracts';
 
@@ -25,6 +26,20 @@ export abstract class Settings {
   abstract excludeVfs?: string;
   abstract sysfsRoot: string;
   abstract netSysctlDir: string;
+  /** A number of hosts, or the path of a hosts file. */
+  abstract simulate?: string;
+  /** Each simulated host has a folder of its own. */
+  abstract agentDir?: string;
+}
+
+/** How often an agent acts, which differs between a real host and a simulated one. */
+export abstract class Pace {
+  /** This is also how long a change that the backend does not announce can go unnoticed. */
+  abstract passPeriodMs: number;
+  abstract passDelayMs: number;
+  abstract selfTests: LimitFunction;
+  /** Whether the process has many hosts, and sends one heartbeat for all of them. */
+  abstract isShared: boolean;
 }
 
 export const fromSettings = (
@@ -32,7 +47,8 @@ export const fromSettings = (
   useFactory: (settings: Settings) => unknown,
 ): Provider => ({ provide, inject: [Settings], useFactory });
 
-export const agentFolder = ({ stateDir }: Settings): string => join(stateDir, 'agent');
+export const agentFolder = ({ stateDir, agentDir }: Settings): string =>
+  agentDir ?? join(stateDir, 'agent');
 
 /** The flags that describe the host's resources. The agent and `doctor` share them. */
 export const hostFlags = (): Option[] => [
@@ -59,6 +75,7 @@ export const program = new Command('host-agent')
   .addOption(flags.natsUrl())
   .addOption(flags.formerKeyFile())
   .addOption(flags.libvirtUri())
+  .addOption(flags.simulate())
   .addOption(flags.hostName())
   .addOption(flags.labels().default({}))
   .addOption(flags.accel())

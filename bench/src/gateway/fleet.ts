@@ -35,7 +35,7 @@ export async function applyFleet(
   });
   await run('apply', '-f', file, '--wait');
   return (await machines()).flatMap(({ name, uuid, bmc }) =>
-    bmc ? [{ name, uuid, port: bmc.ipmi.port }] : [],
+    bmc?.ipmi ? [{ name, uuid, port: bmc.ipmi.port }] : [],
   );
 }
 

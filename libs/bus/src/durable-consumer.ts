@@ -93,7 +93,7 @@ export class DurableConsumer {
   }
 
   private async open(): Promise<ConsumerMessages> {
-    const { stream, name, subject } = this.inbox;
+    const { stream, name, subject, pullMs: expires = 10_000 } = this.inbox;
     const { consumers } = this.bus.manager;
     await consumers.add(stream, {
       durable_name: name,
@@ -103,7 +103,7 @@ export class DurableConsumer {
       max_ack_pending: 1,
     });
     const consumer = await this.bus.connection.jetstream().consumers.get(stream, name);
-    return consumer.consume({ max_messages: 1, expires: 10_000, abort_on_missing_resource: true });
+    return consumer.consume({ max_messages: 1, expires, abort_on_missing_resource: true });
   }
 
   private async deliver(message: JsMsg): Promise<void> {

@@ -12,6 +12,8 @@ import { EVENT_STREAM, placementInbox, REPORT_PREFIX } from './streams';
 export interface Holder {
   kind: 'host' | 'publisher';
   name: string;
+  /** The simulated hosts that a host's credential is for, in place of the one that it is named after. */
+  hosts?: string[];
 }
 
 interface Grants {
@@ -51,19 +53,18 @@ const consumerUse = (consumer: string): string[] => [
 function grantsOf(holder: Holder): Grants {
   const ownInbox = `${inboxPrefixOf(userOf(holder))}.>`;
   if (holder.kind === 'host') {
-    const token = subjectToken(holder.name);
-    const { stream, name, subject } = placementInbox(holder.name);
-    const consumer = `${stream}.${name}`;
+    const names = holder.hosts ?? [holder.name];
+    const inboxes = names.map(placementInbox);
     return {
-      sends: [
-        `${REPORT_PREFIX}${token}.*`,
+      sends: inboxes.flatMap(({ stream, name, subject }) => [
+        `${REPORT_PREFIX}${name}.*`,
         // Only in this form does the server hold a consumer to the filter in the subject.
-        `$JS.API.CONSUMER.CREATE.${consumer}.${subject}`,
-        ...consumerUse(consumer),
-      ],
-      pulls: [`$JS.API.CONSUMER.MSG.NEXT.${consumer}`],
+        `$JS.API.CONSUMER.CREATE.${stream}.${name}.${subject}`,
+        ...consumerUse(`${stream}.${name}`),
+      ]),
+      pulls: inboxes.map(({ stream, name }) => `$JS.API.CONSUMER.MSG.NEXT.${stream}.${name}`),
       follows: [],
-      answers: [`softmetal.host.${token}.*`],
+      answers: names.map((name) => `softmetal.host.${subjectToken(name)}.*`),
       inboxes: [ownInbox],
     };
   }

@@ -1,12 +1,16 @@
 import type { StoredMsg } from 'nats';
-import { Report, SILENT_AFTER_MS, subjectToken } from '@softmetal/contracts';
+import * as z from 'zod';
+import { isSimulated, Report, SILENT_AFTER_MS, subjectToken } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/errors';
 import type { Bus } from './bus';
 import { decode, validate } from './envelope';
 import { REPORT_PREFIX, REPORT_STREAM } from './streams';
 import { Tail } from './tail';
 
-type Kind = 'report' | 'heartbeat';
+type Kind = 'report' | 'heartbeat' | 'heartbeats';
+
+/** The installation of each simulated host that a shared heartbeat stands for, by the host's name. */
+const Heartbeats = z.record(z.string(), z.string());
 
 /**
  * Each installation has its own keys, so that two hosts with one name do not overwrite each other's
@@ -21,7 +25,17 @@ export class ReportWriter {
   private sequence = 0;
 
   constructor(private readonly bus: Bus) {
-    bus.onReconnect(() => (this.stored = undefined));
+    bus.onReconnect(() => this.forget());
+  }
+
+  /** Call this if the bucket may have lost the report. */
+  forget(): void {
+    this.stored = undefined;
+  }
+
+  /** Sends no heartbeat, for a host that shares one with others. */
+  async sendIfChanged(report: Report): Promise<void> {
+    if (JSON.stringify(report) !== this.stored) await this.send(report);
   }
 
   /** Sends the report if the bucket may lack it, and otherwise only a heartbeat. */
@@ -41,6 +55,23 @@ export class ReportWriter {
       kind,
       kind === 'report' ? report : {},
     );
+  }
+}
+
+/** One heartbeat for all the simulated hosts of a process. A thousand of their own would keep NATS busy. */
+export class SharedHeartbeat {
+  private sequence = 0;
+
+  constructor(private readonly bus: Bus) {}
+
+  async send(reports: Report[]): Promise<{ hasLostReports: boolean }> {
+    const [[first], before] = [reports, this.sequence];
+    if (!first) return { hasLostReports: false };
+    const data = Object.fromEntries(
+      reports.map(({ host, installation }) => [host.name, installation]),
+    );
+    this.sequence = await this.bus.store(subjectOf(first, 'heartbeats'), 'heartbeats', data);
+    return { hasLostReports: this.sequence <= before };
   }
 }
 
@@ -112,8 +143,13 @@ export class ReportReader {
     const [token = '', key = ''] = subject.slice(REPORT_PREFIX.length).split('.');
     const [kind, installation = ''] = key.split('_');
     const agents = this.agents.get(token) ?? new Map<string, AgentHeartbeat>();
+    const heartbeat = { silentAfterMs: receivedAtMs + SILENT_AFTER_MS, sequence: seq };
     let report = agents.get(installation)?.report;
     try {
+      if (kind === 'heartbeats') {
+        this.foldShared(validate(Heartbeats, decode(data).data, 'not heartbeats'), heartbeat);
+        return;
+      }
       if (kind === 'report') report = validate(Report, decode(data).data, 'not a report');
       if (report && subjectToken(report.host.name) !== token)
         throw new Error('it names another host');
@@ -121,9 +157,21 @@ export class ReportReader {
       this.warn(`ignored ${subject}: ${messageOf(error)}`);
       return;
     }
-    const silentAfterMs = receivedAtMs + SILENT_AFTER_MS;
-    this.agents.set(token, agents.set(installation, { report, silentAfterMs, sequence: seq }));
+    this.agents.set(token, agents.set(installation, { report, ...heartbeat }));
+    this.choose(token);
+  }
 
+  /** Nobody can keep a real host alive in this way. */
+  private foldShared(hosts: z.infer<typeof Heartbeats>, heartbeat: AgentHeartbeat): void {
+    for (const [name, installation] of Object.entries(hosts)) {
+      const agent = this.agents.get(subjectToken(name))?.get(installation);
+      if (!agent?.report || !isSimulated(agent.report.host)) continue;
+      Object.assign(agent, heartbeat);
+      if (this.hosts.get(name)?.agentCount !== 1) this.choose(subjectToken(name));
+    }
+  }
+
+  private choose(token: string): void {
     // If several agents use one name, the one that has accepted the newest placement counts as the
     // host.
     const rank = (agent: AgentHeartbeat): number =>

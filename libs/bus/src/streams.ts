@@ -86,6 +86,8 @@ export interface Inbox {
   subject: string;
   /** Deliver again, at each start, what the stream still holds. */
   replay?: boolean;
+  /** How long one request for a message lasts. A longer one notices a stalled consumer later. */
+  pullMs?: number;
 }
 
 export const commandInbox: Inbox = {

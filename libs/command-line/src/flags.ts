@@ -56,6 +56,14 @@ export function parseDuration(text: string): number {
   return ms;
 }
 
+export function parsePortRange(text: string): { first: number; last: number } {
+  const [first = 0, last = 0, ...more] = text.split('-').map(parsedBy(scalars.port));
+  if (first <= last && more.length === 0) return { first, last };
+  throw new InvalidArgumentError('Give a range of ports, such as 10000-32767.');
+}
+
+const MAX_SIMULATED_HOSTS = 10_000;
+
 /** Flags that mean the same to `up` and to each service that takes them. */
 export const flags = {
   stateDir: () =>
@@ -120,6 +128,26 @@ export const flags = {
     ).argParser((path) => resolve(path)),
   sslKey: () =>
     flag('--ssl-key <file>', 'the key of that certificate').argParser((path) => resolve(path)),
+  simulate: (
+    description = 'run N simulated hosts, or those of a hosts file, in place of libvirt',
+  ) =>
+    flag('--simulate <N|file>', description).argParser((text) =>
+      /^-?[\d.,]*$/.test(text) && text !== '-'
+        ? String(parsedBy(scalars.integer(1, MAX_SIMULATED_HOSTS))(text))
+        : text === '-'
+          ? text
+          : resolve(text),
+    ),
+  ipmiPorts: () =>
+    flag(
+      '--ipmi-ports <first-last>',
+      "simulated machines' own ports (default: 10000-32767)",
+    ).argParser((text) => Object.values(parsePortRange(text)).join('-')),
+  agentPort: () =>
+    flag(
+      '--agent-port <port>',
+      "where Ironic reaches simulated machines' agents (default: 9999)",
+    ).argParser(parsedBy(scalars.port)),
   logLevel: () =>
     flag('--log-level <level>', 'the least that is logged')
       .choices(['debug', 'info', 'warn', 'error'])

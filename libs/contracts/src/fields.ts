@@ -22,6 +22,7 @@ export const FEATURES = [
   'network-zone',
   'nvme',
   'overlay',
+  'simulation',
   'snapshots',
 ] as const;
 export type Feature = (typeof FEATURES)[number];
@@ -67,6 +68,11 @@ export const MACHINE_SET_FIELDS = {
     applies: 'atOnce',
     note: "The guest's SMBIOS follows `vendor` at the next start.",
     feature: 'bmc-profile',
+  },
+  simulation: {
+    applies: 'atOnce',
+    note: 'A guest finds Ironic anew at its next boot.',
+    feature: 'simulation',
   },
 
   ignition: { applies: 'toNewMachines' },

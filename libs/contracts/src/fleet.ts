@@ -25,6 +25,7 @@ import {
   textOf,
   wwn,
 } from './scalars';
+import { Simulation } from './simulation';
 
 export const FLEET_API_VERSION = 'softmetal.dev/v1';
 export const DEFAULT_NAMESPACE = 'default';
@@ -214,6 +215,7 @@ export const Shape = z.strictObject({
   ...hardwareFields,
   ...firstBootFields,
   bmc: BmcProfile.optional(),
+  simulation: Simulation.optional(),
 });
 export type Shape = z.infer<typeof Shape>;
 

@@ -18,6 +18,7 @@ export * from './placement';
 export * from './quantity';
 export * from './report';
 export * from './secrets';
+export * from './simulation';
 export * from './subjects';
 export * from './views';
 export * as scalars from './scalars';

@@ -4,6 +4,7 @@ import { Host } from './host';
 import { Outcome } from './operations';
 import { format } from './placement';
 import { HostKeys } from './secrets';
+import { SimulatedPorts } from './simulation';
 
 export const Power = z.enum(['On', 'Off']);
 export type Power = z.infer<typeof Power>;
@@ -23,6 +24,8 @@ export const MachineReport = z.object({
   namespace: z.string(),
   bmcPort: z.int(),
   bmcAddress: z.string().optional(),
+  /** On a simulated host, these stand in place of the two fields above. */
+  ports: SimulatedPorts.optional(),
   /** Removed: domain, volumes and NVRAM are gone. Unknown: libvirt does not answer. */
   phase: z.enum(['Preparing', 'Testing', 'Ready', 'Failed', 'Removing', 'Removed', 'Unknown']),
   phaseSince: z.string().optional(),

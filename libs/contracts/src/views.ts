@@ -9,6 +9,7 @@ import { AddressRange, NetworkFields } from './network';
 import { Operation } from './operations';
 import { Owner, PlacedInterface } from './placement';
 import { Check, Power } from './report';
+import type { SimulatedPorts } from './simulation';
 
 export const PlannedMachine = z.object({
   name: z.string(),
@@ -27,7 +28,8 @@ export type PlannedMachine = z.infer<typeof PlannedMachine>;
 
 export const BmcEndpoints = z.object({
   redfish: z.string(),
-  ipmi: z.object({ host: z.string(), port: z.int() }),
+  /** Only a simulated machine can lack this. */
+  ipmi: z.object({ host: z.string(), port: z.int() }).optional(),
 });
 export type BmcEndpoints = z.infer<typeof BmcEndpoints>;
 
@@ -43,6 +45,19 @@ export function bmcEndpoints(
   };
 }
 
+/** The port that all simulated machines share knows them only by their UUIDs. */
+export function simulatedEndpoints(
+  hostAddress: string,
+  { uuid, ports: { redfish, ipmi } }: { uuid: string; ports: SimulatedPorts },
+  vendor?: VendorName,
+): BmcEndpoints {
+  const ownVendor = redfish === ipmi ? vendor : undefined;
+  return {
+    redfish: bmcEndpoints(hostAddress, { uuid, bmcPort: redfish }, ownVendor).redfish,
+    ipmi: ipmi === undefined ? undefined : { host: hostAddress, port: ipmi },
+  };
+}
+
 export const MachineView = PlannedMachine.extend({
   /** Unknown: its host, or its host's libvirt, is silent. */
   phase: z.enum(['Placed', 'Preparing', 'Testing', 'Ready', 'Failed', 'Removing', 'Unknown']),
@@ -51,6 +66,7 @@ export const MachineView = PlannedMachine.extend({
   pending: z.boolean().optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
+  simulated: z.boolean().optional(),
   labels: z.record(z.string(), z.string()),
   bmc: BmcEndpoints.optional(),
   faults: z.array(Fault).optional(),

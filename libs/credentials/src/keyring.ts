@@ -58,6 +58,11 @@ export class Keyring extends VersionedKey {
     return keyring;
   }
 
+  /** Returns the keyring of another simulated host, which has the same keys and secrets of its own. */
+  withSecretsIn(stateDir: string): Keyring {
+    return new Keyring(this.hostKey, { stateDir, clusterKeyFile: clusterKeyPath(this.place) });
+  }
+
   get clusterKey(): ClusterKey | undefined {
     return this.readClusterKey();
   }

@@ -48,7 +48,8 @@ export async function post(url: URL, body: string, options: GetOptions): Promise
   return response.statusCode;
 }
 
-async function send(url: URL, options: GetOptions, body?: string): Promise<Response> {
+/** Follows no redirect. With a body, the request is a POST. */
+export async function send(url: URL, options: GetOptions, body?: string): Promise<Response> {
   const { signal, silenceMs: timeout, login, tls, lookup } = options;
   const proxy = proxyFor(url);
   await options.admit?.(url, { proxied: proxy !== undefined });

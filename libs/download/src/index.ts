@@ -1,3 +1,3 @@
-export { get, type GetOptions, post, type Response } from './get';
+export { get, type GetOptions, post, type Response, send } from './get';
 
 export { download, readStart } from './resume';

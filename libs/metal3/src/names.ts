@@ -1,5 +1,11 @@
 import { createHash } from 'node:crypto';
-import { type Fleet, type MachineView, scalars, SOURCE_ANNOTATION } from '@softmetal/contracts';
+import {
+  type Fleet,
+  type MachineView,
+  scalars,
+  SIMULATED_LABEL,
+  SOURCE_ANNOTATION,
+} from '@softmetal/contracts';
 import { type FleetSource, RenderError, type RenderContext } from './source';
 
 /** These labels are on every object that we write. A value of over 63 characters is shortened. */
@@ -52,6 +58,7 @@ export function ownLabels({ fleet, machine }: RenderContext): Record<string, str
     [LABELS.machine]: machine.uuid,
     [LABELS.set]: machine.set,
     [LABELS.host]: shorten(machine.host, MAX_LABEL_VALUE),
+    ...(machine.simulated && { [SIMULATED_LABEL]: 'true' }),
     ...(isVino(fleet) && {
       'vino.airshipit.org/cr-name': shorten(name, MAX_LABEL_VALUE),
       'vino.airshipit.org/cr-namespace': namespace,

@@ -28,7 +28,10 @@ export function bmcAccess(
   { redfish, ipmi }: BmcEndpoints,
   vendor: VendorName = 'generic',
 ) {
-  if (scheme === 'ipmi') return { address: `ipmi://${urlHost(ipmi.host)}:${ipmi.port}` };
+  if (scheme === 'ipmi') {
+    if (!ipmi) throw new RenderError('the simulator has no IPMI port left for it');
+    return { address: `ipmi://${urlHost(ipmi.host)}:${ipmi.port}` };
+  }
   const ofVendor: Partial<Record<BmcScheme, string>> = VENDORS[vendor]?.metal3 ?? {};
   // These schemes mean HTTPS, and a BareMetalHost has no field for our certificate authority.
   return {

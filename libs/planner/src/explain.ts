@@ -8,6 +8,7 @@ import {
   type Host,
   keyOf,
   type Obstacle,
+  SIMULATED_LABEL,
   type Unplaced,
 } from '@softmetal/contracts';
 import { assign } from './assign/assign';
@@ -70,9 +71,12 @@ function obstaclesOn(
     const needs = 'a host that hostSelector matches';
     return [obstacle({ reason: 'NoMatchingHost', needs, found: 'does not match' })];
   }
-  if (demand.set.host !== undefined && !demand.hosts.some(({ name }) => name === host.name)) {
-    const needs = `the host ${demand.set.host}`;
-    return [obstacle({ reason: 'NoMatchingHost', needs, found: 'is another' })];
+  if (!demand.hosts.some(({ name }) => name === host.name)) {
+    const [needs, found] =
+      demand.set.host === undefined
+        ? [`a real host, unless hostSelector names ${SIMULATED_LABEL}`, 'is simulated']
+        : [`the host ${demand.set.host}`, 'is another'];
+    return [obstacle({ reason: 'NoMatchingHost', needs, found })];
   }
 
   const capacity = assignment.capacity(host);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from './retry';
 
 export interface LoopOptions {
@@ -5,6 +6,8 @@ export interface LoopOptions {
   pass: () => Promise<void>;
   /** The longest time between passes, which bounds the cost of a missed wake-up. */
   periodMs: number;
+  /** How long each pass waits first, so that more wake-ups share it. */
+  delayMs?: number;
   onError: (error: unknown) => void;
 }
 
@@ -39,6 +42,7 @@ export class Loop {
     // Lets wake-ups from the same burst of events share the pass.
     await new Promise((resolve) => setImmediate(resolve));
     while (this.wanted && !this.stopped) {
+      if (this.options.delayMs) await sleep(this.options.delayMs);
       this.wanted = false;
       try {
         await this.options.pass();

@@ -1,2 +1,2 @@
 export { Operations } from './operations';
-export { runService } from './service';
+export { runService, type Service } from './service';

@@ -34,6 +34,8 @@ export function jsonLogger(service: string, level: string): LoggerService {
   return { log: at('info'), warn: at('warn'), error: at('error'), debug: at('debug') };
 }
 
+export type Service = Pick<INestApplicationContext, 'close'>;
+
 interface CommonFlags {
   logLevel: string;
   opsPort?: number;
@@ -49,7 +51,7 @@ const STOP_TIMEOUT_MS = 10_000;
  */
 export async function runService(
   program: Command,
-  start: (operations: Operations) => Promise<INestApplicationContext>,
+  start: (operations: Operations) => Promise<Service>,
 ): Promise<void> {
   const name = program.name();
   program

@@ -34,3 +34,7 @@ export async function findNatsUrl(flags: { stateDir: string; natsUrl?: string })
   }
   return url.trim();
 }
+
+/** A socket's path holds only 107 bytes, so Linux is given it through a descriptor of its folder. */
+export const socketPath = (folder: string, descriptor: number, name: string): string =>
+  join(process.platform === 'linux' ? `/proc/self/fd/${descriptor}` : folder, name);

@@ -1,6 +1,6 @@
 import { Injectable, Logger, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Bus, ReportReader } from '@softmetal/bus';
-import { HEARTBEAT_INTERVAL_MS, type Report } from '@softmetal/contracts';
+import { HEARTBEAT_INTERVAL_MS, isSimulated, type Report } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/errors';
 import { Loop } from '@softmetal/retry';
 import { hasStatus } from '../kubernetes/api';
@@ -43,7 +43,9 @@ export class NodeAnnotator implements OnModuleInit, OnModuleDestroy {
 
   private async pass(): Promise<void> {
     await this.reader.refresh();
-    const live = [...this.reader.hosts].filter(([, { agentCount }]) => agentCount > 0);
+    const live = [...this.reader.hosts].filter(
+      ([, { agentCount, report }]) => agentCount > 0 && !isSimulated(report.host),
+    );
     const reports = new Map(live.map(([name, { report }]) => [name, report]));
     const { nodes } = this.cluster;
     if (nodes.outage !== undefined) return;

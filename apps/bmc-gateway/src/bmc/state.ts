@@ -36,7 +36,7 @@ export type LogEntry = z.infer<typeof LogEntry>;
 export type LogEvent = Omit<LogEntry, 'id' | 'time'>;
 
 /** What a BMC remembers. The gateway is its only writer. */
-const BmcState = z.object({
+export const BmcState = z.object({
   format,
   boot: BootOverride,
   /** Only the attributes that have been set. The others follow the machine's definition. */
@@ -141,3 +141,5 @@ export class StateStore {
     return join(this.folder, uuid + SUFFIX);
   }
 }
+
+export type BmcStore = Pick<StateStore, keyof StateStore>;

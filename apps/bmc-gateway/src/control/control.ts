@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
-import type { Server } from 'node:net';
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { type ControlHandlers, serveControl } from '@softmetal/bmc-control';
+import { type ControlHandlers, gatewaySocket } from '@softmetal/bmc-control';
 import { type BmcStatus, type ControlReply, RequestError } from '@softmetal/contracts';
 import { type Bmc, ConflictError, UnavailableError, UnsupportedError } from '../bmc';
 import { Registry } from '../machines/registry';
@@ -20,7 +19,7 @@ export class Control implements OnModuleInit, OnModuleDestroy {
   private readonly marked = new Set<Bmc>();
   private readonly watched = new WeakSet<Bmc>();
   private last = { text: '', version: '' };
-  private server: Server | undefined;
+  private stop: (() => void) | undefined;
 
   private readonly handlers: ControlHandlers = {
     status: async ({ since }) => {
@@ -67,11 +66,11 @@ export class Control implements OnModuleInit, OnModuleDestroy {
   }
 
   async onModuleInit(): Promise<void> {
-    this.server = await serveControl(this.settings.mode.folder, this.handlers);
+    this.stop = await gatewaySocket.serve(this.settings.mode.folder, this.handlers);
   }
 
   onModuleDestroy(): void {
-    this.server?.close();
+    this.stop?.();
   }
 
   private status(): ControlReply<'status'> {

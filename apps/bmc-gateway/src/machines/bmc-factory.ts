@@ -3,7 +3,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import type { Login } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Bmc, StateStore, type Machine } from '../bmc';
-import { freshState, type BmcState } from '../bmc/state';
+import { freshState, type BmcState, type BmcStore } from '../bmc/state';
 import { Settings } from '../settings';
 import { MachineSource } from './source';
 
@@ -11,14 +11,14 @@ import { MachineSource } from './source';
 @Injectable()
 export class BmcFactory {
   private readonly logger = new Logger('Bmc');
-  private readonly store: StateStore;
+  private readonly store: BmcStore;
   private readonly mediaDir: string;
 
   constructor(
     private readonly source: MachineSource,
     private readonly settings: Settings,
   ) {
-    this.store = new StateStore(join(settings.mode.folder, 'bmc'));
+    this.store = settings.mode.store ?? new StateStore(join(settings.mode.folder, 'bmc'));
     this.mediaDir = posix.resolve(settings.media.mediaDir);
   }
 

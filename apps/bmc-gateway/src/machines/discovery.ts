@@ -27,14 +27,15 @@ const DISKS_GONE_MS = 5000;
 @Injectable()
 export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly logger = new Logger('Discovery');
-  /** The UUIDs whose definitions have changed. If there are none, a pass reads every machine. */
+  /** The UUIDs whose definitions have changed. */
   private readonly changed = new Set<string>();
 
   private readonly marked = new Map<string, Definition>();
   private missedEvents = true;
+  private fullPassAtMs = 0;
   private readonly serialize = pLimit(1);
   private readonly loop = new Loop({
-    pass: () => this.serialize(() => this.pass()),
+    pass: () => this.settle(),
     periodMs: FULL_PASS_MS,
     onError: (error) => {
       if (!(error instanceof UnavailableError)) this.logger.error(messageOf(error));
@@ -63,11 +64,17 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
         this.notify(uuid, (bmc) => bmc.chassis.onStopped(cause).then(() => bmc.raid.sweep())),
       )
       .on('rebooted', (uuid) => this.notify(uuid, (bmc) => bmc.chassis.onReboot()))
+      .on('noted', (uuid, message) => registry.get(uuid)?.emit('noted', message))
       .on('changed', (uuid) => this.onChanged(uuid));
   }
 
   onApplicationBootstrap(): void {
     this.loop.wake();
+  }
+
+  /** Resolves once the registry shows every change that the source has announced. */
+  settle(): Promise<void> {
+    return this.serialize(() => this.pass());
   }
 
   /** Reads every machine now. Call this when `enrol` may decide differently. */
@@ -118,7 +125,9 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async pass(): Promise<void> {
-    const full = this.missedEvents || this.changed.size === 0;
+    const isDue = !this.source.announcesEveryChange && performance.now() >= this.fullPassAtMs;
+    const full = this.missedEvents || isDue;
+    if (full) this.fullPassAtMs = performance.now() + FULL_PASS_MS;
     const changed = [...this.changed];
     this.changed.clear();
     this.missedEvents = false;
@@ -145,7 +154,7 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async update(uuid: string): Promise<void> {
     const definition = await this.source.describe(uuid);
-    if (definition?.mark) this.marked.set(uuid, definition);
+    if (definition?.mark && !this.settings.mode.source) this.marked.set(uuid, definition);
     else this.marked.delete(uuid);
     await this.serve(uuid, definition);
   }

@@ -29,7 +29,7 @@ const keys = {
 
 /** The machines that have a BMC now. Only Discovery adds and removes them. No look-up scans them. */
 @Injectable()
-export class Registry extends EventEmitter<{ changed: []; served: [bmc: Bmc] }> {
+export class Registry extends EventEmitter<{ changed: [uuid: string]; served: [bmc: Bmc] }> {
   /**
    * This is false until the source has listed its machines. Before that, a missing machine may
    * still exist.
@@ -65,6 +65,17 @@ export class Registry extends EventEmitter<{ changed: []; served: [bmc: Bmc] }> 
     return this.first(keys.login(digest));
   }
 
+  /** Returns the machines that have this login. */
+  withLogin(digest: Buffer): Iterable<Bmc> {
+    return this.index.get(keys.login(digest)) ?? [];
+  }
+
+  /** Returns the machines that `reach` allows. */
+  within(reach: ((bmc: Bmc) => boolean) & { among?: () => Iterable<Bmc> }): Bmc[] {
+    const candidates = reach.among ? [...reach.among()] : this.all().map(({ bmc }) => bmc);
+    return candidates.filter((bmc) => this.get(bmc.machine.uuid) === bmc && reach(bmc));
+  }
+
   findByOperatorToken(token: string): Bmc | undefined {
     return this.first(keys.operator(sha256(token)));
   }
@@ -75,7 +86,7 @@ export class Registry extends EventEmitter<{ changed: []; served: [bmc: Bmc] }> 
     this.byUuid.set(bmc.machine.uuid, served);
     this.reindex(bmc);
     this.emit('served', bmc);
-    this.emit('changed');
+    this.emit('changed', bmc.machine.uuid);
   }
 
   delete(uuid: string): void {
@@ -83,7 +94,7 @@ export class Registry extends EventEmitter<{ changed: []; served: [bmc: Bmc] }> 
     if (!bmc) return;
     this.byUuid.delete(uuid);
     this.reindex(bmc);
-    this.emit('changed');
+    this.emit('changed', uuid);
   }
 
   private first(key: string): Bmc | undefined {

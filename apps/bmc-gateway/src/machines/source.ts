@@ -19,6 +19,8 @@ interface SourceEvents {
   started: [uuid: string];
   stopped: [uuid: string, cause: Promise<StopCause>];
   rebooted: [uuid: string];
+  /** The guest has done something that belongs in its trace. */
+  noted: [uuid: string, message: string];
   /** A network has started or stopped, so a start that failed may now succeed. */
   networkChanged: [];
   /** The source has become reachable or unreachable, and events may have been lost. */
@@ -30,6 +32,9 @@ interface SourceEvents {
  * must pass. While the source cannot be reached, each call fails with UnavailableError.
  */
 export abstract class MachineSource extends EventEmitter<SourceEvents> {
+  /** If this is set, the gateway does not read every machine again from time to time. */
+  readonly announcesEveryChange: boolean = false;
+
   abstract get connected(): boolean;
 
   /** Returns the UUID of every machine, whoever owns it. */

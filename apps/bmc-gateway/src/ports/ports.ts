@@ -28,6 +28,7 @@ interface Port extends Endpoint {
  * need.
  */
 const MAX_CONNECTIONS = { machine: 256, host: 4096 };
+const HOST = 'host';
 const RETRY_MS = 1000;
 const PERIOD_MS = 60_000;
 const TLS = { handshakeTimeout: 10_000, ALPNProtocols: ['http/1.1', 'http/1.0', CONSOLE_PROTOCOL] };
@@ -46,7 +47,10 @@ function placeOf({ address, port }: Endpoint): string {
 @Injectable()
 export class Ports implements OnModuleDestroy {
   private readonly logger = new Logger('Ports');
-  private readonly open = new Map<string, Port & { close: Close }>();
+  /** By the UUID of their machine, or HOST, and then by their keys. */
+  private readonly open = new Map<string, Map<string, Port & { close: Close }>>();
+  /** The owners whose ports the next pass looks at. */
+  private readonly changed = new Set([HOST]);
   private readonly tcpScopes = new Map<string, Scope>();
   /** The ports that could not be opened, and why. */
   private failing = new Map<string, Port & { cause: string }>();
@@ -69,7 +73,9 @@ export class Ports implements OnModuleDestroy {
     private readonly registry: Registry,
     private readonly tracer: Tracer,
     private readonly nest: HttpAdapterHost,
-  ) {}
+  ) {
+    registry.on('changed', (uuid) => this.changed.add(uuid));
+  }
 
   scopeOf({ localAddress: address, localPort: port = 0 }: Socket): Scope | undefined {
     return this.tcpScopes.get(`${address} ${port}`) ?? this.tcpScopes.get(placeOf({ port }));
@@ -105,7 +111,7 @@ export class Ports implements OnModuleDestroy {
   async onModuleDestroy(): Promise<void> {
     await this.loop.stop();
     clearTimeout(this.retry);
-    for (const { close } of this.open.values()) close();
+    for (const ports of this.open.values()) for (const { close } of ports.values()) close();
   }
 
   private get http(): HttpServer {
@@ -113,39 +119,50 @@ export class Ports implements OnModuleDestroy {
     return this.nest.httpAdapter.getHttpServer() as HttpServer;
   }
 
-  private wanted(): Port[] {
-    const { redfishPort, redfishHttpPort } = this.settings.mode.ports;
+  private wantedBy(owner: string): Map<string, Port> {
     const ports: Port[] = [];
-    if (redfishPort) ports.push({ protocol: 'https', port: redfishPort, scope: 'host' });
-    if (redfishHttpPort) ports.push({ protocol: 'http', port: redfishHttpPort, scope: 'host' });
-    for (const { bmc: scope, ipmi, redfish } of this.registry.all()) {
-      if (ipmi) ports.push({ protocol: 'ipmi', ...ipmi, scope });
-      if (redfish) ports.push({ protocol: 'https', ...redfish, scope });
+    if (owner === HOST) {
+      const { redfishPort, redfishHttpPort } = this.settings.mode.ports;
+      if (redfishPort) ports.push({ protocol: 'https', port: redfishPort, scope: 'host' });
+      if (redfishHttpPort) ports.push({ protocol: 'http', port: redfishHttpPort, scope: 'host' });
     }
-    return ports;
+    const [scope, { ipmi, redfish }] = [this.registry.get(owner), this.registry.endpointsOf(owner)];
+    if (scope && ipmi) ports.push({ protocol: 'ipmi', ...ipmi, scope });
+    if (scope && redfish) ports.push({ protocol: 'https', ...redfish, scope });
+    return new Map(ports.map((port) => [keyOf(port), port]));
   }
 
   private async pass(): Promise<void> {
-    const wanted = new Map(this.wanted().map((port) => [keyOf(port), port]));
-    for (const [key, port] of this.open) {
-      if (wanted.get(key)?.scope === port.scope) continue;
-      port.close();
-      this.open.delete(key);
-      if (port.address !== undefined) this.tlsServers.delete(port.address);
-      if (port.protocol !== 'ipmi') this.tcpScopes.delete(placeOf(port));
+    const wanted = [...this.changed].map((owner) => [owner, this.wantedBy(owner)] as const);
+    this.changed.clear();
+    // Every port is closed first, because another machine may want it now.
+    for (const [owner, ports] of wanted) {
+      const open = this.open.get(owner);
+      for (const [key, port] of open ?? []) {
+        if (ports.get(key)?.scope === port.scope) continue;
+        port.close();
+        open?.delete(key);
+        if (port.address !== undefined) this.tlsServers.delete(port.address);
+        if (port.protocol !== 'ipmi') this.tcpScopes.delete(placeOf(port));
+      }
+      if (open?.size === 0) this.open.delete(owner);
     }
 
     const failing: typeof this.failing = new Map();
-    for (const [key, port] of wanted) {
-      if (this.open.has(key)) continue;
-      try {
-        this.open.set(key, { ...port, close: await this.listen(port) });
-        if (port.protocol !== 'ipmi') this.tcpScopes.set(placeOf(port), port.scope);
-        this.logger.log(`opened ${key}`);
-      } catch (error) {
-        failing.set(key, { ...port, cause: messageOf(error) });
-        if (this.failing.has(key)) continue;
-        this.logger.error(`cannot open ${key}, and will keep trying: ${messageOf(error)}`);
+    for (const [owner, ports] of wanted) {
+      for (const [key, port] of ports) {
+        const open = this.open.get(owner) ?? new Map<string, Port & { close: Close }>();
+        if (open.has(key)) continue;
+        try {
+          this.open.set(owner, open.set(key, { ...port, close: await this.listen(port) }));
+          if (port.protocol !== 'ipmi') this.tcpScopes.set(placeOf(port), port.scope);
+          this.logger.log(`opened ${key}`);
+        } catch (error) {
+          failing.set(key, { ...port, cause: messageOf(error) });
+          this.changed.add(owner);
+          if (this.failing.has(key)) continue;
+          this.logger.error(`cannot open ${key}, and will keep trying: ${messageOf(error)}`);
+        }
       }
     }
     this.failing = failing;

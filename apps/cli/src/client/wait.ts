@@ -2,10 +2,13 @@ import { type Client, only } from '@softmetal/client';
 import { displayName, type FleetRef, keyOf, type MachineView } from '@softmetal/contracts';
 import type { LoadedFleet } from '@softmetal/manifests';
 import { showingProgress } from '../output/machine-progress';
+import { progress } from '../output/terminal';
 import type { Deadline } from './deadline';
 import { isApplied } from './submit';
 
 const MAX_NAMED = 10;
+/** Listing a bigger fleet after each change would slow its rollout down, so only its count is shown. */
+const MAX_FOLLOWED = 500;
 
 /** Returns a line for each machine that is not Ready. The fleet's own message names only one. */
 function unreadyLines(machines: MachineView[]): string {
@@ -34,6 +37,7 @@ export async function waitUntilReady(
   const applied = files.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(ref));
   let { generation } = ref;
   let machines: MachineView[] = [];
+  let counted: number | undefined;
   await showingProgress((show) =>
     deadline.watch(client, async () => {
       const fleet = await client.getFleet(ref);
@@ -46,8 +50,12 @@ export async function waitUntilReady(
         ({ generation } = fleet.status);
       }
       const { phase, message = phase, ready, desired } = fleet.status;
-      machines = (await client.listMachines(only(ref))).items;
-      show(machines);
+      const isFollowed = desired <= MAX_FOLLOWED;
+      const isListed = isFollowed || phase === 'Ready' || phase === 'Failed';
+      machines = isListed ? (await client.listMachines(only(ref))).items : [];
+      if (isFollowed) show(machines);
+      else if (ready !== counted)
+        progress(`  ${(counted = ready)} of ${desired} machines are Ready`);
       if (phase === 'Ready') return undefined;
       const state =
         `${name} has ${ready} of ${desired} machines Ready: ${message}` +

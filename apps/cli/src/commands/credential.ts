@@ -21,10 +21,12 @@ import { print, progress, warn } from '../output/terminal';
 import { requestReload } from '../up/control';
 import { isLoopback, runsNats } from '../up/nats';
 import { savedSettings, type UpSettings } from '../up/settings';
+import { simulatedHosts } from '../up/simulated-hosts';
 import { findUser, listUsers, newPassword, newUser, removeUser, saveUser } from '../up/users';
 
 interface IssueFlags extends ClientFlags {
   clusterKeyFile?: string;
+  simulate?: string;
 }
 
 /** `servers` are the operator's URLs, whose login is replaced. */
@@ -65,7 +67,7 @@ async function issueUnderUp(holder: Holder, where: IssueFlags): Promise<void> {
   if (kind === 'host' && name === settings.hostName) {
     throw new UsageError(`${name} is the name of this host, which needs no credential`);
   }
-  if (kind === 'host' && isLoopback(settings.bind)) {
+  if (kind === 'host' && !holder.hosts && isLoopback(settings.bind)) {
     throw new UsageError(
       'NATS listens on loopback, where no other host can reach it: ' +
         'run "softmetal down", and then "softmetal up --bind ADDRESS"',
@@ -110,9 +112,16 @@ function holderCommand(verb: string, description: string): Command {
 
 const issue = holderCommand('issue', 'print a new credential; its password is not kept')
   .addOption(flags.clusterKeyFile())
-  .action((kind: Holder['kind'], name: string, where: IssueFlags) =>
-    (where.natsUrl === undefined ? issueUnderUp : issueForOutside)({ kind, name }, where),
-  );
+  .addOption(
+    flags.simulate('make it for the hosts that "join --simulate" will run with the same value'),
+  )
+  .action(async (kind: Holder['kind'], name: string, where: IssueFlags) => {
+    const { simulate, natsUrl } = where;
+    if (simulate && kind !== 'host') throw new UsageError('--simulate is only for the kind host');
+    const hosts = simulate ? await simulatedHosts(simulate, name, { isJoining: true }) : undefined;
+    const holder = { kind, name, hosts: hosts?.map((host) => host.name) };
+    await (natsUrl === undefined ? issueUnderUp : issueForOutside)(holder, where);
+  });
 
 const revoke = holderCommand('revoke', 'end a credential, and its connections').action(
   async (kind: Holder['kind'], name: string, where: ClientFlags) => {

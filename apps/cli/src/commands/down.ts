@@ -1,12 +1,13 @@
 import { readdir, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { CONTROL_SOCKET } from '@softmetal/bmc-control';
+import { gatewaySocket } from '@softmetal/bmc-control';
 import { flags } from '@softmetal/command-line';
 import { displayName, Placement } from '@softmetal/contracts';
 import { HOST_KEY_FILE, SECRETS_FILE } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Libvirt } from '@softmetal/libvirt';
+import { SIMULATOR_FOLDER } from '@softmetal/simulator';
 import { readRecord } from '@softmetal/state-folder';
 import { withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
@@ -20,6 +21,7 @@ import { joinedAs } from '../up/membership';
 import { purgeStorage } from '../up/purge-storage';
 import { startDetached } from '../up/run';
 import { savedSettings, type UpSettings } from '../up/settings';
+import { listUsers } from '../up/users';
 
 /** What `up` and its services write. The state folder may hold other things, which are the user's. */
 const OWN_FILES = [
@@ -36,7 +38,8 @@ const OWN_FILES = [
   'cluster.key',
   HOST_KEY_FILE,
   SECRETS_FILE,
-  CONTROL_SOCKET,
+  gatewaySocket.fileName,
+  SIMULATOR_FOLDER,
   'up.json',
 ];
 
@@ -75,14 +78,16 @@ async function purge({ stateDir, timeout, force, yes }: Flags): Promise<void> {
   if ((await joinedAs(stateDir)) !== undefined) {
     await stopAndForget(stateDir);
     // A host must be able to leave its cluster while its libvirt is down.
-    if (settings) {
+    if (settings && settings.simulate === undefined) {
       await purgeStorage(settings.libvirtUri).catch((error: unknown) =>
         warn(`base images may be left: ${messageOf(error)}`),
       );
     }
     print(
-      "softmetal stopped, and this host's state is removed. Its machines, if any, are the " +
-        "cluster's, and stay.",
+      settings?.simulate === undefined
+        ? "softmetal stopped, and this host's state is removed. Its machines, if any, are the " +
+            "cluster's, and stay."
+        : 'softmetal stopped, and the simulated hosts are gone. If they had machines, run "softmetal host retire" for each.',
     );
     return;
   }
@@ -108,6 +113,8 @@ async function purge({ stateDir, timeout, force, yes }: Flags): Promise<void> {
 
   const deadline = new Deadline(timeout);
   await withClient({ stateDir }, async (client) => {
+    // Simulated machines go with the state folder. Only those of other hosts need their agents.
+    if (settings.simulate !== undefined && (await listUsers(stateDir)).length === 0) return;
     const fleets = await client.listFleets();
     if (!force) refuseOwned(fleets);
     const deletions = [];
@@ -117,10 +124,12 @@ async function purge({ stateDir, timeout, force, yes }: Flags): Promise<void> {
       progress(`fleet ${displayName(fleet)} deleted`);
     }
   });
-  await waitForGateway(settings, deadline);
-  await requestStop(stateDir);
-  await refuseOrphans(stateDir);
-  await purgeStorage(settings.libvirtUri);
+  if (settings.simulate === undefined) {
+    await waitForGateway(settings, deadline);
+    await requestStop(stateDir);
+    await refuseOrphans(stateDir);
+    await purgeStorage(settings.libvirtUri);
+  }
   await stopAndForget(stateDir);
   print('softmetal stopped, and its machines and state are removed');
 }

@@ -3,11 +3,17 @@ import { flags } from '@softmetal/command-line';
 import { readOwnCertificate } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
 import { requireWriteAccess } from '../client/installation';
-import { progress, reportingWait } from '../output/terminal';
+import { count, progress, reportingWait } from '../output/terminal';
 import { isRunning } from '../up/control';
-import { joinedAs, readHostCredential, storeCredential } from '../up/membership';
+import {
+  type Membership,
+  membershipOf,
+  readHostCredential,
+  storeCredential,
+} from '../up/membership';
 import { runInForeground, startDetached } from '../up/run';
 import { addHostFlags, isGiven, savedSettings, UpSettings } from '../up/settings';
+import { refuseOtherKind, simulatedHosts, withOwnCopy } from '../up/simulated-hosts';
 
 interface Flags extends Omit<UpSettings, 'hostName'> {
   detach?: boolean;
@@ -22,32 +28,56 @@ export const join = addHostFlags(new Command('join'))
   .action(async (file: string | undefined, options: Flags) => {
     const { stateDir } = options;
     requireWriteAccess(stateDir);
-    if (file !== undefined) await readOwnCertificate(options);
     const credential = file === undefined ? undefined : await readHostCredential(file);
     if (await isRunning(stateDir)) {
       throw new UsageError(
         `softmetal is already running in ${stateDir}: run "softmetal down" first`,
       );
     }
-    if (credential)
-      await reportingWait('NATS has not answered', storeCredential(stateDir, credential));
-    const hostName = await joinedAs(stateDir);
-    if (hostName === undefined) {
+    const member = credential ?? (await membershipOf(stateDir));
+    if (!member) {
       throw new UsageError(
         'this host has not joined yet: give the file that "softmetal credential issue host NAME" prints',
       );
     }
-
-    const settings = UpSettings.parse({
+    const given = UpSettings.parse({
       ...options,
       ...(file === undefined && (await remembered(stateDir))),
-      hostName,
+      hostName: member.name,
     });
-    await readOwnCertificate(settings);
+    // A remembered file is the copy, whose hosts have their prefix already.
+    const isJoining = isGiven(join, 'simulate');
+    const hosts = given.simulate
+      ? await simulatedHosts(given.simulate, member.name, { isJoining })
+      : [];
+    refuseOtherHosts(member, hosts, given.simulate);
+    await refuseOtherKind(given);
+    await readOwnCertificate(given);
+    if (credential)
+      await reportingWait('NATS has not answered', storeCredential(stateDir, credential));
+
+    const { settings, save } = withOwnCopy(given, hosts);
+    await save();
     if (!options.detach) return runInForeground(settings, () => Promise.resolve());
     await startDetached(settings);
-    progress(`host ${hostName} runs in the background. "softmetal down" stops it.`);
+    const who = settings.simulate ? `the simulator ${member.name}` : `host ${member.name}`;
+    progress(`${who} runs in the background. "softmetal down" stops it.`);
   });
+
+/** NATS would refuse the reports of a host that the credential is not for. */
+function refuseOtherHosts(member: Membership, hosts: { name: string }[], simulate?: string): void {
+  if (simulate === undefined && member.hosts)
+    throw new UsageError(
+      `the credential is for ${count(member.hosts.length, 'simulated host')}: give --simulate`,
+    );
+  const allowed = new Set(member.hosts);
+  const other = hosts.find(({ name }) => !allowed.has(name));
+  if (!other) return;
+  throw new UsageError(
+    `the credential is not for the simulated host ${other.name}: revoke it, and make another ` +
+      `with "softmetal credential issue host ${member.name} --simulate ${simulate ?? ''}"`,
+  );
+}
 
 /** The flags of the last run, except those that are given now. */
 async function remembered(stateDir: string): Promise<object> {

@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import { flag, flags } from '@softmetal/command-line';
 import { readOwnCertificate } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
+import { DEFAULT_PREFIX } from '@softmetal/simulator';
 import { withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
 import { clusterIdOption, type FileFlags, fileOption, loadFleets } from '../client/files';
@@ -18,7 +19,8 @@ import { isRunning } from '../up/control';
 import { joinedAs } from '../up/membership';
 import { runInBackground, runInForeground, startDetached } from '../up/run';
 import { addHostFlags, flagOf, isGiven, savedSettings, UpSettings } from '../up/settings';
-import { applyAndShow, checkHost } from '../up/welcome';
+import { refuseOtherKind, simulatedHosts, withOwnCopy } from '../up/simulated-hosts';
+import { applyAndShow, checkHosts } from '../up/welcome';
 
 interface Flags extends UpSettings, FileFlags {
   file?: string[];
@@ -43,8 +45,11 @@ export const up: Command = findingStateDir(addHostFlags(new Command('up')), stat
   )
   .addOption(new Option('--background').hideHelp())
   .action(async (options: Flags) => {
-    const settings = UpSettings.parse(options);
-    if (options.background) return runInBackground(settings);
+    if (options.background) return runInBackground(UpSettings.parse(options));
+    const { simulate } = options;
+    const hostName = simulate && !isGiven(up, 'hostName') ? DEFAULT_PREFIX : options.hostName;
+    const hosts = simulate === undefined ? [] : await simulatedHosts(simulate, hostName);
+    const { settings, save } = withOwnCopy(UpSettings.parse({ ...options, hostName }), hosts);
     requireReadAccess(settings.stateDir);
     await readOwnCertificate(settings);
     if ((await joinedAs(settings.stateDir)) !== undefined) {
@@ -53,10 +58,10 @@ export const up: Command = findingStateDir(addHostFlags(new Command('up')), stat
 
     const fleets = options.file && (await loadFleets(options.file, options));
     /** Returns false if the fleets cannot be applied because the store must be recovered first. */
-    const checkAndApply = (hostName: string): Promise<boolean> => {
+    const checkAndApply = (running: UpSettings): Promise<boolean> => {
       const deadline = new Deadline(options.timeout);
       const settled = withClient(settings, async (client) => {
-        const hold = await checkHost(client, hostName, deadline);
+        const hold = await checkHosts(client, running, deadline);
         if (hold !== undefined) warn(hold);
         else if (fleets) await applyAndShow(client, fleets, deadline, options);
         return hold === undefined || !fleets;
@@ -67,18 +72,20 @@ export const up: Command = findingStateDir(addHostFlags(new Command('up')), stat
     if (await isRunning(settings.stateDir)) {
       const running = await runningSettings(settings);
       progress(`softmetal is already running in ${settings.stateDir}`);
-      if (!(await checkAndApply(running.hostName))) throw new Error(NOT_APPLIED);
+      if (!(await checkAndApply(running))) throw new Error(NOT_APPLIED);
       return;
     }
     requireWriteAccess(settings.stateDir);
+    await refuseOtherKind(settings);
+    await save();
     if (options.detach) {
       await startDetached(settings);
-      const applied = await checkAndApply(settings.hostName);
+      const applied = await checkAndApply(settings);
       progress('softmetal runs in the background. "softmetal down" stops it.');
       if (!applied) throw new Error(NOT_APPLIED);
     } else {
       await runInForeground(settings, async () => {
-        if (!(await checkAndApply(settings.hostName))) warn(NOT_APPLIED);
+        if (!(await checkAndApply(settings))) warn(NOT_APPLIED);
       });
     }
   });

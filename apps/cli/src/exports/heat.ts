@@ -18,11 +18,12 @@ export interface Vnodes {
 
 /** The format has one address for all BMCs. Where they have several, each vnode names its own. */
 export function vnodesOf(machines: ReadyMachine[]): Vnodes {
-  const [address, another] = new Set(machines.map(({ bmc }) => bmc.ipmi.host));
+  const [address, another] = new Set(machines.flatMap(({ bmc }) => bmc.ipmi?.host ?? []));
   const vnodes = machines.flatMap((machine) => {
     const mac = bootMacOf({ set: machine.spec, machine });
     if (mac === undefined)
       return leaveOut(`${displayName(machine)} has no interface, and so no MAC`);
+    if (!machine.bmc.ipmi) return leaveOut(`${displayName(machine)} has no IPMI`);
     const { host, port } = machine.bmc.ipmi;
     return [{ mac, port: String(port), ...(another !== undefined && { vbmc_ip: host }) }];
   });

@@ -11,8 +11,10 @@ export interface IronicOptions {
   bootInterface?: string;
 }
 
-function driverInfo({ bmc }: ReadyMachine, login: Login, { driver, verifyCa }: IronicOptions) {
+function driverInfo(machine: ReadyMachine, login: Login, { driver, verifyCa }: IronicOptions) {
+  const { name, bmc, message = '' } = machine;
   if (driver === 'ipmi') {
+    if (!bmc.ipmi) throw new Error(`${name}: ${message}`);
     return {
       ipmi_address: bmc.ipmi.host,
       ipmi_port: bmc.ipmi.port,
@@ -55,6 +57,7 @@ export function ironicNode(machine: ReadyMachine, login: Login, options: IronicO
     driver_info: driverInfo(machine, login, options),
     boot_interface: options.bootInterface,
     resource_class: options.resourceClass,
+    extra: machine.simulated && { simulated: true },
     properties: {
       cpu_arch: 'x86_64',
       cpus: spec.vcpus,

@@ -7,6 +7,7 @@ import {
   formatMebibytes,
   type HostView,
   ipsOf,
+  isSimulated,
   type MachineView,
   type NetworkView,
   type PlannedMachine,
@@ -34,6 +35,15 @@ const resources: Column<PlannedMachine>[] = [
   { title: 'VFS', value: (m) => m.vfs.join(), optional: true },
 ];
 
+export const ipmiOf = ({ bmc }: MachineView): string | undefined =>
+  bmc?.ipmi && `${urlHost(bmc.ipmi.host)}:${bmc.ipmi.port}`;
+
+const simulated = <T>(is: (item: T) => boolean | undefined): Column<T> => ({
+  title: 'SIMULATED',
+  value: (item) => (is(item) ? 'yes' : undefined),
+  optional: true,
+});
+
 const faultsOf = ({ faults = [], linksDown = [] }: MachineView): string =>
   [...faults.map(describeFault), ...linksDown.map((nic) => `${nic} down`)].join(', ');
 
@@ -45,8 +55,9 @@ export const machineColumns: Column<MachineView>[] = [
   phase,
   power,
   ...addresses,
-  { title: 'BMC', value: ({ bmc }) => bmc && `${urlHost(bmc.ipmi.host)}:${bmc.ipmi.port}` },
+  { title: 'BMC', value: ipmiOf },
   ...[...resources, redfish].map((column) => ({ ...column, wide: true })),
+  simulated((m) => m.simulated),
   { title: 'FAULTS', value: faultsOf, optional: true },
   { title: 'MESSAGE', value: (m) => m.message, optional: true },
 ];
@@ -64,8 +75,9 @@ export const welcomeColumns: Column<MachineView>[] = [
   phase,
   power,
   ...addresses,
-  { title: 'IPMI', value: (m) => m.bmc?.ipmi.port },
+  { title: 'IPMI', value: (m) => m.bmc?.ipmi?.port },
   redfish,
+  simulated((m) => m.simulated),
 ];
 
 export const fleetColumns: Column<FleetView>[] = [
@@ -112,6 +124,7 @@ export const hostColumns: Column<HostView>[] = [
   { title: 'DISK', value: (h) => h.diskGiB && `${h.diskGiB}Gi` },
   { title: 'VFS', value: (h) => h.vfs.length },
   { title: 'ADDRESS', value: (h) => h.address },
+  simulated(isSimulated),
   {
     title: 'LABELS',
     value: (h) =>

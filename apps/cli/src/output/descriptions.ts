@@ -10,10 +10,9 @@ import {
   type MachineView,
   macsOf,
   type Obstacle,
-  urlHost,
 } from '@softmetal/contracts';
 import { machineColumns } from './columns';
-import { faultColumns } from './columns';
+import { faultColumns, ipmiOf } from './columns';
 import { table } from './table';
 
 export function fleetText({ metadata, spec, status }: FleetView, machines: MachineView[]): string {
@@ -79,6 +78,7 @@ function placedText(machine: MachineView): string {
     facts({
       Machine: displayName(machine),
       UUID: machine.uuid,
+      Simulated: machine.simulated ? 'yes' : undefined,
       Fleet: `${machine.fleet}, set ${machine.set}`,
       Labels: pairs(machine.labels),
       Phase: machine.phase,
@@ -90,7 +90,7 @@ function placedText(machine: MachineView): string {
       Memory: formatMebibytes(machine.memoryMiB),
       VFs: machine.vfs.join(', '),
       Redfish: bmc?.redfish,
-      IPMI: bmc && `${urlHost(bmc.ipmi.host)}:${bmc.ipmi.port}`,
+      IPMI: ipmiOf(machine),
     }),
     interfaces.length > 0 &&
       table(interfaces, [

@@ -16,7 +16,7 @@ export interface ChildSpec {
    * message when it is.
    */
   ready?: (isAlive: () => boolean) => Promise<void>;
-  /** Makes the kernel end the child if `up` is killed. A service that is ready does that by itself. */
+  /** Makes Linux end the child if `up` is killed. A service that is ready does that by itself. */
   endsWithParent?: boolean;
 }
 
@@ -90,9 +90,10 @@ export class Child {
   } {
     const log = openSync(this.logPath, 'a', 0o600);
     const [file, args] = this.spec.command;
-    const command: ChildSpec['command'] = this.spec.endsWithParent
-      ? [findProgram('setpriv', 'util-linux'), ['--pdeathsig', 'TERM', file, ...args]]
-      : [file, args];
+    const command: ChildSpec['command'] =
+      this.spec.endsWithParent && process.platform === 'linux'
+        ? [findProgram('setpriv', 'util-linux'), ['--pdeathsig', 'TERM', file, ...args]]
+        : [file, args];
     const child = execa(...command, {
       stdin: 'ignore',
       // execa's types know only the descriptors 1 to 9; it passes on any.

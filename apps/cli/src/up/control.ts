@@ -5,16 +5,17 @@ import { rm } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { hasCode, messageOf } from '@softmetal/errors';
+import { socketPath } from '@softmetal/state-folder';
 
 const RELOAD = 'reload\n';
 const DONE = 'done\n';
 
-/** A socket's path holds only 107 bytes, so it is named through a descriptor of its folder. */
-const socketPath = (stateDir: string): string => `/proc/self/fd/${openSync(stateDir, 'r')}/up.sock`;
+const pathIn = (stateDir: string): string =>
+  socketPath(stateDir, openSync(stateDir, 'r'), 'up.sock');
 
 async function dial(stateDir: string): Promise<Socket | undefined> {
   if (!existsSync(stateDir)) return undefined;
-  const socket = connect(socketPath(stateDir));
+  const socket = connect(pathIn(stateDir));
   try {
     await once(socket, 'connect');
     return socket;
@@ -58,7 +59,7 @@ export async function claim(
   on: { stop: () => void; reload: () => Promise<void> },
 ): Promise<() => void> {
   if (await isRunning(stateDir)) throw new Error(`softmetal is already running in ${stateDir}`);
-  const path = socketPath(stateDir);
+  const path = pathIn(stateDir);
   await rm(path, { force: true });
   const callers = new Set<Socket>();
   const server = createServer((socket) => {

@@ -32,6 +32,7 @@ const HostCredential = z.object({
   format,
   kind: z.literal('host', 'only a host\'s will do, from "softmetal credential issue host"'),
   name: scalars.dnsName,
+  hosts: z.array(scalars.dnsName).optional(),
   url: z.string().refine(isLoginUrl, 'expected tls://USER:PASSWORD@HOST:PORT'),
   ca: z.string().optional(),
   cluster: z.string().optional(),
@@ -57,9 +58,16 @@ export async function readHostCredential(path: string): Promise<HostCredential> 
 
 const memberPath = (stateDir: string): string => join(stateDir, 'joined.json');
 
+/** With `hosts`, the folder is a simulator's, and these are the hosts that it may run. */
+const Membership = HostCredential.pick({ format: true, name: true, hosts: true });
+export type Membership = z.infer<typeof Membership>;
+
+export const membershipOf = (stateDir: string): Promise<Membership | undefined> =>
+  readRecord(memberPath(stateDir), Membership);
+
 /** The name under which this folder's host has joined a cluster, if it has. */
 export async function joinedAs(stateDir: string): Promise<string | undefined> {
-  return (await readRecord(memberPath(stateDir), z.object({ format, name: z.string() })))?.name;
+  return (await membershipOf(stateDir))?.name;
 }
 
 async function writeLogin(folder: string, { url, ca }: HostCredential): Promise<string> {
@@ -98,7 +106,7 @@ export async function storeCredential(stateDir: string, credential: HostCredenti
   } finally {
     await rm(trial, { recursive: true });
   }
-  await writeRecord(memberPath(stateDir), { format: 1, name: credential.name });
+  await writeRecord(memberPath(stateDir), Membership.parse(credential));
   const keyPath = clusterKeyPath({ stateDir });
   if (credential.clusterKey !== undefined && !existsSync(keyPath))
     await writeDurably(keyPath, `${credential.clusterKey}\n`);

@@ -21,6 +21,9 @@ export const UpSettings = z.object({
   sslCertificate: z.string().optional(),
   sslKey: z.string().optional(),
   kubeconfig: z.string().optional(),
+  simulate: z.string().optional(),
+  ipmiPorts: z.string().optional(),
+  agentPort: z.int().optional(),
 });
 export type UpSettings = z.infer<typeof UpSettings>;
 
@@ -37,6 +40,9 @@ export const addHostFlags = (command: Command): Command =>
     .option('-d, --detach', 'return, and leave the services running')
     .addOption(flags.stateDir())
     .addOption(flags.libvirtUri())
+    .addOption(flags.simulate())
+    .addOption(flags.ipmiPorts())
+    .addOption(flags.agentPort())
     .addOption(flags.accel())
     .addOption(flags.bind())
     .addOption(flags.bmcAddress())

@@ -20,8 +20,23 @@ const onHost = ['stateDir', 'libvirtUri', 'bind', 'bmcAddress', 'redfishPort'] a
 
 const SETTINGS_OF: Record<ServiceName, readonly (keyof UpSettings)[]> = {
   scheduler: ['stateDir'],
-  'bmc-gateway': [...onHost, 'redfishHttpPort', 'sslCertificate', 'sslKey'],
-  'host-agent': [...onHost, 'hostName', 'labels', 'accel', 'excludeVfs', 'overlayAddress'],
+  'bmc-gateway': [
+    ...onHost,
+    'redfishHttpPort',
+    'sslCertificate',
+    'sslKey',
+    'ipmiPorts',
+    'agentPort',
+  ],
+  'host-agent': [
+    ...onHost,
+    'hostName',
+    'labels',
+    'accel',
+    'excludeVfs',
+    'overlayAddress',
+    'simulate',
+  ],
   annotator: ['stateDir', 'kubeconfig'],
 };
 
@@ -78,11 +93,12 @@ export class System {
   private async startInOrder(): Promise<void> {
     const { settings, say } = this;
     const { stateDir, libvirtUri } = settings;
-    await reportingWait(
-      'libvirt is starting, or probing QEMU',
-      ensureLibvirt(libvirtUri, say),
-      say,
-    );
+    if (settings.simulate === undefined)
+      await reportingWait(
+        'libvirt is starting, or probing QEMU',
+        ensureLibvirt(libvirtUri, say),
+        say,
+      );
 
     // The mask also applies to the files that nats-server writes.
     process.umask(0o077);
@@ -146,7 +162,9 @@ export class System {
   }
 
   private addService(name: ServiceName, args: string[], spec: Partial<ChildSpec> = {}): Child {
-    const command = self(name, ...argumentsFor(this.settings, SETTINGS_OF[name]), ...args);
+    const mode =
+      name === 'bmc-gateway' ? [`--simulator=${this.settings.simulate !== undefined}`] : [];
+    const command = self(name, ...argumentsFor(this.settings, SETTINGS_OF[name]), ...mode, ...args);
     // With no other host, there is no report to wait for.
     const defaults = name === 'scheduler' && this.alone ? { SOFTMETAL_SETTLE_SECONDS: '0' } : {};
     const service = new Child({ name, command, defaults, ...spec }, this.logDir, this.say);

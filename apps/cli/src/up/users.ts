@@ -13,6 +13,7 @@ const User = z.object({
   format,
   kind: z.enum(['host', 'publisher']),
   name: z.string(),
+  hosts: z.array(z.string()).optional(),
   /** A bcrypt hash. */
   password: z.string(),
   issuedAt: z.string(),

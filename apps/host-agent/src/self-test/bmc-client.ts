@@ -25,6 +25,17 @@ export interface BmcConnection {
   bootOnceFromNetwork(): Promise<unknown>;
 }
 
+/** The simulated hosts of a process have one key, and share their connections. */
+const dispatchers = new WeakMap<Keyring['hostKey'], Promise<Dispatcher>>();
+
+async function dispatcherFor({ hostKey, clusterKey }: Keyring): Promise<Dispatcher> {
+  const ca = await Promise.all([hostKey, clusterKey ?? hostKey].map(authorityCertificate));
+  const connector = buildConnector({ secureContext: createSecureContext({ ca }) });
+  return new Agent({
+    connect: (options, done) => connector({ ...options, servername: CLUSTER_SERVER_NAME }, done),
+  });
+}
+
 /** Reaches this host's machines as any Redfish client would, at their published addresses. */
 @Injectable()
 export class BmcClient {
@@ -34,15 +45,8 @@ export class BmcClient {
     private readonly keyring: Keyring,
     private readonly settings: Settings,
   ) {
-    const { hostKey, clusterKey = hostKey } = keyring;
-    const authorities = Promise.all([hostKey, clusterKey].map(authorityCertificate));
-    this.dispatcher = authorities.then((ca) => {
-      const connector = buildConnector({ secureContext: createSecureContext({ ca }) });
-      return new Agent({
-        connect: (options, done) =>
-          connector({ ...options, servername: CLUSTER_SERVER_NAME }, done),
-      });
-    });
+    this.dispatcher = dispatchers.get(keyring.hostKey) ?? dispatcherFor(keyring);
+    dispatchers.set(keyring.hostKey, this.dispatcher);
   }
 
   /**
@@ -72,8 +76,10 @@ export class BmcClient {
     login: () => Record<string, string>,
     timeoutMs: number,
   ): BmcConnection {
+    const { simulate, redfishPort } = this.settings;
+    const place = simulate === undefined ? machine : { uuid: machine.uuid, bmcPort: redfishPort };
     const send = async (method: string, body?: object, path = ''): Promise<unknown> => {
-      const url = bmcEndpoints(bmcAddressOf(this.settings), machine).redfish + path;
+      const url = bmcEndpoints(bmcAddressOf(this.settings), place).redfish + path;
       try {
         const ask = async () =>
           request(url, {

@@ -1,12 +1,11 @@
 import { EventEmitter } from 'node:events';
-import { availableParallelism } from 'node:os';
 import { Injectable, Logger } from '@nestjs/common';
-import pLimit from 'p-limit';
 import type { Power } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/errors';
 import { retry } from '@softmetal/retry';
 import { HostBackend, type MachineStatus } from '../backend';
 import { bootInterfaceOf, type Assignment } from '../placement/assignments';
+import { Pace } from '../settings';
 import { BmcClient, type BmcConnection } from './bmc-client';
 
 const RETRY_MS = 15_000;
@@ -29,12 +28,11 @@ interface Attempt {
 export class SelfTests extends EventEmitter<{ finished: [] }> {
   private readonly logger = new Logger('self-test');
   private readonly attempts = new Map<string, Attempt>();
-  // A booting guest keeps one CPU busy.
-  private readonly limit = pLimit(availableParallelism());
 
   constructor(
     private readonly backend: HostBackend,
     private readonly bmc: BmcClient,
+    private readonly pace: Pace,
   ) {
     super();
   }
@@ -76,7 +74,9 @@ export class SelfTests extends EventEmitter<{ finished: [] }> {
     const { signal } = attempt.abort;
     this.attempts.set(target.machine.uuid, attempt);
     try {
-      await this.limit(() => selfTest(target, this.bmc.asUser(target), this.backend, signal));
+      await this.pace.selfTests(() =>
+        selfTest(target, this.bmc.asUser(target), this.backend, signal),
+      );
       attempt.state = 'passed';
       this.logger.log(`${target.machine.name} passed`);
     } catch (error) {
@@ -84,6 +84,7 @@ export class SelfTests extends EventEmitter<{ finished: [] }> {
       attempt.state = 'failed';
       attempt.failure = messageOf(error);
       attempt.retryAtMs = Date.now() + RETRY_MS;
+      setTimeout(() => this.emit('finished'), RETRY_MS + 10).unref();
       this.logger.warn(`${target.machine.name} failed: ${attempt.failure}`);
     }
     this.emit('finished');

@@ -3,6 +3,7 @@ import {
   bmcEndpoints,
   displayName,
   type FleetRef,
+  isSimulated,
   isUnderWay,
   keyOf,
   type ListRequest,
@@ -11,6 +12,8 @@ import {
   OPERATION_REASON,
   type Placement,
   RequestError,
+  SIMULATED_LABEL,
+  simulatedEndpoints,
   type Unplaced,
 } from '@softmetal/contracts';
 import { describeMachines, explain } from '@softmetal/planner';
@@ -76,7 +79,18 @@ const statesOn = memoize((placement: Placement, host: AssessedHost | undefined):
       ...status,
       // The agent may not have seen the operation yet.
       ...(isUnderWay(own?.operation) && status.phase === 'Ready' && UNDER_WAY),
-      bmc: host && own && bmcEndpoints(host.report.bmc.address, own, own.vendor),
+      ...(host && isSimulated(host.host)
+        ? {
+            simulated: true,
+            bmc:
+              seen?.ports &&
+              simulatedEndpoints(
+                host.report.bmc.address,
+                { ...machine, ports: seen.ports },
+                own?.vendor,
+              ),
+          }
+        : { bmc: host && own && bmcEndpoints(host.report.bmc.address, own, own.vendor) }),
       faults: seen?.faults,
       linksDown: linksDown.length > 0 ? linksDown : undefined,
       operation: own?.operation,
@@ -90,7 +104,8 @@ export const machinesOn = (placement: Placement, { hosts }: Snapshot): readonly 
 export function machineView({ bmc, ...machine }: MachineState, { fleets }: Snapshot): MachineView {
   const record = fleets.get(keyOf({ namespace: machine.namespace, name: machine.fleet }));
   const set = record?.fleet.spec.machineSets.find(({ name }) => name === machine.set);
-  return { ...machine, labels: set?.labels ?? {}, bmc };
+  const labels = { ...set?.labels, ...(machine.simulated && { [SIMULATED_LABEL]: 'true' }) };
+  return { ...machine, labels, bmc };
 }
 
 type Entry =

@@ -17,13 +17,13 @@ export function Data(schema: z.ZodType): ParameterDecorator {
  * Those that do not need the bus are made at once, even while NATS is down.
  */
 export async function startMicroservice(
-  { module, providers = [] }: DynamicModule,
+  { module, imports, providers = [] }: DynamicModule,
   bus: Bus | Promise<Bus>,
   options: TransportOptions,
 ): Promise<INestMicroservice> {
   const shared = [...providers, { provide: Bus, useFactory: () => bus }];
   const app = await NestFactory.createMicroservice(
-    { module, global: true, providers: shared, exports: shared },
+    { module, imports, global: true, providers: shared, exports: shared },
     {
       abortOnError: false,
       inject: [Bus],

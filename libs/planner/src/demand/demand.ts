@@ -24,7 +24,7 @@ import { type VfNeed, vfNeedsOf } from '../fit/vfs';
 import { diskMiBOf, type Footprint, footprintOf } from './footprint';
 import { type Counts, countsOf } from './names';
 import { firstMac, withBridge } from './networks';
-import { hostsNamedBy, selectsHost } from './selector';
+import { avoidsSimulated, hostsNamedBy, selectsHost } from './selector';
 
 export interface WantedNetwork extends NetworkSpans {
   spec: Network;
@@ -112,11 +112,12 @@ export function demandsOf(fleets: Iterable<WantedFleet>, hosts: readonly Host[])
     const { hostSelector } = fleet.spec;
     const selector = canonicalJson(hostSelector);
     return [...fleet.sets.values()].map((set) => {
-      const selected = getOrCreate(selections, `${selector} ${set.host ?? ''}`, () =>
-        (set.host === undefined ? hosts : hostsNamedBy(set.host, hosts)).filter((host) =>
-          selectsHost(hostSelector, host),
-        ),
-      );
+      const selected = getOrCreate(selections, `${selector} ${set.host ?? ''}`, () => {
+        const isAvoided = avoidsSimulated(hostSelector, set.host, hosts);
+        return (set.host === undefined ? hosts : hostsNamedBy(set.host, hosts)).filter(
+          (host) => selectsHost(hostSelector, host) && !isAvoided(host),
+        );
+      });
       return demandOf(fleet, set, selected);
     });
   });

@@ -1,4 +1,11 @@
-import { formatIp, type Host, type LabelSelector, parseIp } from '@softmetal/contracts';
+import {
+  formatIp,
+  type Host,
+  isSimulated,
+  type LabelSelector,
+  parseIp,
+  SIMULATED_LABEL,
+} from '@softmetal/contracts';
 
 export type Term = NonNullable<LabelSelector['matchExpressions']>[number];
 
@@ -71,4 +78,18 @@ export function selects(
         return value === undefined;
     }
   });
+}
+
+/**
+ * In a cluster that has real hosts, a set goes to a simulated one only if it asks for that: by the
+ * label in its fleet's hostSelector, or by the host's name.
+ */
+export function avoidsSimulated(
+  selector: LabelSelector | undefined,
+  named: string | undefined,
+  hosts: readonly Host[],
+): (host: Host) => boolean {
+  const asks = termsOf(selector).some(({ key }) => key === SIMULATED_LABEL);
+  if (asks || hosts.every(isSimulated)) return () => false;
+  return (host) => isSimulated(host) && !(named !== undefined && hasHostName(host.name, named));
 }

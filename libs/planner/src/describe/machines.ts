@@ -112,6 +112,7 @@ function changesOf(from: Entry, to: Entry): ChangedMachine[] {
         ? []
         : [`autostart ${onOrOff(autostart)}`],
     bmc: same(from.shape.bmc, to.shape.bmc) ? [] : ['bmc'],
+    simulation: same(from.shape.simulation, to.shape.simulation) ? [] : ['simulation'],
   };
   const changes = [...hardware, ...Object.values(settings).flat(), ...firstBoot];
   return changes.length > 0 ? [{ ...to.id, changes, needsRestart: hardware.length > 0 }] : [];

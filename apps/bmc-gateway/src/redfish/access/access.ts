@@ -43,13 +43,15 @@ const sourceOf = (socket: Socket): string =>
 const restarting = (): RedfishError => unavailable('the BMC is restarting');
 
 const operatorOf = (operated: Bmc): Caller => ({
-  reach: (bmc) => bmc === operated,
+  reach: Object.assign((bmc: Bmc) => bmc === operated, { among: () => [operated] }),
   user: 'softmetal',
   isOperator: true,
 });
 
 const narrow = (reach: Reach, scope: Scope): Reach =>
-  scope === 'host' ? reach : (bmc) => bmc === scope && reach(bmc);
+  scope === 'host'
+    ? reach
+    : Object.assign((bmc: Bmc) => bmc === scope && reach(bmc), { among: () => [scope] });
 
 /** The only way from a request to a BMC. Refusals are `RedfishError`s. */
 @Injectable()
@@ -108,10 +110,7 @@ export class Access {
 
   machines({ reach }: Caller): Bmc[] {
     this.requireMachinesKnown();
-    const machines = this.registry
-      .all()
-      .map(({ bmc }) => bmc)
-      .filter(reach);
+    const machines = this.registry.within(reach);
     if (machines.length > 0 && machines.every(({ isAway }) => isAway)) throw restarting();
     return machines;
   }
@@ -157,7 +156,12 @@ export class Access {
   private byMachineLogin(login: Login | undefined, scope: Scope): Authorization | undefined {
     if (!login) return undefined;
     const digest = digestOf(login);
-    const reach = narrow((bmc) => bmc.accepts(digest), scope);
+    const reach = narrow(
+      Object.assign((bmc: Bmc) => bmc.accepts(digest), {
+        among: () => this.registry.withLogin(digest),
+      }),
+      scope,
+    );
     const holder = scope === 'host' ? this.registry.findByLogin(digest) : scope;
     return holder && reach(holder) ? { reach, holder } : undefined;
   }

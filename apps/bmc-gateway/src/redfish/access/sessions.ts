@@ -6,7 +6,11 @@ import type { Bmc } from '../../bmc';
  * Decides whether a caller may use a machine. It is called for each use, because machines and their
  * logins change.
  */
-export type Reach = (bmc: Bmc) => boolean;
+export interface Reach {
+  (bmc: Bmc): boolean;
+  /** Lists every machine that could be allowed, which saves asking about all the others. */
+  among?: () => Iterable<Bmc>;
+}
 
 export const EVERY_MACHINE: Reach = () => true;
 

@@ -169,8 +169,8 @@ export class RedfishFront {
   /** A login that reaches several machines is not any one machine's. */
   private onlyMachineOf({ reach }: Caller): Bmc | undefined {
     if (reach === NOBODY.reach) return undefined;
-    const [first, second] = this.parts.registry.all().filter(({ bmc }) => reach(bmc));
-    return second ? undefined : first?.bmc;
+    const [first, second] = this.parts.registry.within(reach);
+    return second ? undefined : first;
   }
 
   /** Returns whether the request has been dealt with. */

@@ -9,7 +9,7 @@ import {
   type Placement,
   type Report,
 } from '@softmetal/contracts';
-import type { Goal, MachineStatus } from '../../backend';
+import { type Goal, type MachineStatus, RESTART_PENDING } from '../../backend';
 import { assignmentsOf, type Assignment } from '../../placement/assignments';
 import type { Domain, DomainCache } from '../inventory/domains';
 import type { Ledger } from '../ledger';
@@ -168,8 +168,7 @@ export function withGuest(status: MachineStatus, domain: Domain | undefined): Ma
   if (!domain || (status.phase !== 'Ready' && status.phase !== 'Testing')) return seen;
   const { definition, running = definition } = domain;
   if (running.mark?.hardware === definition.mark?.hardware) return { ...seen, pending: false };
-  const message = 'a change is pending: it takes effect at the next stop and start';
-  return { ...seen, pending: true, reason: 'RestartPending', message };
+  return { ...seen, ...RESTART_PENDING };
 }
 
 /** Returns the networks of a machine's interfaces and of its BMC, each with its name in libvirt. */

@@ -1,0 +1,4 @@
+export * from './hosts';
+export { Hypervisor, type HypervisorOptions, type StoredMachine } from './hypervisor';
+export { Journal } from './journal';
+export * from './protocol';
