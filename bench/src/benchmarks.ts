@@ -12,6 +12,7 @@ import { packing } from './planner/packing';
 import { planScale, planSpeed } from './planner/speed';
 import { oneMore } from './scheduler/one-more';
 import { rollout } from './scheduler/rollout';
+import { fakeDriver, simulate } from './simulator/scale';
 
 /** By the name that picks one on the command line, in the order of the table. */
 export const BENCHMARKS = new Map<string, Benchmark>([
@@ -36,4 +37,8 @@ export const BENCHMARKS = new Map<string, Benchmark>([
   // The scheduler
   ['rollout', rollout],
   ['one-more', oneMore],
+
+  // The simulator
+  ['simulate', simulate],
+  ['fake-driver', fakeDriver],
 ]);

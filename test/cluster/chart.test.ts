@@ -23,6 +23,7 @@ const everything = {
     tolerations: [{ operator: 'Exists' }],
     priorityClassName: 'system-node-critical',
   },
+  simulator: { hostsConfigMap: 'rack' },
   gateway: { redfishHttpPort: 8000, tlsSecret: 'redfish' },
   clusterKey: { version: 3, onHosts: true },
   libvirt: { mode: 'chart', hugepages: { '2Mi': '1Gi', '1Gi': '8Gi' }, vfio: true },
@@ -89,6 +90,7 @@ test.each([
   [{ agent: { reservedMemory: '1024' } }, 'reservedMemory'],
   [{ registry: { enabled: true }, mirror: { images: ['nats'] } }, 'images'],
   [{ clusterKey: { existingSecret: 'key', version: 2 } }, 'clusterKey.version'],
+  [{ simulator: { hosts: 2, hostsConfigMap: 'rack' } }, 'simulator.hosts'],
   [{ mirror: everything.mirror }, 'need registry.enabled'],
   [{ registry: { enabled: true, ingress: { enabled: true } } }, 'registry.ingress.host'],
   [{ networkPolicy: { enabled: true } }, 'natsClientCIDRs'],
@@ -100,7 +102,7 @@ test('one value redirects every image, and keeps its path', async () => {
   const images = async (values) => containersOf(await render(values)).map(({ image }) => image);
   const values = { ...everything, image: { repository: 'team/softmetal', tag: 'a' } };
   const before = await images(values);
-  expect(before).toHaveLength(8);
+  expect(before).toHaveLength(10);
   expect(await images({ ...values, imageRegistry: 'site:5000/mirror/' })).toEqual(
     before.map((image) => `site:5000/mirror/${image.replace(/^(\w+\.io|localhost)\//, '')}`),
   );
@@ -110,7 +112,7 @@ test('every variable that the chart sets is one that the service reads', async (
   const services = containersOf(await render(everything)).filter(({ image }) =>
     image.startsWith('localhost/softmetal:'),
   );
-  expect(services).toHaveLength(4);
+  expect(services).toHaveLength(6);
   for (const { args, env } of services) {
     const { stdout } = await execa(softmetal, [...args, '--help']);
     const names = env.map(({ name }) => name).filter((name) => name.startsWith('SOFTMETAL_'));

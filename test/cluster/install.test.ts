@@ -61,7 +61,7 @@ beforeAll(async () => {
   await registry.push('registry', pathOf(defaults.registry.image));
   await registry.push('skopeo', pathOf(defaults.mirror.image));
 
-  await apply([0, 1, 2, 3, 4].map(localVolume));
+  await apply([0, 1, 2, 3, 4, 5].map(localVolume));
   if (referenceData) await kubectl('create', '-f', join(referenceData, 'metal3'));
   else await apply([openCrd('metal3.io', 'v1alpha1', 'BareMetalHost')]);
   await kubectl('label', 'node', 'hv1', 'softmetal.dev/host=true');
@@ -316,7 +316,11 @@ describe("with the host's libvirt, and one NATS server", () => {
   test('a Fleet goes to Ready, and its BareMetalHost starts a guest', async () => {
     await kubectl('delete', 'persistentvolumeclaims', '--all', '-n=lab');
     await node.host.startLibvirtd();
-    await release('install', { image: { tag: 'new' }, hosts: { stateDir: '/var/lib/second' } });
+    await release('install', {
+      image: { tag: 'new' },
+      hosts: { stateDir: '/var/lib/second' },
+      simulator: { hosts: 2 },
+    });
 
     // The agent needs NET_ADMIN for the BMC's address, and the gateway NET_BIND_SERVICE for port 443.
     const networks = [{ name: 'pxe', subnet: '192.168.112.0/24', mode: 'isolated' }];
@@ -325,6 +329,16 @@ describe("with the host's libvirt, and one NATS server", () => {
     expect(new URL(bmc.url).host).toMatch(/^192\.168\.112\.\d+$/);
     await reset(bmc, 'On');
     expect(await node.host.virsh('domstate', MACHINE)).toBe('running');
+  });
+
+  test("a Fleet that asks for them gets the chart's simulated hosts", async () => {
+    const hostSelector = { matchLabels: { 'softmetal.dev/simulated': 'true' } };
+    const spec = { hostSelector, machineSets: [{ ...worker, interfaces: [] }] };
+    await apply([{ ...lab(spec), metadata: { name: 'farm' } }]);
+    await explained(kubectl('wait', '--for=condition=Ready', 'fleet/farm', '--timeout=2m'));
+    const published = await get('baremetalhosts', 'farm-worker-0');
+    expect(published.metadata.labels).toMatchObject(hostSelector.matchLabels);
+    expect(published.spec.bmc.address).toContain('softmetal-simulator.lab.svc:8443');
   });
 });
 

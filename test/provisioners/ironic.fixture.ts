@@ -113,6 +113,7 @@ export async function startIronic(lab, { configure = (text) => text, sushy = und
   };
 
   return {
+    apiVersion: '1.96',
     image,
     baremetal,
     show,

@@ -22,13 +22,13 @@ const hasFailed = ({ status: { errorMessage } }) =>
   errorMessage && !errorMessage.startsWith('Continuing with hard poweroff');
 
 /** Starts an API server, and runs softmetal with its annotator and Metal3's operator on the lab's host. */
-export async function startMetal3(lab) {
+export async function startMetal3(lab, ...upFlags) {
   const kubernetes = await startKubernetes();
   const { kubeconfig } = kubernetes;
   const kubectl = kubectlFor(kubernetes, lab.host.dir);
   await kubectl('apply', '-f', join(chart, 'crds'), '-f', crds);
   await kubectl('wait', '--for=condition=Established', 'crd', '--all');
-  await lab.run('up', '--detach', '--kubeconfig', kubeconfig);
+  await lab.run('up', '--detach', '--kubeconfig', kubeconfig, ...upFlags);
 
   const env = {
     KUBECONFIG: kubeconfig,

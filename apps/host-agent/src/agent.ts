@@ -39,7 +39,7 @@ export class Agent extends EventEmitter<{ report: [] }> implements OnModuleDestr
     super();
     this.loop = new Loop({
       periodMs: pace.passPeriodMs,
-      delayMs: pace.passDelayMs,
+      pauseMs: () => pace.passPauseMs,
       pass: () => this.pass(),
       onError: (error) => this.logger.warn(`the pass failed: ${messageOf(error)}`),
     });

@@ -75,7 +75,7 @@ await runService(program, async (operations) => {
   }
   const pace: Pace = {
     passPeriodMs: 10_000,
-    passDelayMs: 0,
+    passPauseMs: 0,
     // A booting guest keeps one CPU busy.
     selfTests: pLimit(availableParallelism()),
     isShared: false,

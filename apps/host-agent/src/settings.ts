@@ -36,7 +36,7 @@ export abstract class Settings {
 export abstract class Pace {
   /** This is also how long a change that the backend does not announce can go unnoticed. */
   abstract passPeriodMs: number;
-  abstract passDelayMs: number;
+  abstract passPauseMs: number;
   abstract selfTests: LimitFunction;
   /** Whether the process has many hosts, and sends one heartbeat for all of them. */
   abstract isShared: boolean;

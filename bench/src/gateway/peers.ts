@@ -16,7 +16,7 @@ export const PEERS = {
 
 const SUSHY_PORT = 8100;
 /** What `htpasswd -B` uses. sushy-tools takes no other hash, and checks it on each request. */
-const BCRYPT_COST = 5;
+export const BCRYPT_COST = 5;
 /** From a machine's port at the gateway to its port at virtualbmc. */
 const VBMC_PORT_OFFSET = 1000;
 

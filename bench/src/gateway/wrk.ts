@@ -9,8 +9,8 @@ const CONNECTIONS = 16;
 /** Asks for the paths in turn, and prints the totals. */
 const SCRIPT = `
 local requests, sent = {}, 0
-function init(paths)
-  for index, path in ipairs(paths) do requests[index] = wrk.format(nil, path) end
+function init(files)
+  for path in io.lines(files[1]) do requests[#requests + 1] = wrk.format(nil, path) end
 end
 function request()
   sent = sent + 1
@@ -30,11 +30,11 @@ export interface Load {
 }
 
 export async function requestsPerSecond({ dir, origin, paths, seconds }: Load): Promise<number> {
-  const script = join(dir, 'paths.lua');
-  await writeFile(script, SCRIPT);
+  const [script, list] = [join(dir, 'paths.lua'), join(dir, 'paths.txt')];
+  await Promise.all([writeFile(script, SCRIPT), writeFile(list, paths.join('\n'))]);
   const { stdout } = await execa('wrk', [
     ...['--threads=1', `--connections=${CONNECTIONS}`, `--duration=${seconds}`, '--timeout=10'],
-    ...[`--header=Authorization: ${AUTHORIZATION}`, `--script=${script}`, origin, '--', ...paths],
+    ...[`--header=Authorization: ${AUTHORIZATION}`, `--script=${script}`, origin, '--', list],
   ]);
   const [, answered, microseconds, failed] = /^totals (\d+) (\d+) (\d+)$/m.exec(stdout) ?? [];
   insist(Number(answered) > 0 && failed === '0', `${origin} answers every request:\n${stdout}`);

@@ -1,6 +1,6 @@
 /** One more machine for a big fleet, and for a small one. */
 import { type Benchmark, median } from '../figure';
-import { withSite } from './site';
+import { withSite } from '../simulator/site';
 
 const MACHINES_PER_HOST = 10;
 /** Not measured. Without them, only the big site's scheduler would run compiled code. */
@@ -8,30 +8,28 @@ const WARM_UP_STEPS = 20;
 const STEPS_PER_RUN = 9;
 
 const samplesOn = (hosts: number, runs: number): Promise<number[]> =>
-  withSite(hosts, async ({ scaleTo, ready }) => {
+  withSite({ hosts, machines: hosts * MACHINES_PER_HOST }, async ({ scaleTo, ready }) => {
     let replicas = hosts * MACHINES_PER_HOST;
     async function medianStepMs(steps: number): Promise<number> {
       const stepsMs = [];
       while (stepsMs.length < steps) {
         await ready(replicas);
-        stepsMs.push(await scaleTo(++replicas));
+        stepsMs.push(await scaleTo(++replicas, 1));
       }
       return median(stepsMs) ?? NaN;
     }
-    await scaleTo(replicas);
     await medianStepMs(WARM_UP_STEPS);
     const samples = [];
     while (samples.length < runs) samples.push(await medianStepMs(STEPS_PER_RUN));
     return samples;
   });
 
-/** Not in turns: the big site's heartbeats would slow the small one down. */
 export const oneMore: Benchmark = async ({ runs }) => [
   {
-    work: '10,000 machines, 1,000 simulated agents: one more, until its agent has it',
+    work: '10,000 machines, 1,000 simulated hosts: one more, until its agent has it',
     unit: 'ms',
     samples: await samplesOn(1000, runs),
-    baseline: { name: '100 machines, 10 simulated agents', samples: await samplesOn(10, runs) },
+    baseline: { name: '100 machines, 10 simulated hosts', samples: await samplesOn(10, runs) },
     target: { of: 'ratio', atMost: 3 },
   },
 ];

@@ -1,34 +1,26 @@
-/** 10,000 machines for 1,000 simulated agents, from the apply until all are Ready and listed. */
+/** 10,000 machines for 1,000 simulated hosts, from the apply until all are Ready and listed. */
 import type { Bus } from '@softmetal/bus';
+import { subjects } from '@softmetal/contracts';
 import type { Benchmark, Figure } from '../figure';
-import { insist, timeMs } from '../measure';
-import type { Message } from './simulated-agent';
-import { type Site, withSite } from './site';
+import { insist, memoryMiB, timeMs } from '../measure';
+import { type Site, withSite } from '../simulator/site';
 
 const HOSTS = 1000;
 const MACHINES = 10_000;
 
-/** Each after the one before has been acknowledged. */
-async function publishSerially({ connection }: Bus, messages: Message[], prefix = '') {
+/** The baseline: the same placements, each after the last was acknowledged, to a stream that nobody reads. */
+async function storingMs({ manager, connection }: Bus): Promise<number> {
+  const messages: { subject: string; data: Uint8Array }[] = [];
+  for (let host = 0; host < HOSTS; host++) {
+    const query = { last_by_subj: subjects.placement(`sim-${host}`) };
+    messages.push(await manager.streams.getMessage('SOFTMETAL_STATE', query));
+  }
+  await manager.streams.add({ name: 'BASELINE', subjects: ['baseline.>'] });
   const jetStream = connection.jetstream();
-  for (const { subject, data } of messages) await jetStream.publish(prefix + subject, data);
-}
-
-/** The baseline: to a stream on disk that nobody reads. */
-async function storingMs(bus: Bus, messages: Message[]): Promise<number> {
-  await bus.manager.streams.add({ name: 'BASELINE', subjects: ['baseline.>'] });
-  const tookMs = await timeMs(() => publishSerially(bus, messages, 'baseline.'));
-  const { state } = await bus.manager.streams.info('BASELINE');
-  insist(state.messages === HOSTS, 'the baseline stored a message for each host');
-  return tookMs;
-}
-
-/** What NATS and the agents take by themselves, with no scheduler. */
-const deliveringMs = (messages: Message[]): Promise<number> =>
-  withSite(HOSTS, async ({ bus, stopScheduler, untilHeld }) => {
-    await stopScheduler();
-    return timeMs(() => Promise.all([untilHeld(MACHINES), publishSerially(bus, messages)]));
+  return timeMs(async () => {
+    for (const { subject, data } of messages) await jetStream.publish(`baseline.${subject}`, data);
   });
+}
 
 async function eventCount({ manager }: Bus, name: string): Promise<number> {
   const subject = `softmetal.event.${name}`;
@@ -37,85 +29,61 @@ async function eventCount({ manager }: Bus, name: string): Promise<number> {
 }
 
 async function rollOut(site: Site) {
-  const { bus, run } = site;
+  const { client, run } = site;
   let placedMs = 0;
   const readyMs = await timeMs(async () => {
-    placedMs = await site.scaleTo(MACHINES);
+    placedMs = await site.scaleTo(MACHINES, HOSTS);
     await site.ready(MACHINES);
   });
-  for (const name of ['machine.placed', 'machine.ready']) {
-    insist((await eventCount(bus, name)) === MACHINES, `each machine had one ${name}`);
-  }
   const machinesMs = await timeMs(async () => {
     const lines = (await run('get', 'machines')).split('\n');
     insist(lines.filter((line) => line.includes(' Ready ')).length === MACHINES, 'all are listed');
   });
+  for (const name of ['machine.placed', 'machine.ready']) {
+    insist((await eventCount(client.bus, name)) === MACHINES, `each machine had one ${name}`);
+  }
   const fleetsMs = await timeMs(async () => {
     insist(/bench +Ready/.test(await run('get', 'fleets')), 'the fleet is listed');
   });
-  const messages = site.agents.flatMap(({ message }) => message ?? []);
-  const storedMs = await storingMs(bus, messages);
+  const storedMs = await storingMs(client.bus);
 
   const file = await site.fleetFile(MACHINES + 1);
   const waitMs = await timeMs(() => run('apply', '-f', file, '--wait'));
-  const peakMiB = await site.schedulerPeakMiB();
-  await site.stopScheduler();
-  const restartMs = await timeMs(async () => {
-    await site.startScheduler();
-    await site.ready(MACHINES + 1);
-  });
-  return {
-    messages,
-    placedMs,
-    readyMs,
-    machinesMs,
-    fleetsMs,
-    storedMs,
-    waitMs,
-    restartMs,
-    peakMiB,
-  };
+  const scheduler = (await site.processes()).get('scheduler');
+  insist(scheduler !== undefined, 'the scheduler runs');
+  const peakMiB = await memoryMiB(scheduler, 'VmHWM');
+  // `up` starts it again.
+  process.kill(scheduler, 'SIGKILL');
+  const restartMs = await timeMs(() => site.ready(MACHINES + 1));
+  return { placedMs, readyMs, machinesMs, fleetsMs, storedMs, waitMs, restartMs, peakMiB };
 }
 
-async function measure() {
-  const { messages, ...result } = await withSite(HOSTS, rollOut);
-  return { ...result, deliveredMs: await deliveringMs(messages) };
-}
-
-type Result = Awaited<ReturnType<typeof measure>>;
+type Result = Awaited<ReturnType<typeof rollOut>>;
 
 export const rollout: Benchmark = async ({ runs }) => {
   const results: Result[] = [];
-  while (results.length < runs) results.push(await measure());
+  while (results.length < runs) results.push(await withSite({ hosts: HOSTS }, rollOut));
   const samplesOf = (field: keyof Result): number[] => results.map((result) => result[field]);
   const figure = (work: string, field: keyof Result): Figure => ({
-    work: `10,000 machines, 1,000 simulated agents: ${work}`,
+    work: `10,000 machines, 1,000 simulated hosts: ${work}`,
     unit: 'ms',
     samples: samplesOf(field),
   });
-  const placed = figure('apply until each agent has its placement', 'placedMs');
   return [
     {
-      ...placed,
+      ...figure('apply until each agent has its placement', 'placedMs'),
       baseline: { name: 'as many serial acked publishes', samples: samplesOf('storedMs') },
       target: { of: 'ratio', atMost: 3 },
-    },
-    {
-      ...placed,
-      baseline: {
-        name: 'those publishes, with the simulated agents taking them',
-        samples: samplesOf('deliveredMs'),
-      },
     },
     {
       ...figure("the scheduler's peak RSS", 'peakMiB'),
       unit: 'MiB',
       target: { of: 'value', atMost: 512 },
     },
-    figure('apply until Ready, with all events stored', 'readyMs'),
+    figure('apply until Ready, self-tests included', 'readyMs'),
     figure('`get machines`', 'machinesMs'),
     figure('`get fleets`', 'fleetsMs'),
     figure('`apply --wait` of one more', 'waitMs'),
-    figure("the scheduler's start until its first answer", 'restartMs'),
+    figure("the scheduler's death until its successor's first answer", 'restartMs'),
   ];
 };

@@ -123,6 +123,21 @@ networkPolicy:
   # Who may reach NATS besides the chart's pods. The agents come from their Nodes' addresses.
   natsClientCIDRs: []
 
+# Simulated hosts, all in one pod that needs no privileges.
+simulator:
+  # How many default hosts. There is no pod while this is 0 and hostsConfigMap is empty.
+  hosts: 0
+  # In place of hosts: a ConfigMap with a hosts file under the key hosts.yaml.
+  hostsConfigMap: ''
+  storage:
+    size: 2Gi
+    className: ''
+  # These two are for each of its two containers.
+  env: []
+  resources:
+    requests: { cpu: 50m, memory: 192Mi }
+    limits: { memory: 2Gi }
+
 # An image registry, for sites with no internet. It asks for no login.
 registry:
   enabled: false

@@ -6,8 +6,8 @@ export interface LoopOptions {
   pass: () => Promise<void>;
   /** The longest time between passes, which bounds the cost of a missed wake-up. */
   periodMs: number;
-  /** How long each pass waits first, so that more wake-ups share it. */
-  delayMs?: number;
+  /** The least time from the end of a pass to the next, so that more wake-ups share that one. */
+  pauseMs?: (lastPassMs: number) => number;
   onError: (error: unknown) => void;
 }
 
@@ -21,6 +21,7 @@ export class Loop {
   private wanted = false;
   private stopped = false;
   private failures = 0;
+  private pauseEndsAtMs = 0;
 
   constructor(private readonly options: LoopOptions) {}
 
@@ -42,7 +43,9 @@ export class Loop {
     // Lets wake-ups from the same burst of events share the pass.
     await new Promise((resolve) => setImmediate(resolve));
     while (this.wanted && !this.stopped) {
-      if (this.options.delayMs) await sleep(this.options.delayMs);
+      const leftMs = this.pauseEndsAtMs - performance.now();
+      if (leftMs >= 1) await sleep(leftMs);
+      const startedAtMs = performance.now();
       this.wanted = false;
       try {
         await this.options.pass();
@@ -51,6 +54,8 @@ export class Loop {
         this.failures++;
         this.options.onError(error);
       }
+      const nowMs = performance.now();
+      this.pauseEndsAtMs = nowMs + (this.options.pauseMs?.(nowMs - startedAtMs) ?? 0);
     }
     this.running = undefined;
     if (!this.stopped) this.timer = setTimeout(this.wake, this.delayMs());

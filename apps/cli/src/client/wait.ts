@@ -9,6 +9,7 @@ import { isApplied } from './submit';
 const MAX_NAMED = 10;
 /** Listing a bigger fleet after each change would slow its rollout down, so only its count is shown. */
 const MAX_FOLLOWED = 500;
+const COUNT_PERIOD_MS = 3000;
 
 /** Returns a line for each machine that is not Ready. The fleet's own message names only one. */
 function unreadyLines(machines: MachineView[]): string {
@@ -37,7 +38,7 @@ export async function waitUntilReady(
   const applied = files.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(ref));
   let { generation } = ref;
   let machines: MachineView[] = [];
-  let counted: number | undefined;
+  let nextCountAtMs = 0;
   await showingProgress((show) =>
     deadline.watch(client, async () => {
       const fleet = await client.getFleet(ref);
@@ -54,8 +55,10 @@ export async function waitUntilReady(
       const isListed = isFollowed || phase === 'Ready' || phase === 'Failed';
       machines = isListed ? (await client.listMachines(only(ref))).items : [];
       if (isFollowed) show(machines);
-      else if (ready !== counted)
-        progress(`  ${(counted = ready)} of ${desired} machines are Ready`);
+      else if (performance.now() >= nextCountAtMs) {
+        progress(`  ${ready} of ${desired} machines are Ready`);
+        nextCountAtMs = performance.now() + COUNT_PERIOD_MS;
+      }
       if (phase === 'Ready') return undefined;
       const state =
         `${name} has ${ready} of ${desired} machines Ready: ${message}` +

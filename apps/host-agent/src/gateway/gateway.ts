@@ -25,7 +25,7 @@ export class Gateway extends EventEmitter<{ changed: [] }> implements OnModuleDe
   }
 
   ask<N extends ControlName>(name: N, data: ControlRequest<N>): Promise<ControlReply<N>> {
-    return askGateway(this.settings.stateDir, name, data, this.stopped.signal);
+    return askGateway(this.settings.stateDir, name, data);
   }
 
   /** Afterwards, `statusOf` shows every change that the gateway has answered for. */

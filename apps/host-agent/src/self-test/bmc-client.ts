@@ -78,6 +78,7 @@ export class BmcClient {
   ): BmcConnection {
     const { simulate, redfishPort } = this.settings;
     const place = simulate === undefined ? machine : { uuid: machine.uuid, bmcPort: redfishPort };
+    let credentials = login();
     const send = async (method: string, body?: object, path = ''): Promise<unknown> => {
       const url = bmcEndpoints(bmcAddressOf(this.settings), place).redfish + path;
       try {
@@ -86,12 +87,13 @@ export class BmcClient {
             dispatcher: await this.dispatcher,
             headersTimeout: timeoutMs,
             method,
-            headers: { ...login(), ...(body && { 'content-type': 'application/json' }) },
+            headers: { ...credentials, ...(body && { 'content-type': 'application/json' }) },
             body: body && JSON.stringify(body),
           });
         let response = await ask();
         if (response.statusCode === 401) {
           await Promise.all([response.body.dump(), sleep(NEW_SECRETS_MS)]);
+          credentials = login();
           response = await ask();
         }
         const text = await response.body.text();

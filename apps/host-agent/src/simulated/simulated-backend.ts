@@ -57,6 +57,8 @@ function measure(image: Image): Promise<number> {
 
 /** One simulated host. Its machines are records in the hypervisor that the gateway's process holds. */
 export class SimulatedBackend extends HostBackend {
+  /** The definitions of the last pass, which hold until one of their inputs changes. */
+  private cache = { inputs: [] as unknown[], definitions: new Map<string, Definition>() };
   private retry: NodeJS.Timeout | undefined;
 
   constructor(
@@ -71,6 +73,10 @@ export class SimulatedBackend extends HostBackend {
     const { placement, isBusy = () => false } = goal;
     const targets = assignmentsOf(placement);
     let { machines: found, ipmi } = await this.sync();
+
+    const inputs = [placement, goal.installation, this.keyring.secrets, this.keyring.clusterKey];
+    if (inputs.some((input, index) => input !== this.cache.inputs[index]))
+      this.cache = { inputs, definitions: new Map() };
 
     const waiting = new Map<string, MachineStatus>();
     const [define, remove]: [Definition[], string[]] = [[], []];
@@ -171,6 +177,9 @@ export class SimulatedBackend extends HostBackend {
   ): Promise<Definition | MachineStatus> {
     const { keyring } = this;
     const { fleet, machine, shape } = target;
+    const commissioned = state?.commissioned === true || hasPassed(machine.uuid);
+    const cached = this.cache.definitions.get(machine.uuid);
+    if (cached?.commissioned === commissioned) return cached;
     const secrets = keyring.secretsFor(machine.uuid, fleet.credentials, placement.generation);
     if (!secrets) return AWAITING_SECRETS;
     const measured = new Map<string, number>();
@@ -180,13 +189,15 @@ export class SimulatedBackend extends HostBackend {
       if (typeof bytes === 'number') measured.set(imageKey(image), bytes);
       else return this.tryAgainSoon({ phase: 'Failed', reason: 'ImageUnusable', message: bytes });
     }
-    return definitionOf(target, measured, {
+    const definition = definitionOf(target, measured, {
       host: this.host.name,
       cluster: keyring.clusterId,
       installation,
-      commissioned: state?.commissioned === true || hasPassed(machine.uuid),
+      commissioned,
       sealedSecrets: keyring.seal(JSON.stringify(secrets)),
     });
+    this.cache.definitions.set(machine.uuid, definition);
+    return definition;
   }
 
   private tryAgainSoon(status: MachineStatus): MachineStatus {

@@ -36,7 +36,7 @@ const RETRY_MS = 250;
 /** A thousand idle agents must cost next to nothing, and the hypervisor announces every change. */
 const pace = (): Pace => ({
   passPeriodMs: 3_600_000,
-  passDelayMs: 100,
+  passPauseMs: 250,
   selfTests: pLimit(16),
   isShared: true,
 });
@@ -49,12 +49,14 @@ async function hostsOf({ simulate = '', hostName, labels }: Settings): Promise<H
 }
 
 /** Wakes the agent of each host on which a guest starts or stops, and every agent after an outage. */
-async function follow(folder: string, backends: Map<string, HostBackend>, signal: AbortSignal) {
+export async function follow(
+  folder: string,
+  backends: Map<string, HostBackend>,
+  signal: AbortSignal,
+) {
   let since = { run: '', version: 0 };
   while (!signal.aborted) {
-    const reply = await hypervisorSocket
-      .ask(folder, 'changes', since, signal)
-      .catch(() => undefined);
+    const reply = await hypervisorSocket.ask(folder, 'changes', since).catch(() => undefined);
     const isNews = reply !== undefined || since.run !== '';
     for (const name of reply?.hosts ?? (isNews ? backends.keys() : []))
       backends.get(name)?.emit('changed');

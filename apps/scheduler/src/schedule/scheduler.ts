@@ -23,6 +23,7 @@ import { ImageSizes } from './image-sizes';
 
 /** A command's reply waits this long for its plan, which is half of a client's timeout. */
 const MAX_REPLY_DELAY_MS = 30_000;
+const MAX_PAUSE_MS = 500;
 
 type Work<T> = (snapshot: Snapshot, writer: Writer) => Promise<T>;
 
@@ -34,6 +35,8 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly checker = new PlanChecker();
   private readonly loop = new Loop({
     periodMs: HEARTBEAT_INTERVAL_MS,
+    // In a flood of reports, each pass then takes up many. A command has a pass of its own.
+    pauseMs: (lastPassMs) => Math.min(3 * lastPassMs, MAX_PAUSE_MS),
     pass: () => this.pass(),
     onError: (error) => this.logger.warn(`cannot schedule: ${messageOf(error)}`),
   });

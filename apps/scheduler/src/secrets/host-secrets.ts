@@ -40,12 +40,13 @@ const ownNamesOf = memoize(({ report }: AssessedHost, placement: Placement | und
   [report.host.name, report.bmc.address, ...machineAddressesOf(placement)].map(canonical),
 );
 
-/** For each name at which clients look for a BMC, the hosts that answer to it. */
+/** For each name at which clients look for a BMC, the keys of the hosts that answer to it. */
 const ownersOf = memoize((hosts: Snapshot['hosts'], placements: Snapshot['placements']) => {
-  const owners = new Map<string, AssessedHost[]>();
+  const owners = new Map<string, Set<string | undefined>>();
   for (const [name, host] of hosts) {
     for (const each of host.retired ? [] : ownNamesOf(host, placements.get(name)))
-      if (!isLoopback(each)) owners.set(each, [...(owners.get(each) ?? []), host]);
+      if (!isLoopback(each))
+        owners.set(each, (owners.get(each) ?? new Set()).add(host.report.keys?.publicKey));
   }
   return owners;
 });
@@ -62,13 +63,28 @@ const machinesDigestOf = memoize((placement: Placement) => {
   return createHash('sha256').update(JSON.stringify(fleets)).digest('base64url');
 });
 
+const REUSE_MS = 10_000;
+let lastIssued: { for: string; untilMs: number; tls: Promise<HostSecrets['tls']> } | undefined;
+
+/** The simulated hosts of one process have one key and the same names, so they can share a certificate. */
+function certificateFor(key: ClusterKey, hostKey: string, names: string[], lifetimeMs: number) {
+  const wanted = JSON.stringify([key.newest.id, hostKey, names, lifetimeMs]);
+  if (lastIssued?.for !== wanted || Date.now() >= lastIssued.untilMs) {
+    const untilMs = Date.now() + Math.min(REUSE_MS, lifetimeMs / 100);
+    lastIssued = { for: wanted, untilMs, tls: issueServerCertificate(key, names, lifetimeMs) };
+  }
+  return lastIssued.tls;
+}
+
 export interface WantedSecrets {
   revision: string;
   make(lifetimeMs: number): Promise<HostSecrets>;
 }
 
 /** Returns undefined for a host that may not be sent secrets now. */
-export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSecrets | undefined {
+export const wantedSecrets = memoize(secretsFor);
+
+function secretsFor(host: AssessedHost, snapshot: Snapshot): WantedSecrets | undefined {
   const { keys, bmc } = host.report;
   if (!keys || host.withoutSecrets !== undefined) return undefined;
   const { key, hosts, placements } = snapshot;
@@ -79,8 +95,7 @@ export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSec
   const held = snapshot.policies.get(host.host.name)?.address;
   const isIncumbent = (name: string): boolean => name === address && name === held;
   const isOthers = (name: string): boolean =>
-    (owners.get(name) ?? []).some(({ report }) => report.keys?.publicKey !== keys.publicKey) &&
-    !isIncumbent(name);
+    [...(owners.get(name) ?? [])].some((owner) => owner !== keys.publicKey) && !isIncumbent(name);
   const asked = askedNamesOf(keys);
   const withheld = asked.filter(isOthers);
   const allowed = asked.filter((name) => !withheld.includes(name));
@@ -97,7 +112,7 @@ export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSec
       renewAt: new Date(Date.now() + lifetimeMs / 2).toISOString(),
     },
     ca: await authorityCertificate(key),
-    tls: await issueServerCertificate(key, names, lifetimeMs),
+    tls: await certificateFor(key, keys.publicKey, names, lifetimeMs),
     withheld,
     machines: Object.fromEntries(
       (placement?.fleets ?? []).flatMap(({ credentials, machines }) =>

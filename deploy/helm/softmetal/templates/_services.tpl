@@ -1,25 +1,26 @@
 {{/*
 What the four services' containers share. It ends within `env`, for the caller to go on.
-Takes root, command, values (the service's own), opsPort and capabilities.
+Takes root, command, values (the service's own), opsPort, capabilities and, in a pod with two, portName.
 */}}
 {{- define "softmetal.service" -}}
+{{- $port := .portName | default "ops" -}}
 name: {{ .command }}
 {{ include "softmetal.image" (list .root .root.Values.image) }}
 args: [{{ .command }}]
 {{ include "softmetal.confined" .capabilities }}
 resources: {{ toJson .values.resources }}
 ports:
-  - { name: ops, containerPort: {{ .opsPort }} }
+  - { name: {{ $port }}, containerPort: {{ .opsPort }} }
 startupProbe:
-  httpGet: { path: /livez, port: ops }
+  httpGet: { path: /livez, port: {{ $port }} }
   periodSeconds: 2
   failureThreshold: 90
 livenessProbe:
-  httpGet: { path: /livez, port: ops }
+  httpGet: { path: /livez, port: {{ $port }} }
   timeoutSeconds: 5
   failureThreshold: 6
 readinessProbe:
-  httpGet: { path: /readyz, port: ops }
+  httpGet: { path: /readyz, port: {{ $port }} }
   periodSeconds: 5
   timeoutSeconds: 5
 env:

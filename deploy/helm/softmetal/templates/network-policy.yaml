@@ -28,7 +28,7 @@ spec:
   ingress:
     - ports: [{ port: nats }]
       from:
-        {{- range list "scheduler" "annotator" }}
+        {{- range list "scheduler" "annotator" "simulator" }}
         - podSelector:
             matchLabels: {{- include "softmetal.selector" (list $ .) | nindent 14 }}
         {{- end }}
