@@ -111,6 +111,11 @@ export const pciAddress = canonicalText(
 
 export const absolutePath = matching(/^\/\P{Cc}*$/u, 1024, 'an absolute path');
 
+export const httpUrl = canonicalText((input) => {
+  const url = URL.parse(input);
+  return url && /^https?:$/.test(url.protocol) && url.password === '' ? url.href : undefined;
+}, 'an http or https URL with no password');
+
 export const size = canonicalText(
   (input) => (parseQuantity(input) ? input.replace(/ |B$/g, '').replace(/K$/, 'k') : undefined),
   'a size: give a number above zero and a unit (Mi, Gi, Ti, or M, G, T), such as 8Gi',

@@ -1,6 +1,6 @@
 /** What is particular to simulated hosts and their machines. See docs/concepts/simulation.md. */
 import * as z from 'zod';
-import { duration, flag, textOf } from './scalars';
+import { duration, flag, httpUrl } from './scalars';
 
 /** Every simulated host has this label, with the value "true", and so has each of its machines. */
 export const SIMULATED_LABEL = 'softmetal.dev/simulated';
@@ -11,14 +11,12 @@ export const isSimulated = ({ labels }: { labels: Record<string, string> }): boo
 export const AgentStep = z.enum(['erase_devices', 'erase_devices_metadata', 'write_image']);
 export type AgentStep = z.infer<typeof AgentStep>;
 
-const url = textOf(z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }));
-
 export const Simulation = z
   .strictObject({
-    ironicUrl: url.describe(
+    ironicUrl: httpUrl.describe(
       "Ironic's API, for a machine that boots from the network or from media and finds no address there.",
     ),
-    inspectionUrl: url.describe(
+    inspectionUrl: httpUrl.describe(
       "Where that machine sends its inventory. Default: ironicUrl's /v1/continue_inspection.",
     ),
     insecure: flag.describe('Whether that machine takes any certificate at those two URLs.'),

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Logger, type INestApplicationContext, type LoggerService } from '@nestjs/common';
 import type { Command } from 'commander';
 import { destination, pino, stdTimeFunctions, type Level } from 'pino';
@@ -53,6 +54,8 @@ export async function runService(
   program: Command,
   start: (operations: Operations) => Promise<Service>,
 ): Promise<void> {
+  // On a machine with much memory, V8 lets garbage grow to three times the live data.
+  setFlagsFromString('--heap-growing-percent=40');
   const name = program.name();
   program
     .name(`softmetal ${name}`)

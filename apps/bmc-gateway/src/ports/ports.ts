@@ -10,9 +10,10 @@ import { Loop } from '@softmetal/retry';
 import type { Bmc } from '../bmc';
 import { consoleServer } from '../console/console-server';
 import { IpmiEndpoint } from '../ipmi/endpoint';
+import type { Peer } from '../ipmi/rmcp';
 import { Registry, type Endpoint } from '../machines/registry';
 import { Settings } from '../settings';
-import { Tracer } from '../trace/tracer';
+import { type Served, Tracer } from '../trace/tracer';
 import { listenTcp, listenUdp, type Close } from './listeners';
 
 /** What a port shows: one machine, or all of the host's. */
@@ -195,19 +196,16 @@ export class Ports implements OnModuleDestroy {
     if (port.protocol === 'ipmi' && port.scope !== 'host') {
       const lan = { ...address, v15: this.settings.ipmiV15 };
       const { scope: bmc } = port;
-      const endpoint = new IpmiEndpoint(bmc, lan, onError, (served) =>
-        this.tracer.record(bmc, served),
-      );
-      try {
-        const close = await listenUdp(address, endpoint.receive.bind(endpoint), onError);
-        return () => {
-          endpoint.close();
-          close();
-        };
-      } catch (error) {
-        endpoint.close();
-        throw error;
-      }
+      // Most of a simulator's machines never hear IPMI, so this waits for the first datagram.
+      let endpoint: IpmiEndpoint | undefined;
+      const trace = (served: Served) => this.tracer.record(bmc, served);
+      const answer = (datagram: Buffer, peer: Peer) =>
+        (endpoint ??= new IpmiEndpoint(bmc, lan, onError, trace)).receive(datagram, peer);
+      const close = await listenUdp(address, answer, onError);
+      return () => {
+        endpoint?.close();
+        close();
+      };
     }
     const server = port.protocol === 'http' ? this.http : await this.tlsServer(port.address);
     const maxConnections = MAX_CONNECTIONS[port.scope === 'host' ? 'host' : 'machine'];

@@ -83,9 +83,9 @@ function argumentsFromFleet({ simulation }: Computer): string | undefined {
   const { ironicUrl, inspectionUrl, insecure } = simulation;
   if (ironicUrl === undefined) return undefined;
   return [
-    `ipa-api-url=${new URL(ironicUrl).href}`,
+    `ipa-api-url=${ironicUrl}`,
     'ipa-inspection-collectors=default',
-    inspectionUrl ? `ipa-inspection-callback-url=${new URL(inspectionUrl).href}` : '',
+    inspectionUrl ? `ipa-inspection-callback-url=${inspectionUrl}` : '',
     insecure ? 'ipa-insecure=1' : '',
   ].join(' ');
 }

@@ -654,6 +654,49 @@ spec:
                           resetTime:
                             description: 'How long the BMC is away after a reset. Default: 0.'
                             x-kubernetes-preserve-unknown-fields: true
+                      simulation:
+                        description:
+                          How a [simulated machine](../concepts/simulation.md) behaves. Real
+                          ones ignore it.
+                        type: object
+                        properties:
+                          ironicUrl:
+                            description:
+                              Ironic's API, for a machine that boots from the network or from
+                              media and finds no address there.
+                            type: string
+                          inspectionUrl:
+                            description:
+                              "Where that machine sends its inventory. Default: ironicUrl's
+                              /v1/continue_inspection."
+                            type: string
+                          insecure:
+                            description: Whether that machine takes any certificate at those two URLs.
+                            x-kubernetes-preserve-unknown-fields: true
+                          bootTime:
+                            description: 'How long the firmware takes, such as 3m. Default: 0.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          stepTime:
+                            description: "How long each of the agent's steps takes. Default: 0."
+                            x-kubernetes-preserve-unknown-fields: true
+                          failSteps:
+                            description: Steps that fail.
+                            type: array
+                            items:
+                              type: string
+                              enum:
+                                - erase_devices
+                                - erase_devices_metadata
+                                - write_image
+                          hangSteps:
+                            description: Steps that never end.
+                            type: array
+                            items:
+                              type: string
+                              enum:
+                                - erase_devices
+                                - erase_devices_metadata
+                                - write_image
                       labels:
                         description: For each machine and its BareMetalHost.
                         type: object
