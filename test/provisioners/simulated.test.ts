@@ -95,7 +95,7 @@ function apiOf(ironic) {
           throw new Error(`${name} is still ${node.provision_state}`);
         return node;
       },
-      { timeoutMs: STEP_MS, intervalMs: 2000 },
+      { timeoutMs: 60_000 + 3000 * COUNT, intervalMs: 2000 },
     );
   }
   return { call, provision };
@@ -159,7 +159,7 @@ test.each([
         const states = (await metal3.kubectl('get', 'baremetalhosts', jsonpath)).split(' ');
         expect(states).toEqual(Array(COUNT).fill(state));
       },
-      { timeoutMs: STEP_MS, intervalMs: 5000 },
+      { timeoutMs: 180_000 + 9000 * COUNT, intervalMs: 5000 },
     );
   const names = Array.from({ length: COUNT }, (_, index) => `farm-node-${index}`);
   const { url, checksum } = ironic.image;

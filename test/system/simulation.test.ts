@@ -136,6 +136,7 @@ test('up --simulate brings a fleet to Ready with no libvirt, and marks what it s
   expect(machine).toMatchObject({ name: NAME, phase: 'Ready', power: 'Off', simulated: true });
   expect(await cli.run('get', 'machines')).toMatch(/SIMULATED\n.* yes\n/);
   expect(await cli.run('export', 'ironic')).toMatch(/simulated"?: true/);
+  expect(await cli.run('events')).toMatch(/machine.ready .* \(simulated\)/);
   expect(await cli.run('export', 'bmh')).toContain(LABEL);
   expect(await redfish()).toMatchObject({ Model: 'Simulated Server', PowerState: 'Off' });
   // The self-test has booted from the network, and must not have looked like a deployment.
@@ -236,6 +237,32 @@ test("a vendor's machine gets a port of its own, and faults strike", async () =>
   );
   expect((await redfish()).Manufacturer).toMatch(/Dell/);
   expect((await reset('On')).status).toBe(503);
+});
+
+test('a machine says so while another program has its port, and a host that is left out has no BMCs', async () => {
+  const systems = async () => (await curl('https://127.0.0.1:8443/redfish/v1/Systems')).Members;
+  const before = await systems();
+  const { items } = await cli.get('machines');
+  const kept = items.filter((each) => each.host === 'sim-0');
+  await cli.apply(lab({ memory: '512Mi' }), '--wait');
+  expect(await systems()).toEqual(before);
+
+  await cli.run('down');
+  const bind = `require('dgram').createSocket('udp4').bind(${kept[0].bmc.ipmi.port}, '127.0.0.1', () => console.log('bound'))`;
+  const other = host.spawn(process.execPath, ['-e', bind]);
+  await other.waitForOutput(/bound/);
+  await cli.run('up', '-d', '--simulate', '1');
+  const shown = () => cli.get('machine', kept[0].name);
+  await eventually(async () => expect((await shown()).message).toContain('its port is not free'));
+  expect((await shown()).bmc.ipmi).toBeUndefined();
+  expect(await systems()).toHaveLength(kept.length);
+  await other.stop();
+  await eventually(async () => expect((await shown()).bmc.ipmi).toEqual(kept[0].bmc.ipmi));
+
+  const issued = await cli.attempt('credential', 'issue', 'host', 'sim', '--simulate', '2');
+  expect(issued.stderr).toContain('sim-0 is the name of this host');
+  await cli.run('down');
+  await cli.run('up', '-d', '--simulate', '2');
 });
 
 test('no file holds a password in the clear', () => {

@@ -133,7 +133,7 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       summary: "run this host's agent and gateway as part of a cluster",
       examples: [
         'join hv2.json --detach --bind 10.0.0.2 --labels rack=r2',
-        'join sim.json --simulate 100',
+        'join farm.json --simulate 100',
       ],
       load: async () => (await import('./commands/join')).join,
     },

@@ -11,12 +11,14 @@ const Machine = PlannedMachine.pick({
   fleet: true,
   set: true,
   host: true,
-});
+}).extend({ simulated: z.boolean().optional() });
+
+const Planned = PlannedMachine.extend(Machine.shape);
 
 /** The data of each event on softmetal.event.<name>. */
 export const events = {
-  'machine.placed': PlannedMachine.describe('A machine has a host and its addresses.'),
-  'machine.ready': PlannedMachine.extend({ bmc: BmcEndpoints.optional() }).describe(
+  'machine.placed': Planned.describe('A machine has a host and its addresses.'),
+  'machine.ready': Planned.extend({ bmc: BmcEndpoints.optional() }).describe(
     'A machine has passed its self-test, or is well again after a failure.',
   ),
   'machine.failed': Machine.extend({

@@ -55,17 +55,27 @@ const needsRedfishPort = ({ profile: { vendor = 'generic', quirks = [] } = {} }:
  * Stands where libvirtd does for real hosts: it stores the machines of every simulated host, the agents
  * define them through its socket, and the gateway starts and stops them.
  */
-export class Hypervisor extends EventEmitter<{ defined: [uuid: string]; power: []; serving: [] }> {
-  /** The gateway sets this. It resolves once the BMCs match the definitions. */
-  settle = (): Promise<void> => Promise.resolve();
+export class Hypervisor extends EventEmitter<{
+  defined: [uuid: string];
+  changed: [];
+  serving: [];
+}> {
+  /** The gateway fills this in. */
+  gateway: {
+    /** Resolves once the BMCs match the definitions. */
+    settle(): Promise<void>;
+    portFailureOf(uuid: string): string | undefined;
+  } = { settle: () => Promise.resolve(), portFailureOf: () => undefined };
 
   readonly #ports: PortPool;
   readonly #byHost = new Map<string, Set<string>>();
-  /** For each host, the version at which one of its guests last started or stopped. */
+  /** For each host, the version at which one of its machines was last announced. */
   readonly #changedAt = new Map<string, number>();
   readonly #serialize = pLimit(1);
   readonly #run = randomUUID();
   #version = 0;
+  /** The hosts that have an agent. Until the agents have said so, all count. */
+  #hosts: ReadonlySet<string> | undefined;
   #stopServing: (() => void) | undefined;
 
   private constructor(
@@ -105,9 +115,19 @@ export class Hypervisor extends EventEmitter<{ defined: [uuid: string]; power: [
     const before = this.#find(uuid);
     const after = { ...before, ...change };
     this.journal.set(uuid, after);
-    if (after.guest?.id === before.guest?.id) return;
-    this.#changedAt.set(after.definition.host, ++this.#version);
-    this.emit('power');
+    if (after.guest?.id !== before.guest?.id) this.announce(uuid);
+  }
+
+  /** Has the machine's agent look at it again. */
+  announce(uuid: string): void {
+    const host = this.machines.get(uuid)?.definition.host;
+    if (host !== undefined) this.#changedAt.set(host, ++this.#version);
+    this.emit('changed');
+  }
+
+  /** A host that is no longer simulated is like one that is switched off: its machines stay, and have no BMCs. */
+  hasHostOf({ definition }: StoredMachine): boolean {
+    return this.#hosts?.has(definition.host) ?? true;
   }
 
   async serve(): Promise<void> {
@@ -118,16 +138,28 @@ export class Hypervisor extends EventEmitter<{ defined: [uuid: string]; power: [
             for (const uuid of remove) this.#remove(uuid);
             for (const definition of define) await this.#define(definition);
           });
-          await this.settle();
+          await this.gateway.settle();
         }
         const machines = [...(this.#byHost.get(host) ?? [])].map((uuid) => this.#stateOf(uuid));
         return { machines, ipmi: this.#ports.room };
+      },
+      hosts: ({ names }) => {
+        const [before, now] = [this.#hosts, new Set(names)];
+        this.#hosts = now;
+        for (const [uuid, machine] of this.machines) {
+          const { host } = machine.definition;
+          if (now.has(host) === (before?.has(host) ?? true)) continue;
+          this.#index(machine);
+          this.emit('defined', uuid);
+        }
+        return {};
       },
       inspect: ({ uuid }) => this.#stateOf(uuid),
       changes: async ({ run, version }) => {
         if (run !== this.#run) return { run: this.#run, version: this.#version };
         const signal = AbortSignal.timeout(CHANGES_WAIT_MS);
-        if (version === this.#version) await once(this, 'power', { signal }).catch(() => undefined);
+        if (version === this.#version)
+          await once(this, 'changed', { signal }).catch(() => undefined);
         const hosts = [...this.#changedAt].flatMap(([host, at]) => (at > version ? host : []));
         return { run, version: this.#version, hosts };
       },
@@ -164,7 +196,9 @@ export class Hypervisor extends EventEmitter<{ defined: [uuid: string]; power: [
     const { name, installation, commissioned, revision, hardware } = definition;
     const pending =
       guest !== undefined && JSON.stringify(guest.hardware) !== JSON.stringify(hardware);
-    const running = { ports: this.portsOf(machine), guest: guest?.id, pending, leasedAtMs };
+    const portFailure = this.gateway.portFailureOf(uuid);
+    const ports = portFailure ? { redfish: this.options.redfishPort } : this.portsOf(machine);
+    const running = { ports, portFailure, guest: guest?.id, pending, leasedAtMs };
     return { uuid, name, installation, commissioned, revision, ...running };
   }
 
@@ -181,10 +215,12 @@ export class Hypervisor extends EventEmitter<{ defined: [uuid: string]; power: [
     this.emit('defined', uuid);
   }
 
-  #index({ definition, port }: StoredMachine): void {
+  #index(machine: StoredMachine): void {
+    const { definition, port } = machine;
     const { host, uuid } = definition;
     this.#byHost.set(host, (this.#byHost.get(host) ?? new Set()).add(uuid));
-    if (port !== undefined) this.#ports.use(port, needsRedfishPort(definition) ? 2 : 1);
+    const sockets = needsRedfishPort(definition) ? 2 : 1;
+    if (port !== undefined) this.#ports.use(port, this.hasHostOf(machine) ? sockets : 0);
   }
 
   #remove(uuid: string): void {

@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { isIPv6 } from 'node:net';
+import { createServer, isIPv6 } from 'node:net';
 import * as z from 'zod';
 import type { IpmiRoom } from './protocol';
 
@@ -78,9 +78,10 @@ export class PortPool {
   }
 
   async #isFree(port: number): Promise<boolean> {
-    const socket = createSocket(isIPv6(this.bind) ? 'udp6' : 'udp4');
-    const isFree = await once(socket.bind(port, this.bind), 'listening').catch(() => false);
-    await once(socket.close(), 'close');
-    return isFree !== false;
+    const [udp, tcp] = [createSocket(isIPv6(this.bind) ? 'udp6' : 'udp4'), createServer()];
+    const listeners = [udp.bind(port, this.bind), tcp.listen(port, this.bind)];
+    const results = await Promise.allSettled(listeners.map((each) => once(each, 'listening')));
+    await Promise.all([once(udp.close(), 'close'), once(tcp.close(), 'close')]);
+    return results.every(({ status }) => status === 'fulfilled');
   }
 }

@@ -74,6 +74,8 @@ export const MachineState = Definition.pick({
   revision: true,
 }).extend({
   ports: SimulatedPorts,
+  /** Why its own port is left out of those, if another program has it. */
+  portFailure: z.string().optional(),
   /** Identifies the running guest. */
   guest: z.string().optional(),
   /** Whether that guest runs with other hardware than the machine is defined with. */
@@ -95,6 +97,8 @@ export const hypervisorSocket = new ControlSocket('hypervisor.sock', 'the gatewa
     request: z.object({ host: z.string(), define: z.array(Definition), remove: z.array(uuid) }),
     reply: z.object({ machines: z.array(MachineState), ipmi: IpmiRoom }),
   },
+  /** Names every host that has an agent. */
+  hosts: { request: z.object({ names: z.array(z.string()) }), reply: z.object({}) },
   inspect: { request: z.object({ uuid }), reply: MachineState },
   /** Waits a while for a guest to start or stop. Without `hosts` in the reply, any may have. */
   changes: {

@@ -102,19 +102,25 @@ export class Registry extends EventEmitter<{ changed: [uuid: string]; served: [b
     return bmc;
   }
 
+  /** A key that stays keeps its machines' order, which lists show. */
   private reindex(bmc: Bmc): void {
+    const current = this.get(bmc.machine.uuid) === bmc ? keysOf(bmc) : [];
     for (const key of this.indexedKeys.get(bmc) ?? []) {
+      if (current.includes(key)) continue;
       this.index.get(key)?.delete(bmc);
       if (!this.first(key)) this.index.delete(key);
     }
-    this.indexedKeys.delete(bmc);
-    if (this.get(bmc.machine.uuid) !== bmc) return;
-
-    const current = [keys.name(bmc.machine.name)];
-    if (bmc.operatorDigest) current.push(keys.operator(bmc.operatorDigest));
-    if (bmc.machine.plainName) current.push(keys.plainName(bmc.machine.plainName));
-    if (bmc.login) current.push(keys.login(digestOf(bmc.login)));
     for (const key of current) this.index.set(key, (this.index.get(key) ?? new Set()).add(bmc));
-    this.indexedKeys.set(bmc, current);
+    if (current.length > 0) this.indexedKeys.set(bmc, current);
+    else this.indexedKeys.delete(bmc);
   }
+}
+
+function keysOf({ machine, operatorDigest, login }: Bmc): string[] {
+  return [
+    keys.name(machine.name),
+    ...(operatorDigest ? [keys.operator(operatorDigest)] : []),
+    ...(machine.plainName ? [keys.plainName(machine.plainName)] : []),
+    ...(login ? [keys.login(digestOf(login))] : []),
+  ];
 }

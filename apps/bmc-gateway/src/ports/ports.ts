@@ -47,6 +47,9 @@ function placeOf({ address, port }: Endpoint): string {
 /** Keeps open the ports that the registry calls for. All TCP ports feed one HTTP server. */
 @Injectable()
 export class Ports implements OnModuleDestroy {
+  /** This is called when a machine's port opens that could not be opened before. */
+  onRecovery: ((uuid: string) => void) | undefined;
+
   private readonly logger = new Logger('Ports');
   /** By the UUID of their machine, or HOST, and then by their keys. */
   private readonly open = new Map<string, Map<string, Port & { close: Close }>>();
@@ -158,6 +161,7 @@ export class Ports implements OnModuleDestroy {
           this.open.set(owner, open.set(key, { ...port, close: await this.listen(port) }));
           if (port.protocol !== 'ipmi') this.tcpScopes.set(placeOf(port), port.scope);
           this.logger.log(`opened ${key}`);
+          if (this.failing.has(key) && owner !== HOST) this.onRecovery?.(owner);
         } catch (error) {
           failing.set(key, { ...port, cause: messageOf(error) });
           this.changed.add(owner);

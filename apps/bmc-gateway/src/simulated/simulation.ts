@@ -8,6 +8,7 @@ import { Hypervisor, type HypervisorOptions, Journal, simulatorFolder } from '@s
 import { BmcState, type BmcStore, freshState } from '../bmc/state';
 import { Discovery } from '../machines/discovery';
 import { type Enrol, withProfile } from '../machines/enrolment';
+import { Registry } from '../machines/registry';
 import type { MediaSettings } from '../media/settings';
 import { Ports } from '../ports/ports';
 import type { Mode, PortSettings } from '../settings';
@@ -81,7 +82,7 @@ export async function startSimulation(
   const enrol: Enrol = ({ machine, mark }) => {
     const [stored, secrets] = [hypervisor.machines.get(machine.uuid), key.secretsOf(machine.uuid)];
     // After the hosts' key has been replaced, the agents define every machine again.
-    if (!stored || !secrets) return undefined;
+    if (!stored || !secrets || !hypervisor.hasHostOf(stored)) return undefined;
     const { redfish, ipmi } = hypervisor.portsOf(stored);
     return {
       machine: mark?.profile ? withProfile(machine, mark.profile) : machine,
@@ -96,13 +97,21 @@ export async function startSimulation(
   const source = new SimulatedSource(hypervisor, { agents, media: flags });
   const store = storeIn(await Journal.open(join(folder, 'bmcs.jsonl'), BmcState));
   const app = await serve({ key, folder: flags.stateDir, enrol, ports, source, store });
-  const [discovery, openPorts] = [app.get(Discovery), app.get(Ports)];
+  const [discovery, registry, openPorts] = [app.get(Discovery), app.get(Registry), app.get(Ports)];
   const failure = openPorts.failureOf('host');
   if (failure !== undefined)
     throw new Error(`${failure}: choose other ports with --redfish-port and --redfish-http-port`);
-  hypervisor.settle = () => discovery.settle().then(() => openPorts.settle());
+  await agents.listen();
+  hypervisor.gateway = {
+    settle: () => discovery.settle().then(() => openPorts.settle()),
+    portFailureOf(uuid) {
+      const bmc = registry.get(uuid);
+      return bmc && openPorts.failureOf(bmc);
+    },
+  };
+  openPorts.onRecovery = (uuid) => hypervisor.announce(uuid);
   await hypervisor.serve();
-  await hypervisor.settle();
+  await hypervisor.gateway.settle();
   source.resumeGuests();
   return app;
 }

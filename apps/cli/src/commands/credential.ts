@@ -60,13 +60,31 @@ async function settingsOfUp({ stateDir, natsUrl }: ClientFlags): Promise<UpSetti
   );
 }
 
+/** Two credentials for one host would let each act as the other. */
+async function refuseTakenHosts(holder: Holder, settings: UpSettings): Promise<void> {
+  const { hostName, simulate, stateDir } = settings;
+  const hostsOf = ({ name, hosts }: Holder): string[] => hosts ?? [name];
+  const wanted = new Set(hostsOf(holder));
+  const own = simulate
+    ? (await simulatedHosts(simulate, hostName)).map(({ name }) => name)
+    : [hostName];
+  const here = own.find((name) => wanted.has(name));
+  if (here) throw new UsageError(`${here} is the name of this host, which needs no credential`);
+  for (const other of await listUsers(stateDir)) {
+    const isOther = other.kind === 'host' && other.name !== holder.name;
+    const taken = isOther && hostsOf(other).find((name) => wanted.has(name));
+    if (taken)
+      throw new UsageError(
+        `the credential ${other.name} is for ${taken} already: choose another name`,
+      );
+  }
+}
+
 async function issueUnderUp(holder: Holder, where: IssueFlags): Promise<void> {
   const { kind, name } = holder;
   const { stateDir } = where;
   const settings = await settingsOfUp(where);
-  if (kind === 'host' && name === settings.hostName) {
-    throw new UsageError(`${name} is the name of this host, which needs no credential`);
-  }
+  if (kind === 'host') await refuseTakenHosts(holder, settings);
   if (kind === 'host' && !holder.hosts && isLoopback(settings.bind)) {
     throw new UsageError(
       'NATS listens on loopback, where no other host can reach it: ' +

@@ -11,6 +11,7 @@ const Shown = z
     name: z.string(),
     namespace: z.string(),
     host: z.string(),
+    simulated: z.boolean(),
     power: z.string(),
     message: z.string(),
     command: z.object({ id: z.string().optional() }),
@@ -22,6 +23,7 @@ function line({ time = '', type, data }: CloudEvent): string {
     name,
     namespace = DEFAULT_NAMESPACE,
     host,
+    simulated,
     power,
     message,
     command,
@@ -29,7 +31,7 @@ function line({ time = '', type, data }: CloudEvent): string {
   const subject =
     name === undefined
       ? [host, command?.id]
-      : [displayName({ namespace, name }), host && `on ${host}`];
+      : [displayName({ namespace, name }), host && `on ${host}`, simulated && '(simulated)'];
   const words = [...subject, power, message]
     .filter(Boolean)
     .join('  ')

@@ -7,7 +7,7 @@ import { SimulatedBackend } from './simulated-backend';
 import { follow } from './simulation';
 
 const folder = scratchDir();
-const backends = new Map();
+const backends = new Map([['hv1', undefined]]);
 const stopped = new AbortController();
 let hypervisor;
 

@@ -244,14 +244,15 @@ function statusOf(
   { limit, remedy }: IpmiRoom,
 ): MachineStatus {
   if (!state) return waiting ?? { phase: 'Removed' };
-  const { commissioned, guest, pending, ports } = state;
+  const { commissioned, guest, pending, ports, portFailure } = state;
+  const whyNoIpmi = portFailure ? `its port is not free: ${portFailure}` : `${limit}: ${remedy}`;
   const seen = { power: guest === undefined ? 'Off' : 'On', guest, ports } as const;
   if (waiting) return { ...waiting, ...seen };
   return {
     phase: commissioned ? 'Ready' : 'Testing',
     ...seen,
     pending,
-    ...(!ports.ipmi && { reason: 'NoIpmi', message: `it has no IPMI, since ${limit}: ${remedy}` }),
+    ...(!ports.ipmi && { reason: 'NoIpmi', message: `it has no IPMI, since ${whyNoIpmi}` }),
     ...(pending && RESTART_PENDING),
   };
 }

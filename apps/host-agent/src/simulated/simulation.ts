@@ -54,9 +54,12 @@ export async function follow(
   backends: Map<string, HostBackend>,
   signal: AbortSignal,
 ) {
+  const names = [...backends.keys()];
   let since = { run: '', version: 0 };
   while (!signal.aborted) {
     const reply = await hypervisorSocket.ask(folder, 'changes', since).catch(() => undefined);
+    if (reply && !reply.hosts)
+      await hypervisorSocket.ask(folder, 'hosts', { names }).catch(() => undefined);
     const isNews = reply !== undefined || since.run !== '';
     for (const name of reply?.hosts ?? (isNews ? backends.keys() : []))
       backends.get(name)?.emit('changed');
@@ -80,15 +83,20 @@ export async function startSimulation(
     { provide: Pace, useValue: pace() },
   ];
 
-  const backends = new Map<string, HostBackend>();
-  const stopped = new AbortController();
-  void follow(folder, backends, stopped.signal);
-  const apps = await pLimit(8).map(hosts, (host, index) => {
+  const parts = hosts.map((host, index) => {
     const agentDir = join(folder, 'hosts', host.name);
     // The gateway takes its certificate from the secrets in the state folder itself.
     const keyring = index === 0 ? shared.keyring : shared.keyring.withSecretsIn(agentDir);
     const backend = new SimulatedBackend(host, keyring, { folder, hostCount: hosts.length });
-    backends.set(host.name, backend);
+    return { host, agentDir, keyring, backend };
+  });
+  const stopped = new AbortController();
+  void follow(
+    folder,
+    new Map(parts.map(({ host, backend }) => [host.name, backend])),
+    stopped.signal,
+  );
+  const apps = await pLimit(8).map(parts, ({ host, agentDir, keyring, backend }) => {
     const providers = [...common, { provide: HostBackend, useValue: backend }];
     return startAgent({ ...settings, hostName: host.name, agentDir }, keyring, providers);
   });

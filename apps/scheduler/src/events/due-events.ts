@@ -53,8 +53,8 @@ function dueMachineEvents(
   due: OutgoingEvent[],
 ): MachineCheckpoint {
   const { phase: _phase, power: _power, pending, reason, message, bmc, ...planned } = view;
-  const { name, namespace, uuid, fleet, set, host } = view;
-  const machine = { name, namespace, uuid, fleet, set, host };
+  const { name, namespace, uuid, fleet, set, host, simulated } = view;
+  const machine = { name, namespace, uuid, fleet, set, host, simulated };
   const published = { ...last };
   if (!last) due.push({ name: 'machine.placed', id: `${uuid}/placed`, data: planned });
 

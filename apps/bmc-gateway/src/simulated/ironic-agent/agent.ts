@@ -16,6 +16,7 @@ const VERSION_HEADER = 'x-openstack-ironic-api-version';
 const HIDDEN_TOKEN = '******';
 const MAX_COMMANDS = 100;
 const RETRIES = { firstDelayMs: 1000, maxDelayMs: 15_000 };
+const INSPECTION_MS = 300_000;
 /** Ironic still holds its lock on the node just after it has sent a step. */
 const FIRST_HEARTBEAT_MS = 500;
 
@@ -25,12 +26,6 @@ const Lookup = z.object({
 });
 const Inspected = z.object({ uuid: z.string() });
 const Sent = z.object({ name: z.string(), params: z.unknown().optional() });
-
-class StatusError extends Error {
-  constructor(readonly status: number) {
-    super(`the answer was ${status}`);
-  }
-}
 
 /** Acts as ironic-python-agent does: it reports its inventory, looks itself up, sends heartbeats and runs steps. */
 export class IronicAgent implements Endpoint {
@@ -124,25 +119,32 @@ export class IronicAgent implements Endpoint {
     return ended;
   }
 
-  /** Returns the node's UUID if Ironic is inspecting it. Otherwise Ironic refuses, and the agent goes on. */
+  /**
+   * Returns the node's UUID if Ironic takes the inventory at once. This machine can be up before Ironic
+   * has begun to wait for it, so after a refusal the agent goes on, and tries again meanwhile.
+   */
   async #inspect(api: string | undefined): Promise<string | undefined> {
     const ownUrl = this.#arguments.has('inspection-collectors') && api;
     const url =
       this.#arguments.get('inspection-callback-url') ??
       (ownUrl && `${ownUrl}/v1/continue_inspection`);
     if (!url) return undefined;
-    const when = (error: unknown): boolean =>
-      !(error instanceof StatusError) || error.status === 409 || error.status >= 500;
-    const send = () => this.#call(url, { json: inspectionOf(this.computer.view) });
-    try {
-      const reply = await retry(send, { ...RETRIES, when, attempts: 10, signal: this.#signal });
+    const signal = this.#signal;
+    const send = async (): Promise<string | undefined> => {
+      const reply = await this.#call(url, { json: inspectionOf(this.computer.view) });
       this.computer.announce('The agent has sent its inventory.');
       return Inspected.safeParse(reply).data?.uuid;
-    } catch (error) {
-      this.#signal.throwIfAborted();
-      this.computer.say(`The inventory was not taken: ${messageOf(error)}.`);
+    };
+    // A node that is sent commands is not being inspected.
+    const when = () => this.memory.commands.length === 0;
+    return send().catch(() => {
+      sleep(RETRIES.firstDelayMs, undefined, { signal })
+        .then(() => retry(send, { ...RETRIES, timeoutMs: INSPECTION_MS, when, signal }))
+        .catch((error: unknown) => {
+          if (!signal.aborted && when()) this.#complain('The inventory was not taken', error);
+        });
       return undefined;
-    }
+    });
   }
 
   async #lookUp(api: string, uuid: string | undefined): Promise<void> {
@@ -198,7 +200,7 @@ export class IronicAgent implements Endpoint {
       isInsecure: /^(1|true|yes)$/i.test(this.#arguments.get('insecure') ?? ''),
     });
     this.#signal.throwIfAborted();
-    if (status >= 300) throw new StatusError(status);
+    if (status >= 300) throw new Error(`the answer was ${status}`);
     try {
       return JSON.parse(text || 'null') as unknown;
     } catch {

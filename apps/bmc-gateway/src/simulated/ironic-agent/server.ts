@@ -25,10 +25,9 @@ export const refusal = (status: number, faultstring: string): Answer => ({
 /** A command can carry a config drive. */
 const MAX_BODY_BYTES = 16 * 2 ** 20;
 
-/** One port for the agents of all machines, each under a path of its own. It opens when the first one starts. */
+/** One port for the agents of all machines, each under a path of its own. */
 export class AgentServer {
   readonly #endpoints = new Map<string, Endpoint>();
-  #listening: Promise<unknown> | undefined;
 
   constructor(
     private readonly key: HostKey,
@@ -42,10 +41,6 @@ export class AgentServer {
     signal: AbortSignal,
   ): Promise<{ url: string; authority: string }> {
     const { address, port } = this.place;
-    await (this.#listening ??= this.#listen()).catch((cause: unknown) => {
-      this.#listening = undefined;
-      throw new Error(`${messageOf(cause)}: choose another --agent-port`, { cause });
-    });
     signal.throwIfAborted();
     // Older Ironics list commands without a token, so the path is what keeps others out.
     const path = this.key.derive('agent-path', uuid).toString('hex', 0, 16);
@@ -55,7 +50,7 @@ export class AgentServer {
     return { url, authority: await authorityCertificate(this.key) };
   }
 
-  async #listen(): Promise<unknown> {
+  async listen(): Promise<void> {
     const { bind, port, names } = this.place;
     const server = createServer(await issueServerCertificate(this.key, names), (request, reply) => {
       const send = (answer: Answer | undefined): void => {
@@ -66,7 +61,9 @@ export class AgentServer {
       };
       this.#answer(request).then(send, (error: unknown) => send(refusal(400, messageOf(error))));
     });
-    return once(server.listen(port, bind), 'listening');
+    await once(server.listen(port, bind), 'listening').catch((cause: unknown) => {
+      throw new Error(`${messageOf(cause)}: choose another --agent-port`, { cause });
+    });
   }
 
   async #answer(request: IncomingMessage): Promise<Answer | undefined> {
