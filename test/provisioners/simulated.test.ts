@@ -116,6 +116,7 @@ test.each([
   ];
   const nodes = [byMedia, byIpmi, ...others];
   const instance_info = { image_source: ironic.image.url, image_checksum: ironic.image.checksum };
+  const setImage = [{ op: 'add', path: '/instance_info', value: instance_info }];
   const expectState = (node, state) =>
     expect([node.provision_state, node.last_error]).toEqual([state, null]);
 
@@ -129,9 +130,7 @@ test.each([
       expectState(inspected, 'manageable');
       expect(Number(inspected.properties.memory_mb)).toBe(properties.memory_mb);
       expectState(await provision(node.name, 'provide'), 'available');
-      await call('PATCH', `/nodes/${node.name}`, [
-        { op: 'add', path: '/instance_info', value: instance_info },
-      ]);
+      await call('PATCH', `/nodes/${node.name}`, setImage);
       expectState(await provision(node.name, 'active'), 'active');
     }),
   );
@@ -143,7 +142,10 @@ test.each([
   const failing = fleet();
   failing.spec.machineSets[0].simulation = parse(blockOf('scale', 'failSteps')).simulation;
   await lab.apply(failing, '--wait');
-  expect(await provision(others[0].name, 'rebuild')).toMatchObject({
+  const [{ name }] = others;
+  expectState(await provision(name, 'deleted'), 'available');
+  await call('PATCH', `/nodes/${name}`, setImage);
+  expect(await provision(name, 'active')).toMatchObject({
     provision_state: 'deploy failed',
     last_error: expect.stringContaining('failSteps'),
   });

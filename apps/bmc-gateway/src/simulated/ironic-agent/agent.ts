@@ -16,6 +16,8 @@ const VERSION_HEADER = 'x-openstack-ironic-api-version';
 const HIDDEN_TOKEN = '******';
 const MAX_COMMANDS = 100;
 const RETRIES = { firstDelayMs: 1000, maxDelayMs: 15_000 };
+/** ironic-inspector fails the node for good if the inventory comes before Ironic has seen the power go on. */
+const INSPECTOR_DELAY_MS = 10_000;
 const INSPECTION_MS = 300_000;
 /** Ironic still holds its lock on the node just after it has sent a step. */
 const FIRST_HEARTBEAT_MS = 500;
@@ -130,6 +132,7 @@ export class IronicAgent implements Endpoint {
       (ownUrl && `${ownUrl}/v1/continue_inspection`);
     if (!url) return undefined;
     const signal = this.#signal;
+    if (url.endsWith('/v1/continue')) await sleep(INSPECTOR_DELAY_MS, undefined, { signal });
     const send = async (): Promise<string | undefined> => {
       const reply = await this.#call(url, { json: inspectionOf(this.computer.view) });
       this.computer.announce('The agent has sent its inventory.');
