@@ -16,6 +16,13 @@ const project = (displayName, testMatch) => ({
   ),
 });
 
+/** These system tests would take `.ci/run` past 40 minutes. */
+const slow = [
+  '**/test/system/{day-two,disks,distributions,edits,hybrid-lab,ipv6,kvm-device}.test.ts',
+  '**/test/system/{libvirt-crashes,modular-daemons,one-host,overlay,recovery,reset,without-root}.test.ts',
+  '**/apps/bmc-gateway/test/model-firmware.test.ts',
+];
+
 export default {
   // Guests are emulated and share the cores with everything else.
   testTimeout: 240_000,
@@ -27,7 +34,9 @@ export default {
     project('system', [
       '**/*.test.ts',
       '!**/test/{clients,faults,install,cluster,host,provisioners}/**',
+      ...slow.map((pattern) => `!${pattern}`),
     ]),
+    project('slow', slow),
     // Drives the BMC with other projects' tools, which take minutes to install and to run.
     project('clients', ['**/test/clients/**/*.test.ts']),
     // Takes machines through their life with Ironic's agent and Metal3's operator.
