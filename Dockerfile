@@ -25,7 +25,9 @@ COPY package.json package-lock.json .npmrc ./
 COPY apps/annotator/package.json apps/annotator/
 COPY apps/bmc-gateway/package.json apps/bmc-gateway/
 COPY apps/cli/package.json apps/cli/
+COPY apps/dashboard/package.json apps/dashboard/
 COPY apps/host-agent/package.json apps/host-agent/
+COPY apps/pages/package.json apps/pages/
 COPY apps/scheduler/package.json apps/scheduler/
 RUN npm ci --include=dev --ignore-scripts && npm cache clean --force
 COPY . .

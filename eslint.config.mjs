@@ -34,7 +34,7 @@ export default defineConfig(
   { ignores: ['build', 'dist', '.nx'] },
   js.configs.recommended,
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     extends: [typescript.configs.strictTypeChecked],
     plugins: { '@nx': nx, softmetal: { rules: { 'no-import-cycles': noImportCycles } } },
     languageOptions: { parserOptions: { projectService: true } },

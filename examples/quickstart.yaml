@@ -15,6 +15,7 @@ spec:
       replicas: 2
       vcpus: 1
       memory: 512Mi
+      vnc: true # a screen, which the dashboard shows
       disks:
         - size: 1Gi
       interfaces:

@@ -19,7 +19,7 @@ const decoratorMetadata: Plugin = {
   },
 };
 
-/** Nest requires these only for features that we do not use. */
+/** Nest and ws require these only for features that we do not use. */
 const optionalPeers = [
   '@fastify/static',
   '@fastify/view',
@@ -28,14 +28,16 @@ const optionalPeers = [
   '@nestjs/websockets',
   'amqp-connection-manager',
   'amqplib',
+  'bufferutil',
   'class-transformer',
   'class-validator',
   'ioredis',
   'kafkajs',
   'mqtt',
+  'utf-8-validate',
 ];
 
-/** For the gateway, which runs on every host: V8 holds the whole source in memory. */
+/** For the services that every small lab runs: V8 holds the whole source in memory. */
 const lean = { minifyWhitespace: true, lineLimit: 200 };
 
 const common: BuildOptions = {
@@ -105,7 +107,7 @@ async function bundleApp(folder: string): Promise<void> {
     banner: {
       js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
     },
-    ...(folder === 'apps/bmc-gateway' && lean),
+    ...(['apps/bmc-gateway', 'apps/dashboard'].includes(folder) && lean),
   });
   await checkDependencies(folder, metafile);
 
@@ -114,6 +116,11 @@ async function bundleApp(folder: string): Promise<void> {
     if (!(`${outdir}/${name}` in metafile.outputs)) await rm(`${outdir}/${name}`);
   }
   await writeFile(`${outdir}/THIRD-PARTY-NOTICES.txt`, await noticesOf(metafile));
+}
+
+/** The dashboard's pages run in a browser, so Vite bundles them. */
+async function bundlePages(root: string): Promise<void> {
+  await (await import('vite')).build({ root, logLevel: 'warn' });
 }
 
 function buildModule(folder: string): Promise<unknown> {
@@ -131,5 +138,8 @@ function buildModule(folder: string): Promise<unknown> {
 const named = process.argv.slice(2);
 const folders = named.length > 0 ? named : (await readdir('apps')).map((app) => `apps/${app}`);
 await Promise.all(
-  folders.map((folder) => (folder.startsWith('apps/') ? bundleApp(folder) : buildModule(folder))),
+  folders.map((folder) => {
+    if (folder === 'apps/pages') return bundlePages(folder);
+    return folder.startsWith('apps/') ? bundleApp(folder) : buildModule(folder);
+  }),
 );

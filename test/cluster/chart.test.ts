@@ -23,6 +23,7 @@ const everything = {
     tolerations: [{ operator: 'Exists' }],
     priorityClassName: 'system-node-critical',
   },
+  dashboard: { tlsSecret: 'dashboard', ingress: { enabled: true, host: 'lab.example.com' } },
   simulator: { hostsConfigMap: 'rack' },
   gateway: { redfishHttpPort: 8000, tlsSecret: 'redfish' },
   clusterKey: { version: 3, onHosts: true },
@@ -102,7 +103,7 @@ test('one value redirects every image, and keeps its path', async () => {
   const images = async (values) => containersOf(await render(values)).map(({ image }) => image);
   const values = { ...everything, image: { repository: 'team/softmetal', tag: 'a' } };
   const before = await images(values);
-  expect(before).toHaveLength(10);
+  expect(before).toHaveLength(11);
   expect(await images({ ...values, imageRegistry: 'site:5000/mirror/' })).toEqual(
     before.map((image) => `site:5000/mirror/${image.replace(/^(\w+\.io|localhost)\//, '')}`),
   );
@@ -112,7 +113,7 @@ test('every variable that the chart sets is one that the service reads', async (
   const services = containersOf(await render(everything)).filter(({ image }) =>
     image.startsWith('localhost/softmetal:'),
   );
-  expect(services).toHaveLength(6);
+  expect(services).toHaveLength(7);
   for (const { args, env } of services) {
     const { stdout } = await execa(softmetal, [...args, '--help']);
     const names = env.map(({ name }) => name).filter((name) => name.startsWith('SOFTMETAL_'));

@@ -331,6 +331,19 @@ describe("with the host's libvirt, and one NATS server", () => {
     expect(await node.host.virsh('domstate', MACHINE)).toBe('running');
   });
 
+  test('the dashboard answers over TLS, with the token in its Secret', async () => {
+    const { data } = await get('secret', 'softmetal-dashboard', '-n=lab');
+    const header = `Authorization: Bearer ${atob(data['read-only-token'])}`;
+    const [{ status }] = await pods('dashboard');
+    const { stdout } = await node.host.run('curl', [
+      '-sSk',
+      '-H',
+      header,
+      `https://${status.podIP}:8480/api/v1/fleets`,
+    ]);
+    expect(JSON.parse(stdout).items).toMatchObject([{ status: { owner: 'Fleet' } }]);
+  });
+
   test("a Fleet that asks for them gets the chart's simulated hosts", async () => {
     const hostSelector = { matchLabels: { 'softmetal.dev/simulated': 'true' } };
     const spec = { hostSelector, machineSets: [{ ...worker, interfaces: [] }] };

@@ -27,7 +27,8 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       load: async () => (await import('./commands/plan')).plan,
     },
     get: {
-      summary: "list fleets, machines, hosts or quirks, or print a machine's credentials or the CA",
+      summary:
+        "list fleets, machines, hosts or quirks, or print a machine's credentials, the CA or the dashboard's link",
       examples: [
         'get machines -o wide',
         'get m -l role=worker --watch',
@@ -68,13 +69,30 @@ export const CATALOG: Record<string, Record<string, Entry>> = {
       examples: ['power lab-worker-0 on', 'power ci/lab-worker-0 status'],
       load: async () => (await import('./commands/machine')).power,
     },
+    boot: {
+      summary: 'show or set the device that a machine boots from',
+      examples: [
+        'boot lab-worker-0 network',
+        'boot lab-worker-0 disk --always',
+        'boot lab-worker-0 none',
+      ],
+      load: async () => (await import('./commands/machine')).boot,
+    },
+    media: {
+      summary: "show, insert or eject a machine's virtual media",
+      examples: [
+        'media lab-worker-0 insert http://10.0.0.1/installer.iso',
+        'media lab-worker-0 eject',
+      ],
+      load: async () => (await import('./commands/machine')).media,
+    },
     console: {
       summary: "attach to a machine's serial port; Ctrl-] leaves",
       examples: ['console lab-worker-0'],
       load: async () => (await import('./commands/console')).serialConsole,
     },
     rotate: {
-      summary: "replace a fleet's BMC passwords, or the cluster key",
+      summary: "replace a fleet's BMC passwords, the cluster key, or the dashboard's tokens",
       examples: ['rotate lab', 'rotate --cluster-key'],
       load: async () => (await import('./commands/rotate')).rotate,
     },

@@ -5,6 +5,7 @@ export const SERVICES = {
   'host-agent': "run a host's agent, which makes libvirt match its placement",
   'bmc-gateway': "run a host's gateway, which serves Redfish and IPMI",
   annotator: 'run the annotator, which serves a Kubernetes cluster',
+  dashboard: 'run the dashboard, which serves the pages and the HTTP API',
 };
 
 export type ServiceName = keyof typeof SERVICES;

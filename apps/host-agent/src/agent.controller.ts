@@ -63,7 +63,8 @@ export class AgentController {
   @MessagePattern('softmetal.host.*.bmc')
   async askGateway(@Data(HostBmcRequest) { name, data }: HostBmcRequest): Promise<object> {
     const reply = await this.gateway.ask(name, bmcControl[name].request.parse(data));
-    if (name !== 'trace') await this.gateway.refresh().then(() => this.reporter.send());
+    if (name !== 'trace' && name !== 'settings')
+      await this.gateway.refresh().then(() => this.reporter.send());
     return reply;
   }
 

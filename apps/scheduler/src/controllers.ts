@@ -62,7 +62,7 @@ export class QueriesController {
   }
 
   @Answers('machines.list')
-  async listMachines(request: ListRequest) {
+  async listMachines(request: ApiRequest<'machines.list'>) {
     return listMachines(await this.store.read(), request);
   }
 
@@ -72,7 +72,7 @@ export class QueriesController {
   }
 
   @Answers('hosts.list')
-  async listHosts(request: PageRequest) {
+  async listHosts(request: ApiRequest<'hosts.list'>) {
     return listHosts(await this.store.read(), request);
   }
 

@@ -42,6 +42,17 @@ export class LabController {
     return this.commands.run('machine.link', delivery, () => this.bmcs.link(request));
   }
 
+  @Answers('machine.settings')
+  settings(request: ApiRequest<'machine.settings'>) {
+    return this.bmcs.settings(request);
+  }
+
+  /** Repeating it changes nothing, and a download must not hold up the commands behind it. */
+  @Answers('machine.configure')
+  configure(request: ApiRequest<'machine.configure'>) {
+    return this.bmcs.settings(request);
+  }
+
   @Answers('machine.trace')
   trace(request: ApiRequest<'machine.trace'>) {
     return this.bmcs.trace(request);

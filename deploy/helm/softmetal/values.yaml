@@ -123,6 +123,25 @@ networkPolicy:
   # Who may reach NATS besides the chart's pods. The agents come from their Nodes' addresses.
   natsClientCIDRs: []
 
+dashboard:
+  enabled: true
+  # Use '::' in a cluster that has only IPv6.
+  bind: 0.0.0.0
+  # A Secret with the keys token and read-only-token. Default: generated.
+  tokenSecret: ''
+  # A kubernetes.io/tls Secret for the pod. Default: a self-signed certificate, new at each start.
+  tlsSecret: ''
+  ingress:
+    enabled: false
+    host: ''
+    className: ''
+    tlsSecret: ''
+    annotations: {}
+  env: []
+  resources:
+    requests: { cpu: 20m, memory: 96Mi }
+    limits: { memory: 1Gi }
+
 # Simulated hosts, all in one pod that needs no privileges.
 simulator:
   # How many default hosts. There is no pod while this is 0 and hostsConfigMap is empty.

@@ -8,19 +8,19 @@ import { EVENT_STREAM } from './streams';
 const RETRY_MS = 250;
 
 /**
- * Yields the stored events, oldest first, and with `follow` also new ones. After an outage, it
+ * Yields the stored events, or only the `newest` so many, oldest first, and with `follow` also new ones. After an outage, it
  * resumes after the last event that it yielded.
  */
 export async function* readEvents(
   bus: Bus,
-  { follow }: { follow: boolean },
+  { follow, newest: count = Infinity }: { follow: boolean; newest?: number },
 ): AsyncIterable<CloudEvent> {
   const readState = async () => (await bus.manager.streams.info(EVENT_STREAM)).state;
   const stored = await bus.retryingOutages(readState);
   if (stored.messages === 0 && !follow) return;
   const last = follow ? Infinity : stored.last_seq;
 
-  for (let next = 1; ;) {
+  for (let next = Math.max(stored.last_seq - count + 1, 1); ;) {
     // The NATS client's own recovery takes up to 30 s, and notices a lost stream only at the next
     // event.
     const reading = new AbortController();

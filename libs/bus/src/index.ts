@@ -1,3 +1,4 @@
+export { backUp, restoreInto } from './backup';
 export { EventCheckpoints, HandledCommands } from './buckets';
 export { Bus } from './bus';
 export { natsUrlsOf, serverWarning, tryLogin } from './connection';

@@ -63,11 +63,13 @@ export class Client {
     return (await this.listFleets(only(ref)))[0];
   }
 
-  async listHosts(): Promise<HostView[]> {
-    return (await this.pages('hosts.list', {})).flatMap(({ items }) => items);
+  async listHosts(filter: { hosts?: string[] } = {}): Promise<HostView[]> {
+    return (await this.pages('hosts.list', filter)).flatMap(({ items }) => items);
   }
 
-  async listMachines(filter: Filter = {}): Promise<ApiReply<'machines.list'>> {
+  async listMachines(
+    filter: Filter & { hosts?: string[] } = {},
+  ): Promise<ApiReply<'machines.list'>> {
     const pages = await this.pages('machines.list', filter);
     return {
       items: pages.flatMap(({ items }) => items),

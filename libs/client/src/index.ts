@@ -1,1 +1,3 @@
 export { Client, only } from './client';
+export { dial } from './dial';
+export { refusalIn, send } from './send';

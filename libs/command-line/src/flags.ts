@@ -121,10 +121,10 @@ export const flags = {
     flag('--redfish-http-port <port>', 'plain HTTP port for all machines; 0 for none')
       .argParser(parsedBy(scalars.integer(0, 65535)))
       .default(0),
-  sslCertificate: () =>
+  sslCertificate: (what = 'Redfish', otherwise = "the cluster's") =>
     flag(
       '--ssl-certificate <file>',
-      "your own certificate for Redfish, in PEM (default: the cluster's)",
+      `your own certificate for ${what}, in PEM (default: ${otherwise})`,
     ).argParser((path) => resolve(path)),
   sslKey: () =>
     flag('--ssl-key <file>', 'the key of that certificate').argParser((path) => resolve(path)),
@@ -148,11 +148,19 @@ export const flags = {
       '--agent-port <port>',
       "where Ironic reaches simulated machines' agents (default: 9999)",
     ).argParser(parsedBy(scalars.port)),
+  dashboardBind: () =>
+    flag(
+      '--dashboard-bind <address>',
+      "the dashboard's address; any but loopback gets TLS",
+    ).argParser(listenAddress),
   logLevel: () =>
     flag('--log-level <level>', 'the least that is logged')
       .choices(['debug', 'info', 'warn', 'error'])
       .default('info'),
 };
+
+export const isLoopback = (address: string): boolean =>
+  address === '::1' || address.startsWith('127.');
 
 /** Where clients reach the gateway. For a wildcard bind, that is the host's first IPv4 address. */
 export function bmcAddressOf({ bind, bmcAddress }: { bind: string; bmcAddress?: string }): string {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
+import { BmcChange, BmcSettings } from './bmc-control';
 import { QuirkView } from './bmc-profile';
 import { Fault, FaultRule, Trace } from './faults';
 import { FleetRef, LabelSelector } from './fleet';
@@ -37,6 +38,9 @@ const ListRequest = PageRequest.extend({
   fleet: dnsName.optional(),
 });
 export type ListRequest = z.infer<typeof ListRequest>;
+
+/** Keeps a list to these hosts. The machines that no host takes are listed all the same. */
+const hosts = z.array(z.string()).max(1000).optional();
 
 const pageOf = <T extends z.ZodType>(item: T) =>
   z.object({ items: z.array(item), continue: z.string().optional() });
@@ -158,7 +162,12 @@ export const api = {
     request: MachineRef.extend({ interface: z.string(), state: z.enum(['up', 'down']) }),
     reply: z.object({ changed: z.boolean() }),
   },
-  'machine.trace': { request: MachineRef.extend({ after: z.number().optional() }), reply: Trace },
+  'machine.settings': { request: MachineRef, reply: BmcSettings },
+  'machine.configure': { request: MachineRef.extend(BmcChange.shape).strict(), reply: BmcSettings },
+  'machine.trace': {
+    request: MachineRef.extend({ after: integer(0, Number.MAX_SAFE_INTEGER).optional() }),
+    reply: Trace,
+  },
   'machine.wipe': { request: naming(Targets.extend({ powerOff })), reply: Started },
   'fault.add': {
     request: naming(Targets.extend({ rule: FaultRule })),
@@ -205,11 +214,11 @@ export const api = {
     reply: pageOf(FleetView).extend({ problem: z.string().optional() }),
   },
   'machines.list': {
-    request: ListRequest,
+    request: ListRequest.extend({ hosts }),
     reply: pageOf(MachineView).extend({ unplaced: z.array(Unplaced) }),
   },
   'networks.list': { request: ListRequest, reply: pageOf(NetworkView) },
-  'hosts.list': { request: PageRequest, reply: pageOf(HostView) },
+  'hosts.list': { request: PageRequest.extend({ hosts }), reply: pageOf(HostView) },
 } as const;
 
 export type ApiName = keyof typeof api;
@@ -274,11 +283,21 @@ export class RequestError extends Error {
  */
 export const CONSOLE_PROTOCOL = 'softmetal-console';
 
+/**
+ * Our own clients ask for this TLS server name, and get a certificate from the host's CA even from
+ * a gateway that has been given the user's own. RFC 6761 keeps the name out of the DNS.
+ */
+export const CLUSTER_SERVER_NAME = 'bmc.softmetal.invalid';
+
 /** The self-test logs in with the machine's password, and gives the operator token in this header too. */
 export const SELF_TEST_HEADER = 'x-softmetal-self-test';
 
 /** Followed by the machine's UUID. */
 export const CONSOLE_PATH = '/console/';
+/** The same for the machine's VNC server. */
+export const SCREEN_PATH = '/screen/';
+
+export const DASHBOARD_PORT = 8480;
 
 /** The version of softmetal, as in package.json and the chart. */
 export const VERSION = '0.1.0';

@@ -23,6 +23,8 @@ const REQUESTS = [
   'fault.list',
   'fault.clear',
   'machine.link',
+  'machine.settings',
+  'machine.configure',
   'machine.trace',
   'machine.wipe',
   'snapshot.create',

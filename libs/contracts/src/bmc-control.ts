@@ -13,6 +13,42 @@ export const BmcStatus = z.object({
 });
 export type BmcStatus = z.infer<typeof BmcStatus>;
 
+export const BootDevice = z.enum(['network', 'disk', 'cd', 'usb', 'http', 'setup']);
+export type BootDevice = z.infer<typeof BootDevice>;
+
+export const MediaSlot = z.enum(['cd', 'usb']);
+export type MediaSlot = z.infer<typeof MediaSlot>;
+
+/**
+ * The device and the duration are separate fields, because Redfish clients set each without the
+ * other.
+ */
+export const BootChoice = z.object({
+  device: BootDevice.nullable(),
+  lasts: z.enum(['disabled', 'once', 'continuous']),
+});
+
+export const BmcSettings = z.object({
+  boot: BootChoice,
+  bootDevices: z.array(BootDevice),
+  media: z.partialRecord(MediaSlot, z.object({ url: z.string(), name: z.string() })),
+  drives: z.array(
+    z.object({
+      id: z.string(),
+      bus: z.string(),
+      serial: z.string().optional(),
+      bytes: z.number().optional(),
+    }),
+  ),
+});
+export type BmcSettings = z.infer<typeof BmcSettings>;
+
+export const BmcChange = z.object({
+  boot: BootChoice.optional(),
+  /** A null URL ejects the medium. */
+  medium: z.object({ slot: MediaSlot, url: z.string().nullable() }).optional(),
+});
+
 /** A UUID, or a domain's name. */
 const machine = z.string();
 const machines = z.array(machine);
@@ -31,6 +67,8 @@ export const bmcControl = {
   /** Without `machines`, it clears every BMC. */
   'fault.clear': { request: z.object({ machines: machines.optional() }), reply: changed },
   link: { request: z.object({ machine, mac: z.string(), up: z.boolean() }), reply: changed },
+  /** Without a change, it only reads. */
+  settings: { request: BmcChange.extend({ machine }), reply: BmcSettings },
   /** With `after`, the reply waits a moment for something new. */
   trace: { request: z.object({ machine, after: z.number().optional() }), reply: Trace },
   /**
@@ -66,7 +104,7 @@ export type ControlReply<N extends ControlName> = z.output<(typeof bmcControl)[N
 
 /** What the scheduler has an agent pass on to its gateway. */
 export const HostBmcRequest = z.object({
-  name: z.enum(['fault.add', 'fault.clear', 'link', 'trace']),
+  name: z.enum(['fault.add', 'fault.clear', 'link', 'settings', 'trace']),
   data: z.unknown(),
 });
 export type HostBmcRequest = z.infer<typeof HostBmcRequest>;

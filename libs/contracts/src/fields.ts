@@ -13,6 +13,7 @@ import type { Network } from './network';
  */
 export const FEATURES = [
   'bmc-profile',
+  'bmc-settings',
   'bond-leg-macs',
   'disk-identity',
   'faults',

@@ -10,6 +10,8 @@ export * from './faults';
 export * from './fields';
 export * from './fleet';
 export * from './host';
+export * from './http';
+export * from './http-routes';
 export * from './mark';
 export * from './names';
 export * from './network';

@@ -14,12 +14,6 @@ const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 /** The dates are fixed, so that a CA's certificate is the same whenever it is made. */
 const VALIDITY = { notBefore: new Date('2020-01-01Z'), notAfter: new Date('2099-12-31Z') };
 
-/**
- * Our own clients ask for this TLS server name, and get a certificate from the host's CA even from
- * a gateway that has been given the user's own. RFC 6761 keeps the name out of the DNS.
- */
-export const CLUSTER_SERVER_NAME = 'bmc.softmetal.invalid';
-
 const DAY_MS = 86_400_000;
 
 /** Each version of the key gives the CA another key pair, under the same name. */

@@ -38,3 +38,15 @@ export async function findNatsUrl(flags: { stateDir: string; natsUrl?: string })
 /** A socket's path holds only 107 bytes, so Linux is given it through a descriptor of its folder. */
 export const socketPath = (folder: string, descriptor: number, name: string): string =>
   join(process.platform === 'linux' ? `/proc/self/fd/${descriptor}` : folder, name);
+
+export const DASHBOARD_FILES = {
+  url: 'dashboard.url',
+  token: 'dashboard.token',
+  readOnlyToken: 'dashboard-read-only.token',
+};
+
+export const dashboardFiles = (stateDir: string): typeof DASHBOARD_FILES => ({
+  url: join(stateDir, DASHBOARD_FILES.url),
+  token: join(stateDir, DASHBOARD_FILES.token),
+  readOnlyToken: join(stateDir, DASHBOARD_FILES.readOnlyToken),
+});

@@ -221,6 +221,10 @@ export class Bmc extends EventEmitter<BmcEvents> {
     return this.chassis.console;
   }
 
+  openScreen(): ReturnType<DomainControl['openScreen']> {
+    return this.#domain.openScreen();
+  }
+
   sendBreak(): Promise<void> {
     return this.#domain.sendBreak();
   }

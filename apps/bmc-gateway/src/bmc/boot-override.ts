@@ -1,15 +1,9 @@
 import * as z from 'zod';
+import { BootChoice, BootDevice } from '@softmetal/contracts';
 
-export const BootDevice = z.enum(['network', 'disk', 'cd', 'usb', 'http', 'setup']);
-export type BootDevice = z.infer<typeof BootDevice>;
+export { BootDevice };
 
-/**
- * The device and the duration are separate fields, because Redfish clients set each without the
- * other.
- */
-export const BootOverride = z.object({
-  device: BootDevice.nullable(),
-  lasts: z.enum(['disabled', 'once', 'continuous']),
+export const BootOverride = BootChoice.extend({
   /**
    * The URI that `http` boots. It is kept after a Once boot, as it is on hardware. In a change,
    * null clears it.

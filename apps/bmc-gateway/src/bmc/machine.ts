@@ -104,4 +104,6 @@ export interface DomainControl {
   /** Returns each disk's size in bytes, by its ID. */
   diskCapacities(): Promise<Record<string, number>>;
   openConsole(): Promise<Duplex>;
+  /** Connects to the running guest's VNC server, or fails with UnsupportedError if it has none. */
+  openScreen(): Promise<Duplex>;
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { MediaSlot } from '@softmetal/contracts';
 
-export const MediaSlot = z.enum(['cd', 'usb']);
-export type MediaSlot = z.infer<typeof MediaSlot>;
+export { MediaSlot };
 
 /** An image for HTTP boot is stored in the same way as media. */
 export const ImageSlot = z.enum([...MediaSlot.options, 'http']);

@@ -1,6 +1,8 @@
 import { createServer, type IncomingMessage, type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
-import { CONSOLE_PATH, CONSOLE_PROTOCOL } from '@softmetal/contracts';
+import { pipeline } from 'node:stream';
+import { CONSOLE_PATH, CONSOLE_PROTOCOL, SCREEN_PATH } from '@softmetal/contracts';
+import { messageOf } from '@softmetal/errors';
 import type { Bmc } from '../bmc';
 
 /** A viewer that falls this far behind is dropped, since the guest cannot be made to wait. */
@@ -13,10 +15,21 @@ function refuse(socket: Socket, status: number, cause: string): void {
   socket.destroySoon();
 }
 
-function attach(bmc: Bmc, socket: Socket): void {
+function accept(socket: Socket): void {
   socket.write(
     `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${CONSOLE_PROTOCOL}\r\n\r\n`,
   );
+}
+
+/** QEMU sends each viewer only as much as that one takes, so nothing piles up here. */
+async function attachScreen(bmc: Bmc, socket: Socket): Promise<void> {
+  const screen = await bmc.openScreen();
+  accept(socket.setKeepAlive(true, KEEPALIVE_MS));
+  pipeline(socket, screen, socket, () => socket.destroy());
+}
+
+function attach(bmc: Bmc, socket: Socket): void {
+  accept(socket);
   const viewer = bmc.console.attach((bytes) => {
     if (socket.writableLength > MAX_BACKLOG_BYTES) socket.destroy();
     else if (socket.writable) socket.write(bytes);
@@ -34,7 +47,7 @@ function attach(bmc: Bmc, socket: Socket): void {
 }
 
 /**
- * Serves `softmetal console`. It is not Redfish's HTTP server, because Node gives a server that
+ * Serves serial ports and screens. It is not Redfish's HTTP server, because Node gives a server that
  * takes upgrades every request with an Upgrade header, and some clients offer h2c on each one.
  */
 export function consoleServer(find: (socket: Socket, uuid: string) => Bmc | undefined): Server {
@@ -44,17 +57,19 @@ export function consoleServer(find: (socket: Socket, uuid: string) => Bmc | unde
   });
   server.on('upgrade', ({ url = '', headers, socket }: IncomingMessage, _socket, head: Buffer) => {
     socket.on('error', () => socket.destroy());
-    if (headers.upgrade !== CONSOLE_PROTOCOL || !url.startsWith(CONSOLE_PATH)) {
+    const path = [CONSOLE_PATH, SCREEN_PATH].find((each) => url.startsWith(each));
+    if (headers.upgrade !== CONSOLE_PROTOCOL || path === undefined) {
       refuse(socket, 400, 'this is not a request for a console');
       return;
     }
-    const bmc = find(socket, url.slice(CONSOLE_PATH.length));
+    const bmc = find(socket, url.slice(path.length));
     if (!bmc?.acceptsOperatorToken(String(headers['x-auth-token']))) {
       refuse(socket, 401, 'no machine here takes this token');
       return;
     }
     socket.unshift(head);
-    attach(bmc, socket);
+    if (path === CONSOLE_PATH) attach(bmc, socket);
+    else attachScreen(bmc, socket).catch((error: unknown) => refuse(socket, 409, messageOf(error)));
   });
   return server;
 }

@@ -3,7 +3,7 @@ import { EventEmitter, once } from 'node:events';
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { type ControlHandlers, gatewaySocket } from '@softmetal/bmc-control';
 import { type BmcStatus, type ControlReply, RequestError } from '@softmetal/contracts';
-import { type Bmc, ConflictError, UnavailableError, UnsupportedError } from '../bmc';
+import { type Bmc, ConflictError, MediaError, UnavailableError, UnsupportedError } from '../bmc';
 import { Registry } from '../machines/registry';
 import { Settings } from '../settings';
 import { Tracer } from '../trace/tracer';
@@ -34,6 +34,18 @@ export class Control implements OnModuleInit, OnModuleDestroy {
     'fault.clear': ({ machines = this.registry.all().map(({ bmc }) => bmc.machine.uuid) }) =>
       this.count(machines, (bmc) => bmc.faults.clear()),
     link: ({ machine, mac, up }) => this.count([machine], (bmc) => bmc.links.set(mac, up)),
+    settings: ({ machine, boot, medium }) =>
+      this.on(machine, async (bmc) => {
+        if (medium?.url === null) await bmc.ejectMedia(medium.slot);
+        else if (medium) await bmc.insertMedia(medium.slot, { url: medium.url });
+        if (boot) await bmc.configure({ boot });
+        if (boot ?? medium)
+          bmc.emit('noted', 'An operator has changed the boot device or a medium');
+        const { cd, usb } = bmc.media;
+        const media = { ...(cd && { cd }), ...(usb && { usb }) };
+        const bootDevices = [...bmc.machine.bootDevices];
+        return { boot: bmc.boot, bootDevices, media, drives: await bmc.raid.drives() };
+      }),
     trace: ({ machine, after }) => this.tracer.read(this.find(machine), after),
     'operation.begin': ({ machine, operation }) =>
       this.on(machine, async (bmc) => ({
@@ -103,7 +115,11 @@ export class Control implements OnModuleInit, OnModuleDestroy {
       return await work(this.find(machine));
     } catch (error) {
       if (error instanceof UnavailableError) throw new RequestError('Unavailable', error.message);
-      if (error instanceof ConflictError || error instanceof UnsupportedError)
+      if (
+        error instanceof ConflictError ||
+        error instanceof UnsupportedError ||
+        error instanceof MediaError
+      )
         throw new RequestError('Refused', error.message);
       throw error;
     }

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { posix } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -19,6 +21,7 @@ import {
 import {
   ConflictError,
   UnavailableError,
+  UnsupportedError,
   type DomainControl,
   type Power,
   type StartSettings,
@@ -153,6 +156,21 @@ export class LibvirtDomain implements DomainControl {
 
   openConsole(): Promise<Duplex> {
     return this.call((domains) => domains.openConsole(this.ref));
+  }
+
+  async openScreen(): Promise<Duplex> {
+    const running = parseXml(await this.call((domains) => domains.getXml(this.ref)));
+    const vnc = running
+      .child('devices')
+      ?.children('graphics')
+      .find((each) => each.attribute('type') === 'vnc');
+    if (!vnc)
+      throw new UnsupportedError('it has no screen: give its set "vnc: true", and start it again');
+    const port = Number(vnc.attribute('port'));
+    if (!(port > 0)) throw new ConflictError('it is off');
+    const socket = connect({ host: vnc.attribute('listen'), port, noDelay: true });
+    await once(socket, 'connect');
+    return socket;
   }
 
   startedWith(): Promise<StartSettings | undefined> {

@@ -9,6 +9,7 @@ import {
   type StartSettings,
   type StopCause,
   UnavailableError,
+  UnsupportedError,
 } from '../bmc';
 import type { AttachedImage } from '../bmc/media';
 import type { MachineSource } from '../machines/source';
@@ -156,6 +157,10 @@ export class SimulatedDomain implements DomainControl {
       if (!guest) throw new ConflictError(`${definition.name} is off`);
       return guest.openConsole();
     });
+  }
+
+  openScreen(): Promise<Duplex> {
+    return Promise.reject(new UnsupportedError('a simulated machine has no screen'));
   }
 
   beginGuest(): Guest {

@@ -5,7 +5,13 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { execa } from 'execa';
 import { hasCode } from '@softmetal/errors';
-import { defaultStateDir, isRoot, natsUrlPath, SYSTEM_STATE_DIR } from '@softmetal/state-folder';
+import {
+  DASHBOARD_FILES,
+  defaultStateDir,
+  isRoot,
+  natsUrlPath,
+  SYSTEM_STATE_DIR,
+} from '@softmetal/state-folder';
 import { warn } from '../output/terminal';
 import { isRunning } from '../up/control';
 
@@ -18,6 +24,7 @@ const SHARED = {
   'nats.url': 0o640,
   'nats-ca.pem': 0o640,
   'up.json': 0o640,
+  ...Object.fromEntries(Object.values(DASHBOARD_FILES).map((name) => [name, 0o640])),
   'up.sock': 0o660,
 };
 

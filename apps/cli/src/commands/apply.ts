@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { only } from '@softmetal/client';
+import { only, send } from '@softmetal/client';
 import { displayName, type Fleet, type MachineView } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
@@ -10,7 +10,7 @@ import {
   fileOption,
   loadFleets,
 } from '../client/files';
-import { send, submit, yesOption } from '../client/submit';
+import { submit, yesOption } from '../client/submit';
 import { waitUntilPlanned, waitUntilReady } from '../client/wait';
 import { addNotifyFlags, type NotifyFlags, signalling, vnodesOf } from '../exports/heat';
 import { isOf, readyMachines } from '../exports/inventory';

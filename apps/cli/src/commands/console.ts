@@ -1,9 +1,6 @@
-import { request } from 'node:https';
 import type { Duplex } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { Command } from 'commander';
-import { type ApiReply, CONSOLE_PROTOCOL } from '@softmetal/contracts';
-import { CLUSTER_SERVER_NAME } from '@softmetal/credentials';
+import { dial } from '@softmetal/client';
 import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
 import { progress } from '../output/terminal';
 
@@ -22,28 +19,6 @@ export const serialConsole = addClientFlags(
   await left;
   if (process.stdin.isTTY) progress('');
 });
-
-const ANSWER_TIMEOUT_MS = 15_000;
-const KEEPALIVE_MS = 30_000;
-
-/** Opens a byte stream to a machine's serial port. */
-export function dial({ url, token, ca }: ApiReply<'machine.console'>): Promise<Duplex> {
-  const tls = { ca, servername: CLUSTER_SERVER_NAME, ALPNProtocols: [CONSOLE_PROTOCOL] };
-  const headers = { connection: 'Upgrade', upgrade: CONSOLE_PROTOCOL, 'x-auth-token': token };
-  return new Promise((resolve, reject) => {
-    const fail = (cause: string): void =>
-      reject(new Error(`cannot open the console at ${new URL(url).host}: ${cause}`));
-    const upgrade = request(url, { ...tls, headers, agent: false, timeout: ANSWER_TIMEOUT_MS })
-      .on('upgrade', (_response, socket, head) => {
-        socket.setTimeout(0).setNoDelay().setKeepAlive(true, KEEPALIVE_MS).unshift(head);
-        resolve(socket);
-      })
-      .on('response', (response) => void text(response).then(fail, reject))
-      .on('timeout', () => upgrade.destroy(new Error('no answer')))
-      .on('error', ({ message }) => fail(message));
-    upgrade.end();
-  });
-}
 
 /** Ctrl-]. */
 const ESCAPE = 0x1d;

@@ -8,7 +8,7 @@ import {
   natsUrlsOf,
   userOf,
 } from '@softmetal/bus';
-import { bmcAddressOf, flags, parsedBy } from '@softmetal/command-line';
+import { bmcAddressOf, flags, isLoopback, parsedBy } from '@softmetal/command-line';
 import { scalars, urlHost } from '@softmetal/contracts';
 import { readClusterKey } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
@@ -19,7 +19,7 @@ import { type OutputFlags, printResult, resultOption } from '../output/format';
 import { table } from '../output/table';
 import { print, progress, warn } from '../output/terminal';
 import { requestReload } from '../up/control';
-import { isLoopback, runsNats } from '../up/nats';
+import { runsNats } from '../up/nats';
 import { savedSettings, type UpSettings } from '../up/settings';
 import { simulatedHosts } from '../up/simulated-hosts';
 import { findUser, listUsers, newPassword, newUser, removeUser, saveUser } from '../up/users';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { only } from '@softmetal/client';
+import { only, refusalIn } from '@softmetal/client';
 import {
   displayName,
   type Fleet,
@@ -22,7 +22,7 @@ import {
   waitUntilRemoved,
 } from '../client/delete';
 import { clusterIdOption, type FileFlags, fileOption, loadFleets } from '../client/files';
-import { confirmRemoval, refusalIn, yesOption } from '../client/submit';
+import { confirmRemoval, yesOption } from '../client/submit';
 import { kindArgument } from '../kinds';
 import { print, warn } from '../output/terminal';
 

@@ -8,7 +8,7 @@ import { HOST_KEY_FILE, SECRETS_FILE } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Libvirt } from '@softmetal/libvirt';
 import { SIMULATOR_FOLDER } from '@softmetal/simulator';
-import { readRecord } from '@softmetal/state-folder';
+import { DASHBOARD_FILES, readRecord } from '@softmetal/state-folder';
 import { withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
 import { deleteFleet, refuseOwned, waitUntilGone } from '../client/delete';
@@ -40,6 +40,7 @@ const OWN_FILES = [
   SECRETS_FILE,
   gatewaySocket.fileName,
   SIMULATOR_FOLDER,
+  ...Object.values(DASHBOARD_FILES),
   'up.json',
 ];
 

@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import type { Client } from '@softmetal/client';
-import { outputOption } from '@softmetal/command-line';
+import { outputOption, selectorOption } from '@softmetal/command-line';
 import { BmcScheme } from '@softmetal/contracts';
 import { machineObjects } from '@softmetal/manifests';
 import { addClientFlags, type ClientFlags, withClient } from '../client/client';
@@ -16,7 +16,6 @@ import {
   takeInventory,
 } from '../exports/inventory';
 import { ironicNode, type IronicOptions } from '../exports/ironic';
-import { selectorOption } from '../lists/selector';
 import { type DataFormat, printData } from '../output/format';
 
 type Flags = ClientFlags & Scope & { output: DataFormat };

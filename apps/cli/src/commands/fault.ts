@@ -1,8 +1,8 @@
 import { Argument, Command, Option } from 'commander';
+import { selectorOption } from '@softmetal/command-line';
 import { describeFault, displayName, FaultRule, FaultTarget, Protocol } from '@softmetal/contracts';
 import { UsageError } from '@softmetal/errors';
 import { addBmcFlags, type BmcFlags, withBmcs } from '../client/bmcs';
-import { selectorOption } from '../lists/selector';
 import { faultColumns } from '../output/columns';
 import { type OutputFlags, printResult, resultOption } from '../output/format';
 import { table } from '../output/table';

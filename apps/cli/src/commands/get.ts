@@ -1,14 +1,16 @@
 import { Command, Option } from 'commander';
-import { outputOption } from '@softmetal/command-line';
+import { outputOption, selectorOption } from '@softmetal/command-line';
 import { listQuirks } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
+import { requireReadAccess } from '../client/installation';
 import { KIND_NAMES } from '../kinds';
 import { fleets, hosts, type Listing, machines, networks } from '../lists/listings';
-import { selectorOption } from '../lists/selector';
 import { type ListFlags, showChanges, showList } from '../lists/show';
+import { facts } from '../output/descriptions';
 import { type OutputFlags, printResult, resultOption } from '../output/format';
 import { table } from '../output/table';
 import { print } from '../output/terminal';
+import { linkOf, requireDashboard } from '../up/dashboard';
 
 type Flags = ClientFlags & OutputFlags;
 
@@ -63,6 +65,20 @@ const ca = addClientFlags(
   ),
 );
 
+const dashboard = addClientFlags(
+  new Command('dashboard')
+    .description("print the dashboard's links and tokens")
+    .addOption(resultOption()),
+).action(async (flags: Flags) => {
+  requireReadAccess(flags.stateDir);
+  const access = await requireDashboard(flags.stateDir);
+  const { url, token, readOnlyToken } = access;
+  const readOnlyLink = readOnlyToken && linkOf(url, readOnlyToken);
+  printResult(access, flags, () =>
+    facts({ Link: linkOf(url, token), 'Read-only link': readOnlyLink, Token: token }),
+  );
+});
+
 const quirks = new Command('quirks')
   .alias('quirk')
   .description('list the quirks that a BMC can have; needs no running service')
@@ -91,4 +107,5 @@ export const get = new Command('get')
   .addCommand(lister(hosts))
   .addCommand(credentials)
   .addCommand(ca)
+  .addCommand(dashboard)
   .addCommand(addClientFlags(quirks));

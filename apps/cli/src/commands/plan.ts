@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { refusalIn } from '@softmetal/client';
 import { parse as parseUuid, v5 as uuidFromName } from 'uuid';
 import {
   compareNames,
@@ -19,7 +20,6 @@ import {
   readAll,
   readSources,
 } from '../client/files';
-import { refusalIn } from '../client/submit';
 import { failIfUnplaced } from '../output/changes';
 import { planColumns } from '../output/columns';
 import { type OutputFlags, printResult, resultOption } from '../output/format';

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { type Client, only } from '@softmetal/client';
+import { selectorOption } from '@softmetal/command-line';
 import {
   type ApiReply,
   DEFAULT_NAMESPACE,
@@ -13,7 +14,6 @@ import { type BmcFlags, targetsOf } from '../client/bmcs';
 import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
 import { confirm } from '../client/submit';
-import { selectorOption } from '../lists/selector';
 import { type OutputFlags, printResult, resultOption } from '../output/format';
 import { table } from '../output/table';
 import { count, print, progress, reportingWait, warn } from '../output/terminal';

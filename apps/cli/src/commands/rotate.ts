@@ -4,13 +4,16 @@ import { displayName } from '@softmetal/contracts';
 import { UsageError } from '@softmetal/errors';
 import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
+import { requireWriteAccess, shareWithLibvirtGroup } from '../client/installation';
 import { waitUntilReady } from '../client/wait';
 import { print, reportingWait, warn } from '../output/terminal';
 import { requestReload } from '../up/control';
+import { rotateTokens } from '../up/dashboard';
 import { runsNats } from '../up/nats';
 
 interface Flags extends ClientFlags {
   clusterKey?: boolean;
+  dashboardToken?: boolean;
   timeout: number;
 }
 
@@ -18,11 +21,18 @@ export const rotate = addClientFlags(
   new Command('rotate')
     .argument('[fleet]')
     .option('--cluster-key', 'replace the cluster key and the CA; no password changes')
+    .option('--dashboard-token', "replace both of the dashboard's tokens, and end their sessions")
     .option('-n, --namespace <namespace>', "the fleet's namespace")
     .addOption(timeoutOption()),
-).action((name: string | undefined, flags: Flags) => {
-  if ((name === undefined) === (flags.clusterKey === undefined)) {
-    throw new UsageError('give either a fleet or --cluster-key');
+).action(async (name: string | undefined, flags: Flags) => {
+  if ([name, flags.clusterKey, flags.dashboardToken].filter(Boolean).length !== 1) {
+    throw new UsageError('give either a fleet or --cluster-key or --dashboard-token');
+  }
+  if (flags.dashboardToken) {
+    requireWriteAccess(flags.stateDir);
+    await rotateTokens(flags.stateDir);
+    await shareWithLibvirtGroup(flags.stateDir);
+    return print('the dashboard has new tokens: "softmetal get dashboard" prints them');
   }
   return withClient(flags, (client) =>
     name === undefined ? rotateClusterKey(client, flags) : rotatePasswords(client, name, flags),

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
-import { flag, flags } from '@softmetal/command-line';
+import { flag, flags, parsedBy } from '@softmetal/command-line';
+import { scalars } from '@softmetal/contracts';
 import { readOwnCertificate } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
 import { DEFAULT_PREFIX } from '@softmetal/simulator';
@@ -16,6 +17,7 @@ import {
 import { yesOption } from '../client/submit';
 import { progress, reportingWait, warn } from '../output/terminal';
 import { isRunning } from '../up/control';
+import { findDashboard, linkOf } from '../up/dashboard';
 import { joinedAs } from '../up/membership';
 import { runInBackground, runInForeground, startDetached } from '../up/run';
 import { addHostFlags, flagOf, isGiven, savedSettings, UpSettings } from '../up/settings';
@@ -43,6 +45,13 @@ export const up: Command = findingStateDir(addHostFlags(new Command('up')), stat
   .addOption(
     flag('--kubeconfig <file>', 'also run the annotator').argParser((path) => resolve(path)),
   )
+  .addOption(flags.dashboardBind())
+  .addOption(
+    flag(
+      '--dashboard-port <port>',
+      "the dashboard's port; 0 for none (default: 8480, or the next free one)",
+    ).argParser(parsedBy(scalars.integer(0, 65535))),
+  )
   .addOption(new Option('--background').hideHelp())
   .action(async (options: Flags) => {
     if (options.background) return runInBackground(UpSettings.parse(options));
@@ -64,6 +73,8 @@ export const up: Command = findingStateDir(addHostFlags(new Command('up')), stat
         const hold = await checkHosts(client, running, deadline);
         if (hold !== undefined) warn(hold);
         else if (fleets) await applyAndShow(client, fleets, deadline, options);
+        const dashboard = await findDashboard(settings.stateDir);
+        if (dashboard) progress(`Dashboard: ${linkOf(dashboard.url, dashboard.token)}`);
         return hold === undefined || !fleets;
       });
       return reportingWait(() => deadline.waitingFor ?? 'the scheduler has not answered', settled);

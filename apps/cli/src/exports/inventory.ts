@@ -12,9 +12,9 @@ import {
 } from '@softmetal/contracts';
 import type { Login } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
+import { hasLabels } from '@softmetal/planner';
 import { Deadline } from '../client/deadline';
 import { waitUntilReady } from '../client/wait';
-import { hasLabels } from '../lists/selector';
 import { failIfUnplaced } from '../output/changes';
 import { warn } from '../output/terminal';
 

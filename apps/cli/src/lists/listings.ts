@@ -10,7 +10,7 @@ import {
   type NetworkView,
   type Unplaced,
 } from '@softmetal/contracts';
-import { selectsHost } from '@softmetal/planner';
+import { selectsHost, hasLabels } from '@softmetal/planner';
 import { refOf } from '../client/client';
 import type { Kind } from '../kinds';
 import {
@@ -21,7 +21,6 @@ import {
   networkName,
 } from '../output/columns';
 import type { Column } from '../output/table';
-import { hasLabels } from './selector';
 
 export interface Query {
   namespace?: string;

@@ -1,4 +1,5 @@
-import { hasLabels, parseSelector } from './selector';
+import { hasLabels } from '@softmetal/planner';
+import { parseSelector } from '@softmetal/command-line';
 
 const labels = { role: 'worker', 'example.com/rack': 'r1', empty: '' };
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { accountsFor, natsUrlsOf, tryLogin } from '@softmetal/bus';
-import { bmcAddressOf } from '@softmetal/command-line';
+import { bmcAddressOf, isLoopback } from '@softmetal/command-line';
 import { urlHost } from '@softmetal/contracts';
 import {
   authorityCertificate,
@@ -28,16 +28,17 @@ export const caPath = (stateDir: string): string => join(stateDir, 'nats-ca.pem'
 /** Whether `up` has run a server from this folder. */
 export const runsNats = (stateDir: string): boolean => existsSync(configPath(stateDir));
 
-export const isLoopback = (address: string): boolean =>
-  address === '::1' || address.startsWith('127.');
-
 /** Adds the folder's CA to each of the URLs. */
 export const withAuthority = (list: string, stateDir: string): string =>
   natsUrlsOf(list)
     .map(({ href }) => `${href}?ca=${encodeURIComponent(caPath(stateDir)).replaceAll('%2F', '/')}`)
     .join();
 
-async function firstFreePort(address: string, from: number): Promise<number> {
+export async function firstFreePort(
+  address: string,
+  from: number,
+  flag = '--bind',
+): Promise<number> {
   for (let port = from; ; port++) {
     const server = createServer();
     try {
@@ -46,7 +47,7 @@ async function firstFreePort(address: string, from: number): Promise<number> {
       return port;
     } catch (cause) {
       if (hasCode(cause, 'EADDRINUSE')) continue;
-      throw new Error(`--bind: cannot listen on ${address}: is it this machine's address?`, {
+      throw new Error(`${flag}: cannot listen on ${address}: is it this machine's address?`, {
         cause,
       });
     }

@@ -21,6 +21,9 @@ export const UpSettings = z.object({
   sslCertificate: z.string().optional(),
   sslKey: z.string().optional(),
   kubeconfig: z.string().optional(),
+  dashboardBind: z.string().optional(),
+  /** Zero turns the dashboard off. */
+  dashboardPort: z.int().optional(),
   simulate: z.string().optional(),
   ipmiPorts: z.string().optional(),
   agentPort: z.int().optional(),

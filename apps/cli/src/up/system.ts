@@ -1,10 +1,11 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tryLogin } from '@softmetal/bus';
+import { DASHBOARD_PORT } from '@softmetal/contracts';
 import { Keyring, readClusterKey, readOrCreateClusterKey } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Loop } from '@softmetal/retry';
-import { clusterKeyPath, findNatsUrl } from '@softmetal/state-folder';
+import { clusterKeyPath, dashboardFiles, findNatsUrl } from '@softmetal/state-folder';
 import { shareWithLibvirtGroup } from '../client/installation';
 import type { ServiceName } from '../dispatch';
 import { reportingWait } from '../output/terminal';
@@ -12,7 +13,7 @@ import { Child, self, type ChildSpec } from './child';
 import { claim } from './control';
 import { ensureLibvirt } from './libvirtd';
 import { followAuthority, joinedAs } from './membership';
-import { prepareNats, untilReloaded, type NatsServer } from './nats';
+import { firstFreePort, prepareNats, untilReloaded, type NatsServer } from './nats';
 import { argumentsFor, saveSettings, type UpSettings } from './settings';
 import { listUsers, type User } from './users';
 
@@ -38,6 +39,7 @@ const SETTINGS_OF: Record<ServiceName, readonly (keyof UpSettings)[]> = {
     'simulate',
   ],
   annotator: ['stateDir', 'kubeconfig'],
+  dashboard: ['stateDir', 'dashboardBind'],
 };
 
 const CERTIFICATE_PERIOD_MS = 2000;
@@ -135,7 +137,18 @@ export class System {
     await Promise.all([
       this.startService('host-agent'),
       settings.kubeconfig && this.startService('annotator'),
+      this.startDashboard(),
     ]);
+  }
+
+  /** Unless a port is named, it takes the first free one, so that two installations can share a machine. */
+  private async startDashboard(): Promise<void> {
+    const { stateDir, dashboardBind = '127.0.0.1', dashboardPort } = this.settings;
+    await rm(dashboardFiles(stateDir).url, { force: true });
+    if (dashboardPort === 0) return;
+    const port =
+      dashboardPort ?? (await firstFreePort(dashboardBind, DASHBOARD_PORT, '--dashboard-bind'));
+    await this.startService('dashboard', `--dashboard-port=${port}`);
   }
 
   /** Invariant 7: whatever is wrong with NATS, the gateway runs. */

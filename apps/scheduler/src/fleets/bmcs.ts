@@ -22,8 +22,10 @@ import { page } from '../views/page';
 import { find, requireAgent, select, type Selected } from './selection';
 
 const TIMEOUT_MS = 20_000;
+/** This ends before a client gives up. A download that takes longer goes on. */
+const INSERT_TIMEOUT_MS = 55_000;
 
-/** Passes requests about faults, links and traces on to gateways. Each gateway stores its own. */
+/** Passes requests about faults, links, settings and traces on to gateways. Each gateway stores its own. */
 @Injectable()
 export class Bmcs {
   constructor(
@@ -101,6 +103,18 @@ export class Bmcs {
     return { changed: changed > 0 };
   }
 
+  async settings({
+    boot,
+    medium,
+    ...ref
+  }: ApiRequest<'machine.configure'>): Promise<ApiReply<'machine.settings'>> {
+    const snapshot = await this.store.read();
+    const { view } = find(snapshot, ref);
+    requireAgent(view, 'bmc-settings', snapshot);
+    const timeoutMs = medium?.url ? INSERT_TIMEOUT_MS : TIMEOUT_MS;
+    return this.ask(view.host, 'settings', { machine: view.uuid, boot, medium }, timeoutMs);
+  }
+
   async trace({ after, ...ref }: ApiRequest<'machine.trace'>): Promise<ApiReply<'machine.trace'>> {
     const snapshot = await this.store.read();
     const { view } = find(snapshot, ref);
@@ -146,12 +160,13 @@ export class Bmcs {
     host: string,
     name: N,
     data: ControlRequest<N>,
+    timeoutMs = TIMEOUT_MS,
   ): Promise<ControlReply<N>> {
     const to = {
       subject: subjects.hostBmc(host),
       name,
       who: `the agent of ${host}`,
-      timeoutMs: TIMEOUT_MS,
+      timeoutMs,
     };
     const reply: z.ZodType = bmcControl[name].reply;
     try {

@@ -13,7 +13,7 @@ import {
   RequestError,
   type Targets,
 } from '@softmetal/contracts';
-import { selects } from '@softmetal/planner';
+import { hasLabels } from '@softmetal/planner';
 import { memoize } from '../memoize';
 import type { AssessedHost } from '../state/hosts';
 import type { Snapshot } from '../state/snapshot';
@@ -92,8 +92,7 @@ export function select(
       );
   const selected = candidates.filter(
     ({ machine, view: { labels } }) =>
-      machine.tombstone === undefined &&
-      selects(selector, (key) => (Object.hasOwn(labels, key) ? labels[key] : undefined)),
+      machine.tombstone === undefined && hasLabels(selector, labels),
   );
   if (selected.length === 0 && !mayBeEmpty)
     throw new RequestError('NotFound', 'no machine matches');

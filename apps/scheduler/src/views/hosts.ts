@@ -1,4 +1,4 @@
-import { type ApiReply, type HostView, type PageRequest, RequestError } from '@softmetal/contracts';
+import { type ApiReply, type ApiRequest, type HostView, RequestError } from '@softmetal/contracts';
 import { describeCells } from '@softmetal/planner';
 import type { AssessedHost } from '../state/hosts';
 import type { Snapshot } from '../state/snapshot';
@@ -31,8 +31,15 @@ export function hostView(
   };
 }
 
-export function listHosts(snapshot: Snapshot, request: PageRequest): ApiReply<'hosts.list'> {
-  const sorted = inKeyOrder([...snapshot.hosts.values()], ({ host }) => host.name);
+export function listHosts(
+  snapshot: Snapshot,
+  request: ApiRequest<'hosts.list'>,
+): ApiReply<'hosts.list'> {
+  const wanted = [...new Set(request.hosts ?? snapshot.hosts.keys())];
+  const sorted = inKeyOrder(
+    wanted.flatMap((name) => snapshot.hosts.get(name) ?? []),
+    ({ host }) => host.name,
+  );
   return pageOfSorted(sorted, request, (known) => hostView(known, snapshot));
 }
 

@@ -1,12 +1,12 @@
 import {
   type ApiReply,
+  type ApiRequest,
   bmcEndpoints,
   displayName,
   type FleetRef,
   isSimulated,
   isUnderWay,
   keyOf,
-  type ListRequest,
   type MachineReport,
   type MachineView,
   OPERATION_REASON,
@@ -125,10 +125,16 @@ const entriesOf = memoize((placements: Snapshot['placements'], unplaced: LastPla
   return inKeyOrder<Entry>([...placed, ...unplaced], entryKey);
 });
 
-export function listMachines(snapshot: Snapshot, request: ListRequest): ApiReply<'machines.list'> {
+export function listMachines(
+  snapshot: Snapshot,
+  request: ApiRequest<'machines.list'>,
+): ApiReply<'machines.list'> {
+  const hosts = request.hosts && new Set(request.hosts);
   const wanted = entriesOf(snapshot.placements, snapshot.plan.unplaced).filter(
-    ({ item: { namespace, fleet } }) =>
-      namespace === (request.namespace ?? namespace) && fleet === (request.fleet ?? fleet),
+    ({ item }) =>
+      item.namespace === (request.namespace ?? item.namespace) &&
+      item.fleet === (request.fleet ?? item.fleet) &&
+      (!hosts || !('uuid' in item) || hosts.has(item.placement.host)),
   );
   const { items, ...cursor } = pageOfSorted(wanted, request, (entry) => {
     if (!('uuid' in entry)) return entry;

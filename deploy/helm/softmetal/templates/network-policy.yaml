@@ -28,7 +28,7 @@ spec:
   ingress:
     - ports: [{ port: nats }]
       from:
-        {{- range list "scheduler" "annotator" "simulator" }}
+        {{- range list "scheduler" "annotator" "dashboard" "simulator" }}
         - podSelector:
             matchLabels: {{- include "softmetal.selector" (list $ .) | nindent 14 }}
         {{- end }}

@@ -93,3 +93,10 @@ export function avoidsSimulated(
   if (asks || hosts.every(isSimulated)) return () => false;
   return (host) => isSimulated(host) && !(named !== undefined && hasHostName(host.name, named));
 }
+
+export function hasLabels(
+  selector: LabelSelector = {},
+  labels: Record<string, string> = {},
+): boolean {
+  return selects(selector, (key) => (Object.hasOwn(labels, key) ? labels[key] : undefined));
+}

@@ -1,6 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
 import type { LabelSelector } from '@softmetal/contracts';
-import { selects } from '@softmetal/planner';
 
 type Term = NonNullable<LabelSelector['matchExpressions']>[number];
 
@@ -33,10 +32,3 @@ export const selectorOption = (): Option =>
     '-l, --selector <labels>',
     'only those with these labels: role=worker,rack!=r1',
   ).argParser(parseSelector);
-
-export function hasLabels(
-  selector: LabelSelector = {},
-  labels: Record<string, string> = {},
-): boolean {
-  return selects(selector, (key) => (Object.hasOwn(labels, key) ? labels[key] : undefined));
-}

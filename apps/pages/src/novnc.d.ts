@@ -1,0 +1,11 @@
+declare module '@novnc/novnc' {
+  export default class RFB extends EventTarget {
+    constructor(target: HTMLElement, channel: WebSocket);
+    scaleViewport: boolean;
+    viewOnly: boolean;
+    background: string;
+    disconnect(): void;
+    focus(): void;
+    sendCtrlAltDel(): void;
+  }
+}
