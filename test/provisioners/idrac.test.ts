@@ -1,6 +1,6 @@
 /** Ironic's driver for Dell, with the settings in docs/guides/bad-bmcs.md. The tests run in order. */
 import { parse } from 'yaml';
-import { blockOf } from './guide.fixture';
+import { blockOf } from '@softmetal/rig';
 import { newerClients, startIronic } from './ironic.fixture';
 import { startLab, STEP_MS } from './lab.fixture';
 

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cacheDir, eventually } from '@softmetal/rig';
-import { blockOf } from './guide.fixture';
+import { blockOf, cacheDir, eventually } from '@softmetal/rig';
 import { STEP_MS } from './lab.fixture';
 
 export const ROOT = join(cacheDir, 'ironic/root');
@@ -22,7 +21,6 @@ post_deploy_get_power_state_retry_interval = 2
 post_deploy_get_power_state_retries = 30
 [api]
 host_ip = 0.0.0.0
-ramdisk_heartbeat_timeout = 30
 [redfish]
 firmware_update_fail_interval = 5
 raid_config_status_interval = 5
@@ -50,7 +48,10 @@ export function newerClients(...variables) {
  * Runs Debian 13's Ironic and its web server on the lab's host. `configure` edits the guide's
  * configuration, and `sushy` is a folder whose sushy takes the place of Debian's.
  */
-export async function startIronic(lab, { configure = (text) => text, sushy = undefined } = {}) {
+export async function startIronic(
+  lab,
+  { configure = (text) => text, sushy = undefined, heartbeatTimeout = 30 } = {},
+) {
   const { host } = lab;
   requireImages();
   const etc = join(host.dir, 'etc');
@@ -58,7 +59,10 @@ export async function startIronic(lab, { configure = (text) => text, sushy = und
   const files = join(state, 'http/files');
   for (const folder of [etc, files]) mkdirSync(folder, { recursive: true });
   const settings = configure(blockOf('ironic', '[DEFAULT]'));
-  writeFileSync(join(etc, 'ironic.conf'), settings + TEST_SETTINGS);
+  writeFileSync(
+    join(etc, 'ironic.conf'),
+    `${settings}${TEST_SETTINGS}[api]\nramdisk_heartbeat_timeout = ${heartbeatTimeout}\n`,
+  );
   await host.run('cp', ['--recursive', `${BOOT_FILES}/.`, files]);
 
   // Only this host sees the mounts, so several labs can share the root.

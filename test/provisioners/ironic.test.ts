@@ -1,5 +1,5 @@
 /** The steps of docs/guides/ironic.md. The tests run in order, each on what the last one left. */
-import { blockOf } from './guide.fixture';
+import { blockOf } from '@softmetal/rig';
 import { startIronic } from './ironic.fixture';
 import { startLab, STEP_MS } from './lab.fixture';
 

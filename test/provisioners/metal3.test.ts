@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { parse } from 'yaml';
 import { machineFiles, names } from '../system/cluster.fixture';
-import { blockOf } from './guide.fixture';
+import { blockOf } from '@softmetal/rig';
 import { startIronic } from './ironic.fixture';
 import { startLab, STEP_MS } from './lab.fixture';
 import { canRunMetal3, startMetal3 } from './metal3.fixture';

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cacheDir, eventually } from '@softmetal/rig';
-import { blockOf } from './guide.fixture';
+import { blockOf, cacheDir, eventually } from '@softmetal/rig';
 import { FILES_URL, IRONIC_URL } from './ironic.fixture';
 
 const PYTHON = '/usr/bin/python3';

@@ -1,6 +1,6 @@
 /** A set's root device hints, from `export ironic` to the disk that the machine boots from. */
 import { parse } from 'yaml';
-import { blockOf } from './guide.fixture';
+import { blockOf } from '@softmetal/rig';
 import { startIronic } from './ironic.fixture';
 import { startLab, STEP_MS } from './lab.fixture';
 

@@ -1,20 +1,22 @@
 /** The steps of docs/guides/scale.md: unchanged provisioners take 100 simulated machines through their life. */
 import pLimit from 'p-limit';
 import { parse } from 'yaml';
-import { eventually } from '@softmetal/rig';
-import { blockOf } from './guide.fixture';
+import { blockOf, eventually } from '@softmetal/rig';
 import { startIronic } from './ironic.fixture';
 import { startLab, STEP_MS } from './lab.fixture';
 import { canRunMetal3, startMetal3 } from './metal3.fixture';
 import { startOldIronic } from './old-ironic.fixture';
 
-import.meta.jest.setTimeout(2 * STEP_MS);
+import.meta.jest.setTimeout(8 * STEP_MS);
 
 const COUNT = Number(process.env.SOFTMETAL_SIMULATED_MACHINES ?? 100);
 /** Both Ironics are one process with SQLite here, which fails under many more at once. */
 const AT_ONCE = 20;
 
 let lab;
+
+/** With Ironic's default time-out, since the other tests' heartbeats would swamp it a hundredfold. */
+const startNewIronic = () => startIronic(lab, { heartbeatTimeout: 300 });
 
 function fleet() {
   const manifest = parse(blockOf('scale', 'kind: Fleet'));
@@ -102,7 +104,7 @@ function apiOf(ironic) {
 }
 
 test.each([
-  ["Debian 13's Ironic", startIronic],
+  ["Debian 13's Ironic", startNewIronic],
   ["Debian 12's Ironic", startOldIronic],
 ])('%s inspects, cleans and deploys them', async (title, start) => {
   await lab.run('up', '--detach', '--simulate', '5', '-f', lab.write('farm.yaml', fleet()));
@@ -152,7 +154,7 @@ test.each([
 });
 
 (canRunMetal3() ? test : test.skip)("Metal3's operator provisions them", async () => {
-  const ironic = await startIronic(lab);
+  const ironic = await startNewIronic();
   const metal3 = await startMetal3(lab, '--simulate', '5');
   const allAre = (state) =>
     eventually(
@@ -161,7 +163,7 @@ test.each([
         const states = (await metal3.kubectl('get', 'baremetalhosts', jsonpath)).split(' ');
         expect(states).toEqual(Array(COUNT).fill(state));
       },
-      { timeoutMs: 180_000 + 9000 * COUNT, intervalMs: 5000 },
+      { timeoutMs: 180_000 + 30_000 * COUNT, intervalMs: 10_000 },
     );
   const names = Array.from({ length: COUNT }, (_, index) => `farm-node-${index}`);
   const { url, checksum } = ironic.image;

@@ -1,6 +1,5 @@
 import { dirname, join } from 'node:path';
-import { softmetal, startHost } from '@softmetal/rig';
-import { blockOf } from '../provisioners/guide.fixture';
+import { blockOf, softmetal, startHost } from '@softmetal/rig';
 import { commandLine } from './cli.fixture';
 import { machineFiles } from './cluster.fixture';
 

@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { NestFactory } from '@nestjs/core';
-import { ClusterKey } from '@softmetal/credentials';
+import { ClusterKey, Keyring } from '@softmetal/credentials';
 import { buildXml, machineMarkElement } from '@softmetal/libvirt';
 import { eventually } from '@softmetal/rig';
 import { MachinesModule, withSettings } from '../src/gateway.module';
@@ -13,7 +13,8 @@ import { guestDisk } from './guest.fixture';
 
 /** The gateway without its protocols, in this process, over a real host. */
 export function modelOn(host) {
-  const key = new ClusterKey('model');
+  const secret = randomBytes(32).toString('base64');
+  const key = new ClusterKey(secret);
   const stateDir = join(host.dir, 'bmc');
   let app, registry;
 
@@ -22,7 +23,10 @@ export function modelOn(host) {
     stateDir,
 
     async start(media = {}) {
-      const mode = { key, folder: host.dir, enrol: enrolByMark(key) };
+      const clusterKeyFile = join(host.dir, 'cluster.key');
+      await writeFile(clusterKeyFile, secret);
+      const keyring = await Keyring.open({ stateDir: host.dir, clusterKeyFile });
+      const mode = { key: keyring, folder: host.dir, enrol: enrolByMark(keyring) };
       const settings = { mode, libvirtUri: host.libvirtUri, media: { ...DEFAULT_MEDIA, ...media } };
       app = await NestFactory.createApplicationContext(withSettings(MachinesModule, settings), {
         logger: false,

@@ -26,7 +26,7 @@ interface Authority {
   name: string;
   keys: webcrypto.CryptoKeyPair;
   /** Signs as RFC 6979 says. WebCrypto's own signatures are random. */
-  signer: Parameters<typeof x509.X509CertificateGenerator.create>[1];
+  signer: webcrypto.Crypto;
   certificate: string;
   /** Certificates in which each earlier version vouches for the next, newest first. */
   links: string;

@@ -1,4 +1,5 @@
 export { eventually } from './eventually';
+export { blockOf } from './guide';
 export { startHost, type HostOptions, type RunOptions, type TestHost } from './host';
 export {
   canRunKubernetes,

@@ -1,16 +1,6 @@
-import * as z from 'zod';
 import type { Chassis } from './chassis';
 import type { BmcContext } from './context';
-import { type Power, PowerAction } from './power';
-
-/** An action that has been accepted, and is carried out when it is due. */
-export const Transition = z.object({
-  action: PowerAction,
-  dueAtMs: z.number(),
-  /** The second half of a power cycle follows. */
-  thenOn: z.boolean(),
-});
-export type Transition = z.infer<typeof Transition>;
+import type { Power, PowerAction, Transition } from './power';
 
 /**
  * Holds power actions back for the time that the BMC's profile gives. A transition is stored, because

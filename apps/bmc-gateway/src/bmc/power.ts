@@ -66,3 +66,12 @@ export function shutdownAfter(
 export function isStartPending(pending: PendingShutdown | undefined, nowMs: number): boolean {
   return pending !== undefined && pending.thenStart && nowMs < pending.untilMs;
 }
+
+/** An action that has been accepted, and is carried out when it is due. */
+export const Transition = z.object({
+  action: PowerAction,
+  dueAtMs: z.number(),
+  /** The second half of a power cycle follows. */
+  thenOn: z.boolean(),
+});
+export type Transition = z.infer<typeof Transition>;

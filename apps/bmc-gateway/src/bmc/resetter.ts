@@ -31,8 +31,10 @@ export class Resetter {
       if (state.lastOperation?.id === id) return state.lastOperation;
       // A machine that is newer than the snapshot is left as it is.
       if (kind === 'restore' && !(snapshot in state.snapshots)) return { id };
-      if (powerOff || state.lockedFor === id || (await parts.domain.power()) === 'Off')
-        return void (await context.save({ lockedFor: id, transition: undefined }));
+      if (powerOff || state.lockedFor === id || (await parts.domain.power()) === 'Off') {
+        await context.save({ lockedFor: id, transition: undefined });
+        return undefined;
+      }
       const lastOperation = { id, error: `${machine.name} was switched on meanwhile` };
       await context.save({ lastOperation });
       return lastOperation;

@@ -31,24 +31,29 @@ export async function boot(computer: Computer): Promise<string | undefined> {
   return undefined;
 }
 
+function giveUp(computer: Computer, why: string): Booted {
+  computer.say(why);
+  return undefined;
+}
+
 async function bootFrom(device: Exclude<BootDevice, 'setup'>, computer: Computer): Promise<Booted> {
   if (device === 'network') return bootFromNetwork(computer);
   if (device === 'disk') {
     const { id, image } = computer.view.disks.find((disk) => disk.image !== undefined) ?? {};
-    if (image === undefined) return void computer.say('No disk holds a system.');
+    if (image === undefined) return giveUp(computer, 'No disk holds a system.');
     computer.announce(`Booted ${image} from the disk ${id ?? ''}.`);
     computer.say(`${computer.view.machine.name} login:`);
     return {};
   }
   const medium = computer.mediumAt(computer.settings.images[device]?.path ?? '');
-  if (!medium) return void computer.say(`There is no ${device} image.`);
+  if (!medium) return giveUp(computer, `There is no ${device} image.`);
   computer.announce(`Booted ${medium.name} from ${device}.`);
   return { kernelArguments: medium.arguments ?? argumentsFromFleet(computer) };
 }
 
 async function bootFromNetwork(computer: Computer): Promise<Booted> {
   const nic = computer.view.nics.find(({ boots, hasCarrier }) => boots && hasCarrier);
-  if (!nic) return void computer.say('No interface that boots has a link.');
+  if (!nic) return giveUp(computer, 'No interface that boots has a link.');
   computer.say(`PXE on ${nic.mac}${nic.ip === undefined ? '' : `, address ${nic.ip}`}`);
   await computer.askForAddress();
   if (nic.bootFile !== undefined && /^https?:/.test(nic.bootFile)) {
@@ -74,7 +79,7 @@ async function bootFromNetwork(computer: Computer): Promise<Booted> {
     }
   }
   const kernelArguments = argumentsFromFleet(computer);
-  if (kernelArguments === undefined) return void computer.say('PXE has nothing to boot.');
+  if (kernelArguments === undefined) return giveUp(computer, 'PXE has nothing to boot.');
   computer.announce("Booted the agent from the network, with the fleet's ironicUrl.");
   return { kernelArguments };
 }

@@ -56,7 +56,10 @@ const list = onMachines('list', 'list the faults that are in force')
     withBmcs(flags, async (bmcs) => {
       const items = await bmcs.listFaults(names);
       printResult({ items }, flags, () => {
-        if (items.length === 0) return void progress('No faults.');
+        if (items.length === 0) {
+          progress('No faults.');
+          return undefined;
+        }
         const machine = ({ machine: name, namespace }: (typeof items)[number]) =>
           displayName({ name, namespace });
         return table(items, [{ title: 'MACHINE', value: machine }, ...faultColumns]);

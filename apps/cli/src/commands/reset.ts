@@ -1,14 +1,7 @@
 import { Command } from 'commander';
 import { type Client, only } from '@softmetal/client';
 import { selectorOption } from '@softmetal/command-line';
-import {
-  type ApiReply,
-  DEFAULT_NAMESPACE,
-  displayName,
-  formatMebibytes,
-  isUnderWay,
-  MiB,
-} from '@softmetal/contracts';
+import { type ApiReply, displayName, formatMebibytes, isUnderWay, MiB } from '@softmetal/contracts';
 import { UsageError } from '@softmetal/errors';
 import { type BmcFlags, targetsOf } from '../client/bmcs';
 import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
@@ -87,7 +80,7 @@ const ofFleet = (verb: string, description: string): Command =>
     .requiredOption('--fleet <name>', 'the fleet');
 
 function snapshotRef(name: string, flags: ClientFlags & { fleet?: string }) {
-  const { namespace = DEFAULT_NAMESPACE, name: fleet } = refOf(flags.fleet ?? '', flags);
+  const { namespace, name: fleet } = refOf(flags.fleet ?? '', flags);
   return { namespace, fleet, name };
 }
 
@@ -149,7 +142,10 @@ const list = inNamespace(new Command('list').description('list snapshots'))
       });
       const items = pages.flatMap((page) => page.items);
       printResult({ items }, flags, () => {
-        if (items.length === 0) return void progress('No snapshots.');
+        if (items.length === 0) {
+          progress('No snapshots.');
+          return undefined;
+        }
         return table(items, [
           {
             title: 'FLEET',

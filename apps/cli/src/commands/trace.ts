@@ -16,7 +16,7 @@ export const trace = addBmcFlags(new Command('trace').argument('<machine>'))
   .option('-f, --follow', 'go on printing; with -o json, one object a line')
   .addOption(outputOption(['json', 'yaml'], 'every request, with all fields'))
   .action((name: string, flags: BmcFlags & { follow?: boolean; output?: DataFormat }) =>
-    withBmcs(flags, async (bmcs) => {
+    withBmcs(flags, async (bmcs): Promise<void> => {
       const { follow, output } = flags;
       const [layOut, fold] = [growingTable(traceColumns), folding()];
       let batch = await bmcs.trace(name);

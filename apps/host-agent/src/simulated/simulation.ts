@@ -76,7 +76,10 @@ export async function startSimulation(
   const hosts = await hostsOf(settings);
   const folder = simulatorFolder(settings.stateDir);
   const gauges: Parameters<Operations['measure']>[0][] = [];
-  const operations: Operations = { ...shared.operations, measure: (each) => gauges.push(each) };
+  const operations: Operations = {
+    readyUnless: shared.operations.readyUnless,
+    measure: (each) => gauges.push(each),
+  };
   const common = [
     { provide: Operations, useValue: operations },
     { provide: Gateway, useValue: new Gateway(settings).setMaxListeners(0) },
@@ -98,7 +101,11 @@ export async function startSimulation(
   );
   const apps = await pLimit(8).map(parts, ({ host, agentDir, keyring, backend }) => {
     const providers = [...common, { provide: HostBackend, useValue: backend }];
-    return startAgent({ ...settings, hostName: host.name, agentDir }, keyring, providers);
+    return startAgent(
+      Object.assign({}, settings, { hostName: host.name, agentDir }),
+      keyring,
+      providers,
+    );
   });
   const [gauge] = gauges;
   if (gauge)
