@@ -11,6 +11,8 @@ import { serve } from './server.fixture';
 const MiB = 2 ** 20;
 let host, model, plain, secure, ca, one, iso;
 
+const dated = { modified: new Date(0).toUTCString(), stalls: 0 };
+
 const insert = (slot, path, more = {}) =>
   one.bmc.insertMedia(slot, { url: plain.url + path, ...more });
 const filesOf = async ({ uuid }) => (await model.files()).filter((name) => name.startsWith(uuid));
@@ -29,6 +31,11 @@ beforeAll(async () => {
     '/breaks.iso': (_request, response) => {
       halfOf(response);
       response.socket.end();
+    },
+    '/dated.iso': (_request, response) => {
+      response.writeHead(200, { 'last-modified': dated.modified, 'content-length': iso.length });
+      if (dated.stalls-- > 0) response.write(iso.subarray(0, -1));
+      else response.end(iso);
     },
     '/large.iso': Buffer.alloc(3 * MiB),
   };
@@ -98,6 +105,38 @@ test('the same insert twice is one download, and a URL stays text', async () => 
   expect(await host.virsh('dumpxml', 'one')).not.toContain('$(reboot)');
   await expect(insert('cd', '/stick.img')).rejects.toThrow(ConflictError);
   await one.shows('#DISK#');
+});
+
+test('machines share one copy of a CD, until the file changes or the last one ejects it', async () => {
+  const [two, three] = [await model.define('two'), await model.define('three')];
+  const insertInto = ({ bmc }) => bmc.insertMedia('cd', { url: `${plain.url}/dated.iso` });
+  const copies = async () => (await model.files()).filter((name) => name.startsWith('shared'));
+
+  // The others wait for a download that is then cancelled.
+  dated.stalls = 1;
+  const cancelled = insertInto(three).catch((error) => error);
+  await eventually(async () => expect(await copies()).toHaveLength(1));
+  plain.requests.length = 0;
+  const waiting = Promise.all([one, two].map(insertInto));
+  await eventually(() => expect(plain.requests).toHaveLength(2));
+  await three.bmc.ejectMedia('cd');
+  await waiting;
+  expect(await cancelled).toBeInstanceOf(ConflictError);
+  const [first, ...more] = await copies();
+  expect(more).toEqual([]);
+
+  dated.modified = new Date(5000).toUTCString();
+  await insertInto(three);
+  expect(await copies()).toHaveLength(2);
+  for (const { bmc } of [two, three]) await bmc.ejectMedia('cd');
+  expect(await copies()).toEqual([first]);
+
+  await one.bmc.configure({ boot: { device: 'cd', lasts: 'continuous' } });
+  await one.bmc.act('cycle');
+  await one.shows('#CD#');
+  await one.bmc.ejectMedia('cd');
+  await one.type('r', () => one.shows('#DISK#'));
+  expect(await copies()).toEqual([]);
 });
 
 test('a stalled download holds nothing up, never boots, and ends with an eject', async () => {

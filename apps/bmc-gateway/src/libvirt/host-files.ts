@@ -19,6 +19,7 @@ import { HEAD_BYTES, kindOf, withDownload } from '../media/download';
 import { efiDisk, MAX_PROGRAM_BYTES, PROGRAM_OFFSET } from '../media/efi-disk';
 import type { MediaSettings } from '../media/settings';
 import { imagesInUse, localFile, orUnavailable, type MediaPool } from './media-pool';
+import { copyOf, SHARED_PREFIX } from './shared-images';
 
 const IMAGE_SUFFIX = '.img';
 /** How many chunks of 64 KiB are read ahead, so that the download continues during a write. */
@@ -27,7 +28,11 @@ const CHUNKS_AHEAD = 32;
 const RECHECK_MS = 10_000;
 
 /** How the name of each image for this slot starts. Nothing in a name comes from a client. */
-export const imagePrefix = (uuid: string, slot: ImageSlot): string => `${uuid}-${slot}-`;
+const imagePrefix = (uuid: string, slot: ImageSlot): string => `${uuid}-${slot}-`;
+
+/** Whether the gateway made this file for the machine's CD drive. */
+export const isDiscOf = (uuid: string, path: string): boolean =>
+  [imagePrefix(uuid, 'cd'), SHARED_PREFIX].some((start) => posix.basename(path).startsWith(start));
 
 /** One machine's images, RAID volumes and UEFI variables. In the media folder, each file's name starts with the machine's UUID. */
 export class HostFiles implements MachineFiles {
@@ -42,10 +47,14 @@ export class HostFiles implements MachineFiles {
     private readonly settings: MediaSettings,
   ) {}
 
-  fetch(slot: ImageSlot, source: ImageSource, cancelled: AbortSignal): Promise<string> {
-    return withDownload(source, this.settings, cancelled, (chunks, signal) =>
-      orUnavailable(this.#store(slot, chunks, signal)),
-    );
+  async fetch(slot: ImageSlot, source: ImageSource, cancelled: AbortSignal): Promise<string> {
+    // A copy that another machine was making may have failed, or been removed meanwhile.
+    for (;;) {
+      const path = await withDownload(source, this.settings, cancelled, (chunks, signal, version) =>
+        orUnavailable(this.#store(slot, chunks, signal, version)),
+      );
+      if (path !== undefined) return path;
+    }
   }
 
   read(source: ImageSource, cancelled: AbortSignal): Promise<void> {
@@ -167,14 +176,15 @@ export class HostFiles implements MachineFiles {
   }
 
   #remove(unwanted: (name: string) => boolean): Promise<void> {
-    return this.pool.remove((name) => name.startsWith(`${this.uuid}-`) && unwanted(name));
+    return this.pool.remove((name) => name.startsWith(`${this.uuid}-`) && unwanted(copyOf(name)));
   }
 
   async #store(
     slot: ImageSlot,
     chunks: AsyncGenerator<Buffer, void>,
     signal: AbortSignal,
-  ): Promise<string> {
+    versionOf: () => string | undefined,
+  ): Promise<string | undefined> {
     const { head, whole } = await peek(chunks);
     const kind = kindOf(head);
     if (kind === 'container') {
@@ -183,16 +193,29 @@ export class HostFiles implements MachineFiles {
         'a medium is an ISO or a raw image: convert this one with qemu-img',
       );
     }
-    const name = imagePrefix(this.uuid, slot) + randomBytes(6).toString('hex') + IMAGE_SUFFIX;
-    const volume = await this.pool.create(name);
-    try {
-      if (slot === 'http' && kind === 'efi-program')
-        await this.#storeProgram(volume, whole, signal);
-      else await this.#storeImage(volume, whole, signal);
+    const write = (volume: VolumeRef) =>
+      slot === 'http' && kind === 'efi-program'
+        ? this.#storeProgram(volume, whole, signal)
+        : this.#storeImage(volume, whole, signal);
+    // No guest can write to a CD.
+    const version = slot === 'cd' ? versionOf() : undefined;
+    const { shared } = this.pool;
+    if (version !== undefined && shared.has(version)) {
+      await chunks.return();
+      return shared.claim(version, this.uuid, signal);
+    }
+    const prefix = version === undefined ? imagePrefix(this.uuid, slot) : SHARED_PREFIX;
+    const name = prefix + randomBytes(6).toString('hex') + IMAGE_SUFFIX;
+    const copy = async () => {
+      const volume = await this.pool.create(name);
+      await write(volume);
       return volume.key;
+    };
+    try {
+      return await (version === undefined ? copy() : shared.add(version, this.uuid, name, copy));
     } catch (error) {
       // If libvirt is away, the sweep that follows its return removes the file.
-      await this.remove(volume.key).catch(() => undefined);
+      await this.remove(name).catch(() => undefined);
       throw error;
     }
   }

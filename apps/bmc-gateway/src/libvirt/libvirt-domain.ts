@@ -29,7 +29,7 @@ import {
 import type { AttachedImage, MediaSlot } from '../bmc/media';
 import { driveOf, isCdDrive, isEmpty, load, usbDrive } from './drives';
 import { readMachine } from './hardware';
-import { imagePrefix, type HostFiles } from './host-files';
+import { isDiscOf, type HostFiles } from './host-files';
 import { orUnavailable } from './media-pool';
 import { adaptToLibvirt, macOf, otherFirmware, overlay, setLink, settingsOf } from './overlay';
 import { hasResetSince, leaveMark, setRebootOrder } from './reboot-order';
@@ -252,8 +252,7 @@ export class LibvirtDomain implements DomainControl {
   private async changeDisc(devices: XmlElement, image: AttachedImage | undefined): Promise<void> {
     const { domains } = this.libvirt;
     const drives = devices.children().filter(isCdDrive);
-    const holdsOurs = (drive: XmlElement) =>
-      posix.basename(fileOf(drive) ?? '').startsWith(imagePrefix(this.ref.uuid, 'cd'));
+    const holdsOurs = (drive: XmlElement) => isDiscOf(this.ref.uuid, fileOf(drive) ?? '');
     const loaded = drives.find(holdsOurs);
     if (fileOf(loaded) === image?.path) return;
     const drive = loaded ?? driveOf(drives, 'cd') ?? drives.find(isEmpty) ?? drives[0];

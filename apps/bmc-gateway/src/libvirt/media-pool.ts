@@ -16,6 +16,7 @@ import {
   type VolumeRef,
 } from '@softmetal/libvirt';
 import { UnavailableError } from '../bmc/errors';
+import { emptyVolumeXml, isShared, SharedImages, unclaimedAmong } from './shared-images';
 
 /**
  * The folder of the gateway's files, reached through libvirt: the gateway may not share its file
@@ -23,6 +24,7 @@ import { UnavailableError } from '../bmc/errors';
  */
 export class MediaPool {
   readonly folder: string;
+  readonly shared: SharedImages;
   readonly #name: string;
   /** libvirt refuses to refresh a pool while a volume is being made. */
   readonly #serialize = pLimit(1);
@@ -33,6 +35,7 @@ export class MediaPool {
   ) {
     this.folder = posix.resolve(folder);
     this.#name = mediaPoolNameOf(folder);
+    this.shared = new SharedImages(libvirt, this);
   }
 
   /** Creates the folder, and returns the path of a file that libvirt will make there. */
@@ -40,18 +43,21 @@ export class MediaPool {
     return this.use(() => Promise.resolve(posix.join(this.folder, name)));
   }
 
-  /** The new volume is empty, and grows as it is written. */
   create(name: string): Promise<VolumeRef> {
-    const xml = buildXml({ volume: { name, capacity: 0, target: { format: { '@type': 'raw' } } } });
-    return this.use((pool) => this.libvirt.volumes.createXml(pool, xml));
+    return this.use((pool) => this.libvirt.volumes.createXml(pool, emptyVolumeXml(name)));
   }
 
+  /** Also removes the shared copies that nobody claims any more. */
   remove(unwanted: (name: string) => boolean): Promise<void> {
     const { pools, volumes } = this.libvirt;
     return this.use(async (pool) => {
       await pools.refresh(pool);
-      for (const volume of await pools.listVolumes(pool)) {
-        if (unwanted(volume.name)) await volumes.delete(volume);
+      const all = await pools.listVolumes(pool);
+      const kept = all.filter(({ name }) => isShared(name) || !unwanted(name));
+      const unclaimed = unclaimedAmong(kept.map(({ name }) => name));
+      this.shared.forget(unclaimed);
+      for (const volume of all) {
+        if (!kept.includes(volume) || unclaimed.includes(volume.name)) await volumes.delete(volume);
       }
     });
   }

@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { scratchDir, startHttpProxy } from '@softmetal/rig';
 import { ownCertificate } from '../../test/certificate.fixture';
 import { serve } from '../../test/server.fixture';
-import { download, guardedLookup } from './download';
+import { download, guardedLookup, versionOf } from './download';
 import { checkedUrl, isLinkLocal } from './image-url';
 
 describe('the guard, which opens no socket', () => {
@@ -214,4 +214,20 @@ describe('through a proxy, which takes every host for loopback', () => {
       );
     },
   );
+});
+
+test.each([
+  [{ etag: '"a"' }, true],
+  [{ etag: 'W/"a"' }, false],
+  [{}, false],
+  [{ etag: '"a"', 'cache-control': 'no-store' }, false],
+  [{ date: new Date(2000).toUTCString(), 'last-modified': new Date(0).toUTCString() }, true],
+  [
+    { date: new Date(1000).toUTCString(), 'last-modified': new Date(0).toUTCString(), etag: '"a"' },
+    false,
+  ],
+  [{ 'last-modified': new Date(0).toUTCString() }, false],
+])('the headers %j name a version: %s', (headers, named) => {
+  const source = { url: 'http://images.test/a.iso', verifyCertificate: true, certificates: [] };
+  expect(versionOf(source, { url: new URL(source.url), headers }) !== undefined).toBe(named);
 });

@@ -16,6 +16,7 @@ export interface DownloadOptions {
   maxBytes: number;
   signal: AbortSignal;
   resolve?: typeof lookup;
+  onResponse?: (response: Response) => void;
 }
 
 /** The socket connects to the very addresses that are checked here, so a name cannot change between. */
@@ -85,12 +86,37 @@ function request(source: ImageSource, { signal, resolve }: DownloadOptions): Pro
   });
 }
 
-/** Runs `use` on a download that keeps to the gateway's limits, and that ends when `use` does. */
+/**
+ * Returns a text that is equal only for the same bytes, if the server says enough for that. A file
+ * that changed in the last second can change again and keep its time (RFC 9110, 8.8.2.2), and many
+ * servers make their ETag from that time.
+ */
+export function versionOf(
+  source: ImageSource,
+  { url, headers }: Pick<Response, 'url' | 'headers'>,
+): string | undefined {
+  const { etag, date, 'last-modified': modified, 'content-length': length } = headers;
+  const isStrong =
+    modified === undefined
+      ? etag?.[0] === '"'
+      : Date.parse(String(date)) - Date.parse(String(modified)) > 1000;
+  if (!isStrong || String(headers['cache-control']).includes('no-store')) return undefined;
+  return JSON.stringify([source, url, etag, modified, length]);
+}
+
+/**
+ * Runs `use` on a download that keeps to the gateway's limits, and that ends when `use` does. Its
+ * version is known from the first chunk on.
+ */
 export async function withDownload<T>(
   source: ImageSource,
   { mediaCaFile, mediaMaxSize: maxBytes, mediaTimeout }: MediaSettings,
   cancelled: AbortSignal,
-  use: (chunks: AsyncGenerator<Buffer, void>, signal: AbortSignal) => Promise<T>,
+  use: (
+    chunks: AsyncGenerator<Buffer, void>,
+    signal: AbortSignal,
+    version: () => string | undefined,
+  ) => Promise<T>,
 ): Promise<T> {
   const stop = new AbortController();
   const { signal } = stop;
@@ -100,8 +126,11 @@ export async function withDownload<T>(
   cancelled.addEventListener('abort', cancel);
   const deadline = setTimeout(() => stop.abort(late), mediaTimeout * 1000);
   const certificates = [...source.certificates, ...(mediaCaFile ? [mediaCaFile] : [])];
+  let version: string | undefined;
+  const onResponse = (response: Response) => void (version = versionOf(source, response));
   try {
-    return await use(download({ ...source, certificates }, { maxBytes, signal }), signal);
+    const chunks = download({ ...source, certificates }, { maxBytes, signal, onResponse });
+    return await use(chunks, signal, () => version);
   } catch (error) {
     signal.throwIfAborted();
     throw error;
@@ -129,6 +158,7 @@ export async function* download(
       throw new MediaError(kind, `${url.host} answered ${statusCode}`);
     }
     if (Number(headers['content-length']) > maxBytes) throw tooLarge;
+    options.onResponse?.(response);
     let bytes = 0;
     // A body without an encoding gives Buffers, which its type does not say.
     for await (const chunk of response.body as AsyncIterable<Buffer>) {

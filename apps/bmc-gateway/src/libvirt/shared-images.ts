@@ -1,0 +1,72 @@
+/**
+ * Machines that insert the same CD share one copy of it. Each has a claim on the copy: an empty
+ * file whose name is its UUID and then the copy's name. A copy goes with its last claim.
+ */
+import { once } from 'node:events';
+import { posix } from 'node:path';
+import { buildXml, type Libvirt } from '@softmetal/libvirt';
+import type { MediaPool } from './media-pool';
+
+export const SHARED_PREFIX = 'shared-cd-';
+
+/** The new volume is empty, and grows as it is written. */
+export const emptyVolumeXml = (name: string): string =>
+  buildXml({ volume: { name, capacity: 0, target: { format: { '@type': 'raw' } } } });
+
+export const isShared = (name: string): boolean => name.startsWith(SHARED_PREFIX);
+
+/** For a claim, returns the name of its copy. Any other name stands for itself. */
+export const copyOf = (name: string): string =>
+  name.slice(Math.max(name.indexOf(SHARED_PREFIX), 0));
+
+export function unclaimedAmong(names: string[]): string[] {
+  const claimed = new Set(names.filter((name) => !isShared(name)).map(copyOf));
+  return names.filter((name) => isShared(name) && !claimed.has(name));
+}
+
+export class SharedImages {
+  /** By the version of an image. A promise gives undefined if the download has failed. */
+  readonly #copies = new Map<string, { name: string; path: Promise<string | undefined> }>();
+
+  constructor(
+    private readonly libvirt: Libvirt,
+    private readonly pool: MediaPool,
+  ) {}
+
+  has(version: string): boolean {
+    return this.#copies.has(version);
+  }
+
+  /** Claims the name, and then has `copy` make that file. */
+  add(version: string, uuid: string, name: string, copy: () => Promise<string>): Promise<string> {
+    const done = this.pool.create(`${uuid}-${name}`).then(copy);
+    this.#copies.set(version, { name, path: done.catch(() => void this.forget([name])) });
+    return done;
+  }
+
+  /** Waits for the copy, and claims it. Returns undefined if the machine has to make its own. */
+  async claim(version: string, uuid: string, signal: AbortSignal): Promise<string | undefined> {
+    signal.throwIfAborted();
+    const aborted = once(signal, 'abort').then(() => undefined);
+    const path = await Promise.race([this.#copies.get(version)?.path, aborted]);
+    signal.throwIfAborted();
+    if (path === undefined) return undefined;
+    const name = posix.basename(path);
+    const { volumes } = this.libvirt;
+    return this.pool.use(async (pool) => {
+      const copy = await volumes.lookupByName(pool, name);
+      // Only this question makes libvirt look at the file, which somebody may have deleted.
+      const exists = copy && (await volumes.getInfo(copy).catch(() => undefined));
+      // An older claim of this machine's may be about to be removed.
+      if (!exists || (await volumes.lookupByName(pool, `${uuid}-${name}`)))
+        return void this.forget([name]);
+      await volumes.createXml(pool, emptyVolumeXml(`${uuid}-${name}`));
+      return path;
+    });
+  }
+
+  forget(names: string[]): void {
+    for (const [version, { name }] of this.#copies)
+      if (names.includes(name)) this.#copies.delete(version);
+  }
+}
