@@ -19,9 +19,9 @@ function ifPresent(read) {
 
 const readText = (host, path) => ifPresent(() => readFileSync(host.path(path), 'latin1'));
 
-const documents = (host, folder) =>
+const documents = (host, folder, ending = '.xml') =>
   (ifPresent(() => readdirSync(host.path(folder))) ?? [])
-    .filter((name) => name.endsWith('.xml'))
+    .filter((name) => name.endsWith(ending))
     .flatMap((name) => readText(host, `${folder}/${name}`) ?? []);
 
 /** QEMU's process ID and start time, which no restart keeps. */
@@ -33,11 +33,11 @@ function processOf(host, name) {
 
 export function readDomains(hosts) {
   return hosts.flatMap((host) => {
-    const leases = documents(host, '/etc/libvirt/qemu/networks').join('');
+    const leases = documents(host, '/var/lib/libvirt/dnsmasq', '.softmetal').join('');
     return documents(host, '/etc/libvirt/qemu').map((xml) => {
       const [name] = all(xml, /<name>(.*?)</g);
       const macs = all(xml, /<mac address='(.*?)'/g);
-      const leaseOf = (mac) => all(leases, new RegExp(`<host mac='${mac}'[^>]* ip='(.*?)'`, 'g'));
+      const leaseOf = (mac) => all(leases, new RegExp(`${mac},(.*?),`, 'g'));
       return {
         name,
         host: host.name,

@@ -108,7 +108,9 @@ test('a new dedicated machine is pinned as planned, and the shared one moves off
   expect(await cluster.run('describe', 'host', 'hv1')).toMatch(
     new RegExp(`\\[#+\\][^]*# lab-pinned-0 +${dedicated.cpus[0]}`),
   );
-  expect(await host.virsh('net-dumpxml', 'default_lab_pxe')).toContain(dedicated.interfaces[0].ip);
+  expect(
+    (await host.run('cat', ['/var/lib/libvirt/dnsmasq/default_lab_pxe.softmetal'])).stdout,
+  ).toContain(dedicated.interfaces[0].ip);
 
   await cluster.apply(lab(), '--wait');
   await eventually(async () =>

@@ -72,7 +72,7 @@ test('an interface has an address of each family, in its network data and in DHC
   const [{ mac, ...addresses }] = (await machine('dual-1')).interfaces;
   expect(addresses).toMatchObject({ ip: '172.22.0.3', ipv6: 'fd00:22::3' });
   const leases = readFileSync(
-    host.path('/var/lib/libvirt/dnsmasq/default_lab_dual.hostsfile'),
+    host.path('/var/lib/libvirt/dnsmasq/default_lab_dual.softmetal'),
     'utf8',
   );
   expect(leases).toMatch(new RegExp(`${mac},172.22.0.3[^]*${mac},\\[fd00:22::3\\]`));

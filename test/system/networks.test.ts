@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { eventually, softmetal } from '@softmetal/rig';
 import { fleet, smallSet } from './cli.fixture';
@@ -222,7 +222,9 @@ test('routed with an uplink, IPv6, MTU, DNS, routes and a DHCP block', async () 
 
   await cluster.run('power', 'lab-node-0', 'on');
   await cluster.apply(lab(2, { dns: ['10.3.0.54'] }), '--wait');
-  expect(await host.virsh('net-dumpxml', 'default_lab_six')).toContain("ip='fd00:6::3'");
+  expect(
+    (await host.run('cat', ['/var/lib/libvirt/dnsmasq/default_lab_six.softmetal'])).stdout,
+  ).toContain('[fd00:6::3]');
   expect((await cluster.machines())[0]).toMatchObject({
     power: 'On',
     reason: 'NetworkChangePending',
@@ -232,6 +234,28 @@ test('routed with an uplink, IPv6, MTU, DNS, routes and a DHCP block', async () 
   await eventually(async () =>
     expect((await addressing('br_pxe')).routes).toEqual(configured.routes),
   );
+});
+
+test('a fleet grows and shrinks under a running guest, and no link or firewall rule is made again', async () => {
+  const lab = (...more) =>
+    fleet('lab', {
+      networks: [{ name: 'boot', mode: 'nat', subnet: '192.168.77.0/24' }],
+      machineSets: [on('boot', { power: 'on' }), ...more],
+    });
+  const script = 'grep . /sys/class/net/*/carrier_changes; pgrep dnsmasq; nft -as list ruleset';
+  const wiring = async () => (await host.run('bash', ['-c', script])).stdout;
+  const leaseFile = host.path('/var/lib/libvirt/dnsmasq/default_lab_boot.softmetal');
+  await cluster.apply(lab(), '--wait');
+  const before = await wiring();
+  expect(before).toMatch(/vnet[^]*192\.168\.77\.0.*handle/);
+
+  // The self-test passes only if dnsmasq has given the new machine its address.
+  await cluster.apply(lab(on('boot', { name: 'new', selfTest: 'dhcp' })), '--wait');
+  await cluster.apply(lab(), '--wait');
+  expect(await wiring()).toBe(before);
+  expect(readFileSync(leaseFile, 'utf8')).toMatch(/^[\da-f:]+,192\.168\.77\.2,5m\n$/);
+  await cluster.deleteFleets();
+  expect(existsSync(leaseFile)).toBe(false);
 });
 
 test("the host's own addresses are given to no machine and no BMC", async () => {

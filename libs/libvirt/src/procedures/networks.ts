@@ -22,6 +22,7 @@ const lease = struct({
 const UPDATE_FLAGS = { live: 1, config: 2 };
 const UPDATE_COMMANDS = { modify: 1, delete: 2, add: 3 };
 const SECTION_DHCP_HOST = 4;
+const SECTION_DNS_HOST = 10;
 const WHICHEVER_IP_FITS = -1;
 
 /** A fixed lease. */
@@ -38,6 +39,13 @@ export function dhcpHostElement({ mac, id, name, ip, leaseMinutes }: DhcpHost): 
   const lease = leaseMinutes && { '@expiry': leaseMinutes, '@unit': 'minutes' };
   return { '@mac': mac, '@id': id, '@name': name, '@ip': ip, lease };
 }
+
+export interface DnsHost {
+  ip: string;
+  hostname: string;
+}
+
+export const dnsHostElement = ({ ip, hostname }: DnsHost): XmlObject => ({ '@ip': ip, hostname });
 
 export function networkProcedures(rpc: Caller) {
   const call = proceduresOf(rpc, 'network');
@@ -84,6 +92,14 @@ export function networkProcedures(rpc: Caller) {
     ) {
       const xml = buildXml({ host: dhcpHostElement(host) });
       return update(ref, UPDATE_COMMANDS[command], SECTION_DHCP_HOST, ipIndex, xml, where);
+    },
+
+    /** Changes one DNS name in the running network. */
+    updateDnsHost(ref: NetworkRef, command: 'add' | 'delete', host: DnsHost) {
+      const xml = buildXml({ host: dnsHostElement(host) });
+      return update(ref, UPDATE_COMMANDS[command], SECTION_DNS_HOST, WHICHEVER_IP_FITS, xml, {
+        live: true,
+      });
     },
 
     /** A DHCPv6 lease may have no MAC, and one that never expires has no `expiresAt`. */

@@ -13,7 +13,6 @@ import {
   Libvirt,
   parseXml,
   readNetworkMark,
-  type DhcpHost,
   type NetworkRef,
   type XmlElement,
 } from '@softmetal/libvirt';
@@ -24,6 +23,7 @@ import { ip, readLinks, type Links } from '../wiring/iproute';
 import { ensureTunnel, rememberBridge, removeTunnelsBut } from '../wiring/overlays';
 import { Uplinks } from '../wiring/uplinks';
 import { MachineError } from './errors';
+import { loadLeases, writeLeases } from './leases';
 import { bridgeMacOf, orphanedBridges, removeBridge, removeLeftoversOf } from './leaked-bridges';
 
 export interface NetworkState {
@@ -35,6 +35,8 @@ export interface NetworkState {
 
 @Injectable()
 export class Networks {
+  private mayHaveTunnels = true;
+
   constructor(
     private readonly libvirt: Libvirt,
     private readonly keyring: Keyring,
@@ -50,6 +52,7 @@ export class Networks {
       ? await this.ensureManaged(networkDefinition(fleet, network, this.keyring.clusterId), network)
       : { restartPending: false };
     if (network.overlay) {
+      this.mayHaveTunnels = true;
       await ensureTunnel(network, network.overlay, { host, cluster: this.keyring.clusterId });
     } else if (nic !== undefined) {
       await this.uplinks.ensure({ bridge, nic, vlan, mtu, makesBridge: mode === 'bridge' });
@@ -90,16 +93,16 @@ export class Networks {
       if (isAttached(usersOf(bridge), namesOf(definition))) bridges.add(bridge);
       else toRemove.push(network);
     }
-    await removeTunnelsBut(
-      [...wanted.values()].flatMap(({ overlay }) => overlay ?? []),
-      this.keyring.clusterId,
-    );
+    const overlays = [...wanted.values()].flatMap(({ overlay }) => overlay ?? []);
+    if (this.mayHaveTunnels) await removeTunnelsBut(overlays, this.keyring.clusterId);
+    this.mayHaveTunnels = overlays.length > 0;
     // Take the NIC out first, while the bridge that has its addresses still exists.
     await this.uplinks.removeUnused(
       (bridge) => bridges.has(bridge) || isAttached(usersOf(bridge), [bridge]),
     );
     for (const network of toRemove) {
       await this.stop(network);
+      await writeLeases(this.libvirt, network.name, []);
       // A network that was undefined by hand disappears when it stops.
       if (await networks.lookupByName(network.name)) await networks.undefine(network);
       this.ledger.networks.delete(network.name);
@@ -143,8 +146,7 @@ export class Networks {
       const live = parseXml(await networks.getXml(network));
       const outdated = readNetworkMark(live)?.revision !== wanted.revision;
       if (!outdated || (await this.hasGuests(live))) {
-        for (const [family, leases] of leasesIn(live).entries())
-          await this.syncLeases(network, family, leases, wanted.leases[family] ?? []);
+        await loadLeases(this.libvirt, network, live, wanted);
         return { restartPending: outdated };
       }
     }
@@ -205,32 +207,13 @@ export class Networks {
       }
     }
     const mac = existing && bridgeMacOf(parseXml(await networks.getXml(existing)));
+    await writeLeases(this.libvirt, wanted.name, wanted.leases.flat());
     const network = await networks.define(wanted.xml({ uuid: existing?.uuid, mac }));
     this.ledger.networks.set(
       wanted.name,
       printed(await networks.getXml(network, { inactive: true })),
     );
     return network;
-  }
-
-  /** `family` is the position of the leases' subnet in the network. */
-  private async syncLeases(
-    network: NetworkRef,
-    family: number,
-    live: DhcpHost[],
-    wanted: DhcpHost[],
-  ): Promise<void> {
-    const { networks } = this.libvirt;
-    const missingFrom = (others: DhcpHost[]): ((lease: DhcpHost) => boolean) => {
-      const keys = new Set(others.map(leaseKey));
-      return (lease) => !keys.has(leaseKey(lease));
-    };
-    for (const lease of live.filter(missingFrom(wanted))) {
-      await networks.updateDhcpHost(network, 'delete', lease, { live: true }, family);
-    }
-    for (const lease of wanted.filter(missingFrom(live))) {
-      await networks.updateDhcpHost(network, 'add', lease, { live: true }, family);
-    }
   }
 }
 
@@ -256,19 +239,6 @@ function refuseShadowing({ name, subnet }: PlacedNetwork, links: Links): void {
       `network ${name}: ${subnet} overlaps ${taken} of ${link}: ${remedy}`,
     );
   }
-}
-
-const leaseKey = ({ mac, id, name, ip }: DhcpHost): string => [mac, id, name, ip].join(' ');
-
-function leasesIn(network: XmlElement): DhcpHost[][] {
-  return network.children('ip').map((family) =>
-    (family.child('dhcp')?.children('host') ?? []).map((host) => ({
-      mac: host.attribute('mac'),
-      id: host.attribute('id'),
-      name: host.attribute('name'),
-      ip: host.attribute('ip'),
-    })),
-  );
 }
 
 const namesOf = (network: XmlElement): (string | undefined)[] => [

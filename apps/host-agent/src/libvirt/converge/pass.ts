@@ -13,7 +13,7 @@ import { type Goal, type MachineStatus, RESTART_PENDING } from '../../backend';
 import { assignmentsOf, type Assignment } from '../../placement/assignments';
 import type { Domain, DomainCache } from '../inventory/domains';
 import type { Ledger } from '../ledger';
-import { readLinks } from '../wiring/iproute';
+import { type Links, readLinks } from '../wiring/iproute';
 import {
   bmcAddressesOf,
   bondLegsOf,
@@ -96,7 +96,13 @@ export async function runPass(
   }
 
   // 4. Repin and reconnect running guests, before new ones take CPUs that they share.
-  const links = await readLinks();
+  // Starting `ip` is the largest cost of a pass in which no machine changes.
+  const bmcAddresses = bmcAddressesOf(placement);
+  const legs = live.flatMap(({ machine }) => bondLegsOf(machine));
+  const needsLinks =
+    bmcAddresses.size + legs.length + ledger.trustedVfs.size > 0 ||
+    live.some(({ machine }) => domains.get(machine.uuid)?.running);
+  const links: Links = needsLinks ? await readLinks() : new Map();
   const failures = new Map<string, MachineError>();
   await forEach(live, async (assignment) => {
     const domain = domains.get(assignment.machine.uuid);
@@ -108,14 +114,12 @@ export async function runPass(
   });
 
   // 5. Let bonds change the MACs of their VFs.
-  const legs = live.flatMap(({ machine }) => bondLegsOf(machine));
   const trustError = await catchFailure(trustBondLegs(legs, ledger, links));
   for (const { machine } of live) {
     if (trustError && bondLegsOf(machine).length > 0) failures.set(machine.uuid, trustError);
   }
 
   // 6. Define the machines.
-  const bmcAddresses = bmcAddressesOf(placement);
   const ensure = async (assignment: Assignment): Promise<MachineStatus> => {
     const { uuid } = assignment.machine;
     if (isBusy(uuid)) throw busy();

@@ -15,7 +15,9 @@ import {
   buildXml,
   dhcpHostElement,
   networkMarkElement,
+  dnsHostElement,
   type DhcpHost,
+  type DnsHost,
   type XmlObject,
 } from '@softmetal/libvirt';
 import { digest } from '../ledger';
@@ -26,6 +28,8 @@ export interface WantedNetwork {
   revision: string;
   /** One list for each family. */
   leases: DhcpHost[][];
+  /** A DNS name with a digest of the leases. It shows which ones a running network has loaded. */
+  leaseStamp: DnsHost;
   /**
    * libvirt picks a random UUID and bridge MAC, unless it is given those of the last definition.
    */
@@ -37,6 +41,14 @@ const FORWARD: Partial<Record<PlacedNetwork['mode'], XmlObject>> = {
   overlay: { '@mode': 'nat' },
   routed: { '@mode': 'route' },
 };
+
+export const DNSMASQ_NAMESPACE = 'http://libvirt.org/schemas/network/dnsmasq/1.0';
+
+/** libvirt's own folder, which SELinux and AppArmor let dnsmasq read. */
+export const LEASE_FOLDER = '/var/lib/libvirt/dnsmasq';
+export const leaseFileOf = (network: string): string => `${network}.softmetal`;
+export const leaseSettingOf = (network: string): string =>
+  `dhcp-hostsfile=${LEASE_FOLDER}/${leaseFileOf(network)}`;
 
 /** dnsmasq gives an address to a new MAC only once the lease of a removed machine has run out. */
 const LEASE_MINUTES = 5;
@@ -57,13 +69,16 @@ export function networkDefinition(
   const leases = servesDhcp(network) ? leasesOf(fleet, network) : [[]];
   // The revision does cover whether there are any leases, because libvirt starts no DHCP server
   // without one.
-  const revision = digest([body(network, []), leases.flat().length > 0]);
+  const hasLeases = leases.flat().length > 0;
+  const revision = digest([body(network), hasLeases]);
+  const leaseStamp = { ip: '192.0.2.0', hostname: `leases-${digest(leases)}.softmetal.invalid` };
   const identity = { namespace: fleet.namespace, fleet: fleet.name, name: network.name };
   const metadata = networkMarkElement({ format: 1, cluster, ...identity, revision });
   return {
     name,
     revision,
     leases,
+    leaseStamp,
     xml: ({ uuid, mac }) =>
       buildXml({
         network: {
@@ -71,7 +86,8 @@ export function networkDefinition(
           uuid,
           metadata,
           mac: mac && { '@address': mac },
-          ...body(network, leases),
+          dns: hasLeases ? { host: dnsHostElement(leaseStamp) } : undefined,
+          ...body(network, hasLeases ? leaseSettingOf(name) : undefined),
         },
       }),
   };
@@ -84,11 +100,27 @@ function leasesOf(fleet: PlacedFleet, network: PlacedNetwork): DhcpHost[][] {
     .flatMap(({ interfaces }) => interfaces)
     .filter((nic) => nic.network === network.name);
   // With a lease for nobody, a host's first or last machine does not restart an overlay under other hosts' traffic.
-  const nobody = { mac: '00:00:00:00:00:00', ip: network.address, ipv6: network.address6 };
-  const clients = network.overlay ? [nobody, ...nics] : nics;
-  const distinct = [...new Map(clients.map((nic) => [nic.mac, nic])).values()];
+  const clients = network.overlay ? [nobodyOn(network), ...nics] : nics;
+  return leasesFor([...new Map(clients.map((nic) => [nic.mac, nic])).values()]);
+}
+
+interface Client {
+  mac: string;
+  ip?: string;
+  ipv6?: string;
+}
+
+export const NOBODY = '00:00:00:00:00:00';
+
+const nobodyOn = ({ address, address6 }: PlacedNetwork): Client => ({
+  mac: NOBODY,
+  ip: address,
+  ipv6: address6,
+});
+
+function leasesFor(clients: Client[]): DhcpHost[][] {
   return (['ip', 'ipv6'] as const).map((field) =>
-    distinct.flatMap(({ mac, [field]: ip }): DhcpHost[] => {
+    clients.flatMap(({ mac, [field]: ip }): DhcpHost[] => {
       if (ip === undefined) return [];
       // Firmware, iPXE and each system have their own kind of DHCPv6 identity, so only the MAC is
       // constant. libvirt takes none for IPv6, but it copies the name into dnsmasq's line, which does.
@@ -100,13 +132,16 @@ function leasesOf(fleet: PlacedFleet, network: PlacedNetwork): DhcpHost[][] {
 
 const familyOf = ({ subnet = '' }: PlacedNetwork): IpFamily => subnetOf(subnet).family;
 
-function body(network: PlacedNetwork, leases: DhcpHost[][]): XmlObject {
+function body(network: PlacedNetwork, leaseSetting?: string): XmlObject {
   const families = familiesOf(network);
+  // libvirt serves DHCP only if its own list has a lease.
+  const leases = leaseSetting === undefined ? [] : leasesFor([nobodyOn(network)]);
   const ips = families.map((family, index) => ipElement(family, leases[index] ?? []));
   const [forward, mtu] = [FORWARD[network.mode], mtuOf(network)];
   const settings = servesDhcp(network) ? families.flatMap(dnsmasqSettings) : [];
   // Every host of an overlay hears each request, and only the guest's own may answer it.
   if (network.overlay && servesDhcp(network)) settings.push('dhcp-ignore=tag:!known');
+  if (leaseSetting !== undefined) settings.push(leaseSetting);
   return {
     // libvirt translates IPv6 only when it is told to.
     forward:
@@ -122,7 +157,7 @@ function body(network: PlacedNetwork, leases: DhcpHost[][]): XmlObject {
       settings.length === 0
         ? undefined
         : {
-            '@xmlns:dnsmasq': 'http://libvirt.org/schemas/network/dnsmasq/1.0',
+            '@xmlns:dnsmasq': DNSMASQ_NAMESPACE,
             'dnsmasq:option': settings.map((setting) => ({ '@value': setting })),
           },
   };

@@ -47,11 +47,12 @@ export async function findUnderlay(
       addresses.map((each) => ({ link, address: each.replace(/\/.*/, ''), mtu })),
     );
   const onDefaultRoute = async () => {
-    const tables = await Promise.all(
-      ['-4', '-6'].map((family) => ip('-json', family, 'route', 'show', 'default')),
-    );
-    const [route] = tables.flatMap((table) => DefaultRoutes.parse(JSON.parse(table)));
-    return candidates.find(({ link }) => link === route?.dev);
+    for (const family of ['-4', '-6']) {
+      const table = await ip('-json', family, 'route', 'show', 'default');
+      const [route] = DefaultRoutes.parse(JSON.parse(table));
+      if (route) return candidates.find(({ link }) => link === route.dev);
+    }
+    return undefined;
   };
   const found = wanted?.includes('/')
     ? candidates.find(({ address }) => subnetContains(subnetOf(wanted), ipOf(address)))

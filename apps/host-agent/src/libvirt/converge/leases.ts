@@ -1,0 +1,106 @@
+/**
+ * A network's fixed leases are in a file of ours, which its dnsmasq reads. libvirt's own list changes
+ * by one lease at a time, and each change rebuilds the network's firewall rules under its guests.
+ */
+import {
+  buildXml,
+  type DhcpHost,
+  type Libvirt,
+  type NetworkRef,
+  type XmlElement,
+} from '@softmetal/libvirt';
+import {
+  DNSMASQ_NAMESPACE,
+  LEASE_FOLDER,
+  leaseFileOf,
+  leaseSettingOf,
+  NOBODY,
+  type WantedNetwork,
+} from '../definitions/network';
+
+const POOL = 'softmetal-leases';
+
+/** With no leases, the file is removed. libvirt writes it, since the agent may not share its file system or its user. */
+export async function writeLeases(
+  { pools, volumes }: Libvirt,
+  network: string,
+  leases: DhcpHost[],
+): Promise<void> {
+  const leftover = await pools.lookupByName(POOL);
+  if (leftover) await pools.destroy(leftover);
+  const pool = await pools.createXml(
+    buildXml({ pool: { '@type': 'dir', name: POOL, target: { path: LEASE_FOLDER } } }),
+    { build: true },
+  );
+  try {
+    const name = leaseFileOf(network);
+    const old = await volumes.lookupByName(pool, name);
+    if (old) await volumes.delete(old);
+    if (leases.length === 0) return;
+    // dnsmasq reads it as an unprivileged user.
+    const target = { format: { '@type': 'raw' }, permissions: { mode: '0644' } };
+    const volume = await volumes.createXml(
+      pool,
+      buildXml({ volume: { name, capacity: 0, target } }),
+    );
+    await volumes.upload(volume, [Buffer.from(leases.filter(isSomebody).map(lineOf).join(''))]);
+  } finally {
+    await pools.destroy(pool);
+  }
+}
+
+/** Gives a running network the leases that have been written. `live` is its document. */
+export async function loadLeases(
+  { networks }: Libvirt,
+  network: NetworkRef,
+  live: XmlElement,
+  { leases, leaseStamp }: WantedNetwork,
+): Promise<void> {
+  if (readsFile(live, network.name)) {
+    const hosts = live.child('dns')?.children('host') ?? [];
+    const stamp = hosts.find((host) => host.attribute('ip') === leaseStamp.ip);
+    const hostname = stamp?.child('hostname')?.text;
+    if (hostname === leaseStamp.hostname) return;
+    // After a change of a DNS name, libvirt tells dnsmasq to read all of its files again.
+    if (hostname) await networks.updateDnsHost(network, 'delete', { ...leaseStamp, hostname });
+    await networks.updateDnsHost(network, 'add', leaseStamp);
+    return;
+  }
+  // A network that an earlier release started uses libvirt's list until its next start.
+  for (const [family, held] of leasesIn(live).entries()) {
+    const wanted = leases[family] ?? [];
+    for (const lease of without(held, wanted))
+      await networks.updateDhcpHost(network, 'delete', lease, { live: true }, family);
+    for (const lease of without(wanted, held))
+      await networks.updateDhcpHost(network, 'add', lease, { live: true }, family);
+  }
+}
+
+/** The lease for nobody is in libvirt's own list. */
+const isSomebody = ({ mac, name }: DhcpHost): boolean => !(mac ?? name)?.endsWith(NOBODY);
+
+/** In the syntax of dnsmasq's dhcp-host. */
+const lineOf = ({ mac, name, ip = '', leaseMinutes }: DhcpHost): string =>
+  `${mac ?? name},${ip.includes(':') ? `[${ip}]` : ip},${leaseMinutes}m\n`;
+
+const readsFile = (network: XmlElement, name: string): boolean =>
+  (network.child('options', DNSMASQ_NAMESPACE)?.children('option') ?? []).some(
+    (option) => option.attribute('value') === leaseSettingOf(name),
+  );
+
+function without(leases: DhcpHost[], others: DhcpHost[]): DhcpHost[] {
+  const keyOf = ({ mac, id, name, ip }: DhcpHost): string => [mac, id, name, ip].join(' ');
+  const keys = new Set(others.map(keyOf));
+  return leases.filter((lease) => !keys.has(keyOf(lease)));
+}
+
+function leasesIn(network: XmlElement): DhcpHost[][] {
+  return network.children('ip').map((family) =>
+    (family.child('dhcp')?.children('host') ?? []).map((host) => ({
+      mac: host.attribute('mac'),
+      id: host.attribute('id'),
+      name: host.attribute('name'),
+      ip: host.attribute('ip'),
+    })),
+  );
+}
