@@ -68,7 +68,7 @@ export class Client {
   }
 
   async listMachines(
-    filter: Filter & { hosts?: string[] } = {},
+    filter: Filter & { hosts?: string[]; names?: string[] } = {},
   ): Promise<ApiReply<'machines.list'>> {
     const pages = await this.pages('machines.list', filter);
     return {

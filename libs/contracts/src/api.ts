@@ -42,6 +42,9 @@ export type ListRequest = z.infer<typeof ListRequest>;
 /** Keeps a list to these hosts. The machines that no host takes are listed all the same. */
 const hosts = z.array(z.string()).max(1000).optional();
 
+/** Keeps a list to the machines with these names, in whichever namespace. */
+const names = z.array(z.string()).max(1000).optional();
+
 const pageOf = <T extends z.ZodType>(item: T) =>
   z.object({ items: z.array(item), continue: z.string().optional() });
 
@@ -214,7 +217,7 @@ export const api = {
     reply: pageOf(FleetView).extend({ problem: z.string().optional() }),
   },
   'machines.list': {
-    request: ListRequest.extend({ hosts }),
+    request: ListRequest.extend({ hosts, names }),
     reply: pageOf(MachineView).extend({ unplaced: z.array(Unplaced) }),
   },
   'networks.list': { request: ListRequest, reply: pageOf(NetworkView) },

@@ -25,7 +25,7 @@ function unreadyLines(machines: MachineView[]): string {
 }
 
 /**
- * Shows each machine's progress, and returns them. Throws once waiting longer would not help, or,
+ * Shows each machine's progress. Throws once waiting longer would not help, or,
  * given the files that made `ref.generation`, once another change has replaced what they say.
  */
 export async function waitUntilReady(
@@ -33,11 +33,10 @@ export async function waitUntilReady(
   ref: FleetRef & { generation?: number },
   deadline: Deadline,
   files: LoadedFleet[] = [],
-): Promise<MachineView[]> {
+): Promise<void> {
   const name = `fleet ${displayName(ref)}`;
   const applied = files.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(ref));
   let { generation } = ref;
-  let machines: MachineView[] = [];
   let nextCountAtMs = 0;
   await showingProgress((show) =>
     deadline.watch(client, async () => {
@@ -52,8 +51,8 @@ export async function waitUntilReady(
       }
       const { phase, message = phase, ready, desired } = fleet.status;
       const isFollowed = desired <= MAX_FOLLOWED;
-      const isListed = isFollowed || phase === 'Ready' || phase === 'Failed';
-      machines = isListed ? (await client.listMachines(only(ref))).items : [];
+      const isListed = isFollowed || phase === 'Failed';
+      const machines = isListed ? (await client.listMachines(only(ref))).items : [];
       if (isFollowed) show(machines);
       else if (performance.now() >= nextCountAtMs) {
         progress(`  ${ready} of ${desired} machines are Ready`);
@@ -69,7 +68,6 @@ export async function waitUntilReady(
       return state;
     }),
   );
-  return machines;
 }
 
 /** While a host is starting or away, machines that do not fit may yet fit. */

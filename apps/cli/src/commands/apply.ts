@@ -32,7 +32,7 @@ async function preview(flags: Flags): Promise<void> {
   failIfUnplaced(changes.unplaced);
 }
 
-/** Resolves to the fleets, and the machines that it has waited for. */
+/** Resolves to the fleets, and to their machines if it has waited for them and has to notify somebody. */
 async function applyFiles(flags: Flags): Promise<{ fleets: Fleet[]; machines: MachineView[] }> {
   const loaded = await loadFleets(flags.file, flags);
   return withClient(flags, async (client) => {
@@ -42,11 +42,12 @@ async function applyFiles(flags: Flags): Promise<{ fleets: Fleet[]; machines: Ma
     const machines: MachineView[][] = [];
     for (const fleet of applied) {
       if (flags.wait) {
-        machines.push(await waitUntilReady(client, fleet, deadline, loaded));
+        await waitUntilReady(client, fleet, deadline, loaded);
+        if (flags.notify) machines.push((await client.listMachines(only(fleet))).items);
         print(`fleet ${displayName(fleet)} is Ready`);
       } else {
         await waitUntilPlanned(client, fleet, deadline);
-        failIfUnplaced((await client.listMachines(only(fleet))).unplaced);
+        failIfUnplaced((await client.listMachines({ ...only(fleet), hosts: [] })).unplaced);
       }
     }
     // OpenShift's files may describe only some of a fleet's machines.

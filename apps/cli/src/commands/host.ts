@@ -21,7 +21,7 @@ const retire = addClientFlags(
 ).action((name: string, flags: ClientFlags & { yes?: boolean }) =>
   withClient(flags, async (client) => {
     await confirmRemoval(flags, async () =>
-      (await client.listMachines()).items.filter(({ host }) => host === name),
+      (await client.listMachines({ hosts: [name] })).items.filter(({ host }) => host === name),
     );
     const { machines } = await client.call('host.retire', { name });
     print(`host ${name} retired, with ${count(machines, 'machine')}`);

@@ -42,7 +42,8 @@ export interface Listing<T> {
   nameOf: (item: T) => string;
   /** Returns what `nameOf` gives for the item that the user calls `word`. */
   canonicalName: (word: string, query: Query) => string;
-  fetch: (client: Client, query: Query) => Promise<List<T>>;
+  /** `names` lets the scheduler send less. The result may hold other items too. */
+  fetch: (client: Client, query: Query, names?: string[]) => Promise<List<T>>;
 }
 
 const namespaced = (word: string, query: Query): string => displayName(refOf(word, query));
@@ -64,8 +65,9 @@ export const machines: Listing<MachineView> = {
   columns: machineColumns,
   nameOf: displayName,
   canonicalName: namespaced,
-  async fetch(client, { namespace, fleet, selector }) {
-    const { items, unplaced } = await client.listMachines({ namespace, fleet });
+  async fetch(client, { namespace, fleet, selector }, wanted) {
+    const names = wanted?.map((name) => refOf(name, {}).name);
+    const { items, unplaced } = await client.listMachines({ namespace, fleet, names });
     // A machine that is not placed has no labels of its own yet, so those of its set count.
     const owners =
       selector && unplaced.length > 0 ? await client.listFleets({ namespace, fleet }) : [];
@@ -108,7 +110,7 @@ export const hosts: Listing<HostView> = {
   columns: hostColumns,
   nameOf: ({ name }) => name,
   canonicalName: (word) => word,
-  fetch: async (client, { selector }) => ({
-    items: (await client.listHosts()).filter((host) => selectsHost(selector, host)),
+  fetch: async (client, { selector }, names) => ({
+    items: (await client.listHosts({ hosts: names })).filter((host) => selectsHost(selector, host)),
   }),
 };

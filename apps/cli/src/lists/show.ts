@@ -12,13 +12,16 @@ export interface ListFlags extends Query {
   headers: boolean;
 }
 
+const MAX_NAMES_IN_REQUEST = 1000;
+
 async function fetchNamed<T>(
   client: Client,
   listing: Listing<T>,
   names: string[],
   query: Query,
 ): Promise<List<T>> {
-  const list = await listing.fetch(client, query);
+  const isFew = names.length > 0 && names.length <= MAX_NAMES_IN_REQUEST;
+  const list = await listing.fetch(client, query, isFew ? names : undefined);
   if (names.length === 0) return list;
   return {
     ...list,

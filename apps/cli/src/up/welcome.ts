@@ -1,4 +1,4 @@
-import type { Client } from '@softmetal/client';
+import { type Client, only } from '@softmetal/client';
 import { displayName, type HostView, type MachineView } from '@softmetal/contracts';
 import type { LoadedFleet } from '@softmetal/manifests';
 import type { Deadline } from '../client/deadline';
@@ -64,7 +64,8 @@ export async function applyAndShow(
   let machines: MachineView[] = [];
   for (const fleet of await submit(client, fleets, flags)) {
     progress(appliedText(fleet));
-    machines = machines.concat(await waitUntilReady(client, fleet, deadline, fleets));
+    await waitUntilReady(client, fleet, deadline, fleets);
+    machines = machines.concat((await client.listMachines(only(fleet))).items);
   }
   const [first] = machines;
   if (!first?.bmc) return;

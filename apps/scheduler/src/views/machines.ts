@@ -115,27 +115,42 @@ type Entry =
 const entryKey = (entry: Entry): string =>
   `${keyOf(entry)} ${'uuid' in entry ? entry.uuid : entry.fleet}`;
 
+const entriesOn = memoize((placement: Placement): Entry[] =>
+  placement.fleets.flatMap(({ namespace, name: fleet, machines }) =>
+    machines.map(({ name, uuid }) => ({ namespace, name, fleet, uuid, placement })),
+  ),
+);
+
 /** No report changes the order, so one sort serves all pages until the next write or plan. */
-const entriesOf = memoize((placements: Snapshot['placements'], unplaced: LastPlan['unplaced']) => {
-  const placed = [...placements.values()].flatMap((placement) =>
-    placement.fleets.flatMap(({ namespace, name: fleet, machines }) =>
-      machines.map(({ name, uuid }) => ({ namespace, name, fleet, uuid, placement })),
+const allInOrder = memoize((placements: Snapshot['placements'], unplaced: LastPlan['unplaced']) =>
+  inKeyOrder([...[...placements.values()].flatMap((on) => entriesOn(on)), ...unplaced], entryKey),
+);
+
+/** Sorts only the machines that are asked for by host or by name. */
+function entriesFor({ placements, plan }: Snapshot, { hosts, names }: ApiRequest<'machines.list'>) {
+  if (!hosts && !names) return allInOrder(placements, plan.unplaced);
+  const named = names && new Set(names);
+  const isNamed = ({ name }: Entry): boolean => named?.has(name) ?? true;
+  const placed = [...new Set(hosts ?? placements.keys())].flatMap((host) => {
+    const placement = placements.get(host);
+    return placement ? entriesOn(placement).filter(isNamed) : [];
+  });
+  return inKeyOrder([...placed, ...plan.unplaced.filter(isNamed)], entryKey);
+}
+
+const inFleet = memoize(
+  (all: ReturnType<typeof entriesFor>, namespace: string | undefined, fleet: string | undefined) =>
+    all.filter(
+      ({ item }) =>
+        item.namespace === (namespace ?? item.namespace) && item.fleet === (fleet ?? item.fleet),
     ),
-  );
-  return inKeyOrder<Entry>([...placed, ...unplaced], entryKey);
-});
+);
 
 export function listMachines(
   snapshot: Snapshot,
   request: ApiRequest<'machines.list'>,
 ): ApiReply<'machines.list'> {
-  const hosts = request.hosts && new Set(request.hosts);
-  const wanted = entriesOf(snapshot.placements, snapshot.plan.unplaced).filter(
-    ({ item }) =>
-      item.namespace === (request.namespace ?? item.namespace) &&
-      item.fleet === (request.fleet ?? item.fleet) &&
-      (!hosts || !('uuid' in item) || hosts.has(item.placement.host)),
-  );
+  const wanted = inFleet(entriesFor(snapshot, request), request.namespace, request.fleet);
   const { items, ...cursor } = pageOfSorted(wanted, request, (entry) => {
     if (!('uuid' in entry)) return entry;
     const machine = machinesOn(entry.placement, snapshot).find(({ uuid }) => uuid === entry.uuid);
