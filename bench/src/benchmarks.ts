@@ -10,7 +10,8 @@ import { powerOn } from './gateway/power-on';
 import { soak } from './gateway/soak';
 import { packing } from './planner/packing';
 import { planScale, planSpeed } from './planner/speed';
-import { oneMore } from './scheduler/one-more';
+import { dataCentre } from './scheduler/data-centre';
+import { dayTwo } from './scheduler/day-two';
 import { rollout } from './scheduler/rollout';
 import { fakeDriver, simulate } from './simulator/scale';
 
@@ -36,7 +37,8 @@ export const BENCHMARKS = new Map<string, Benchmark>([
 
   // The scheduler
   ['rollout', rollout],
-  ['one-more', oneMore],
+  ['day-two', dayTwo],
+  ['data-centre', dataCentre],
 
   // The simulator
   ['simulate', simulate],

@@ -29,8 +29,17 @@ export interface Installation {
   machines: () => Promise<MachineView[]>;
 }
 
+/** As under systemd and in the chart, the gateway cannot reach libvirt's folder. */
+const HIDING_IMAGES = [
+  '--mount',
+  'sh',
+  '-c',
+  'mount -t tmpfs none /var/lib/libvirt/images && exec "$0" "$@"',
+];
+
 export async function withInstallation<T>(
   work: (installation: Installation) => Promise<T>,
+  { hidesImages = false } = {},
 ): Promise<T> {
   const [nats, host] = await Promise.all([startNats(), startHost({ name: 'hv1' })]);
   const keyFile = join(host.dir, 'cluster.key');
@@ -46,7 +55,11 @@ export async function withInstallation<T>(
   const services = {
     scheduler: spawn(softmetal, ['scheduler'], { env }),
     agent: host.spawn(softmetal, ['host-agent', '--accel', 'tcg', ...bind], { env }),
-    gateway: host.spawn(softmetal, ['bmc-gateway', ...bind], { env }),
+    gateway: host.spawn(
+      'unshare',
+      [...(hidesImages ? HIDING_IMAGES : []), softmetal, 'bmc-gateway', ...bind],
+      { env },
+    ),
   };
   const run = async (...args: string[]) => (await execa(softmetal, args, { env })).stdout;
   try {

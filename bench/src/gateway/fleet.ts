@@ -45,10 +45,11 @@ export type Machines = [BenchMachine, ...BenchMachine[]];
 export function withMachines<T>(
   count: number,
   work: (installation: Installation, machines: Machines) => Promise<T>,
+  options?: Parameters<typeof withInstallation>[1],
 ): Promise<T> {
   return withInstallation(async (installation) => {
     const [first, ...rest] = await applyFleet(installation, [machineSet('worker', count)]);
     insist(first !== undefined && rest.length === count - 1, `${count} machines have a BMC`);
     return work(installation, [first, ...rest]);
-  });
+  }, options);
 }

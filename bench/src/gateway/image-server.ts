@@ -17,6 +17,6 @@ function* image(sizeMiB: number): Generator<Buffer> {
 const [host, port] = process.argv.slice(2);
 createServer(({ url = '' }, response) => {
   const sizeMiB = Number(url.slice(1));
-  response.setHeader('content-length', sizeMiB * MiB);
+  response.setHeader('content-length', sizeMiB * MiB).setHeader('etag', `"${sizeMiB}"`);
   pipeline(image(sizeMiB), response, () => undefined);
 }).listen(Number(port), host, () => console.log('listening'));

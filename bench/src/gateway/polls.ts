@@ -66,7 +66,7 @@ export const polls: Benchmark = ({ runs }) =>
         ...ours,
         work: 'The same',
         baseline: { name: 'bare `node:http`', samples: found.bare },
-        target: { of: 'ratio', atLeast: 0.4 },
+        target: { of: 'ratio', atLeast: 0.6 },
       },
       { ...ours, work: 'The same over HTTPS', samples: found.https },
     ];

@@ -39,7 +39,7 @@ export const planSpeed: Benchmark = ({ runs }) =>
       unit: 'machines/s',
       samples: timesMs[format].map(rate),
       baseline: { name: "Nova's NUMA fit and claim, host given", samples: timesMs.nova.map(rate) },
-      target: { of: 'ratio', atLeast: 5 },
+      target: { of: 'ratio', atLeast: 25 },
     }));
   });
 

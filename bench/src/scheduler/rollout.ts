@@ -46,16 +46,10 @@ async function rollOut(site: Site) {
     insist(/bench +Ready/.test(await run('get', 'fleets')), 'the fleet is listed');
   });
   const storedMs = await storingMs(client.bus);
-
-  const file = await site.fleetFile(MACHINES + 1);
-  const waitMs = await timeMs(() => run('apply', '-f', file, '--wait'));
   const scheduler = (await site.processes()).get('scheduler');
   insist(scheduler !== undefined, 'the scheduler runs');
   const peakMiB = await memoryMiB(scheduler, 'VmHWM');
-  // `up` starts it again.
-  process.kill(scheduler, 'SIGKILL');
-  const restartMs = await timeMs(() => site.ready(MACHINES + 1));
-  return { placedMs, readyMs, machinesMs, fleetsMs, storedMs, waitMs, restartMs, peakMiB };
+  return { placedMs, readyMs, machinesMs, fleetsMs, storedMs, peakMiB };
 }
 
 type Result = Awaited<ReturnType<typeof rollOut>>;
@@ -83,7 +77,5 @@ export const rollout: Benchmark = async ({ runs }) => {
     figure('apply until Ready, self-tests included', 'readyMs'),
     figure('`get machines`', 'machinesMs'),
     figure('`get fleets`', 'fleetsMs'),
-    figure('`apply --wait` of one more', 'waitMs'),
-    figure("the scheduler's death until its successor's first answer", 'restartMs'),
   ];
 };

@@ -28,7 +28,7 @@ export interface Site {
   processes: () => Promise<Map<string, number>>;
 }
 
-const fleetOf = (replicas: number) => ({
+export const fleetOf = (replicas: number) => ({
   apiVersion: 'softmetal.dev/v1',
   kind: 'Fleet',
   metadata: { name: 'bench' },
@@ -90,7 +90,9 @@ export async function withSite<T>(
   let bus: Bus | undefined;
   try {
     const file = machines === undefined ? [] : ['--file', await fleetFile(machines)];
-    const upMs = await timeMs(() => run('up', '--detach', `--simulate=${hosts}`, ...file));
+    const upMs = await timeMs(() =>
+      run('up', '--detach', '--timeout=60m', `--simulate=${hosts}`, ...file),
+    );
     bus = await Bus.connect({ url: await findNatsUrl({ stateDir: dir }), source: '/bench' });
     const client = new Client(bus);
     return await work({
