@@ -55,6 +55,7 @@ auth_type = none
 endpoint_override = ${IRONIC_URL}
 [processing]
 store_data = none
+power_off = false
 [pxe_filter]
 driver = noop
 `;
