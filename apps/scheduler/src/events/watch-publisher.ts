@@ -62,6 +62,8 @@ export class WatchPublisher implements OnModuleInit, OnModuleDestroy {
   private readonly scheduler = randomUUID();
   private readonly loop = new Loop({
     periodMs: HEARTBEAT_INTERVAL_MS,
+    // In a big rollout, one message then covers many snapshots.
+    pauseMs: (lastPassMs) => 10 * lastPassMs,
     pass: () => Promise.resolve().then(() => this.publish()),
     onError: (error) => new Logger('watch').warn(messageOf(error)),
   });

@@ -1,6 +1,7 @@
 /** Decides which secrets a host gets, and which names its certificate may have. */
 import { createHash } from 'node:crypto';
 import { isIP } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
 import ipaddr from 'ipaddr.js';
 import type { HostKeys, HostSecrets, Placement } from '@softmetal/contracts';
 import {
@@ -36,18 +37,40 @@ const machineAddressesOf = (placement: Placement | undefined): string[] =>
     .flatMap(({ machines }) => machines.flatMap(({ bmcAddress }) => bmcAddress ?? []))
     .filter(isAddress);
 
-const ownNamesOf = memoize(({ report }: AssessedHost, placement: Placement | undefined) =>
-  [report.host.name, report.bmc.address, ...machineAddressesOf(placement)].map(canonical),
-);
+/** The names at which clients look for a host's BMCs, and its key. It stays the same object while they do. */
+interface Claim {
+  publicKey: string | undefined;
+  names: string[];
+}
 
-/** For each name at which clients look for a BMC, the keys of the hosts that answer to it. */
-const ownersOf = memoize((hosts: Snapshot['hosts'], placements: Snapshot['placements']) => {
-  const owners = new Map<string, Set<string | undefined>>();
-  for (const [name, host] of hosts) {
-    for (const each of host.retired ? [] : ownNamesOf(host, placements.get(name)))
-      if (!isLoopback(each))
-        owners.set(each, (owners.get(each) ?? new Set()).add(host.report.keys?.publicKey));
-  }
+/** By the host's name. */
+const claims = new Map<string, Claim>();
+
+const claimOf = memoize(({ report, retired }: AssessedHost, placement: Placement | undefined) => {
+  const { host, bmc, keys } = report;
+  const names = retired ? [] : [host.name, bmc.address, ...machineAddressesOf(placement)];
+  const claim: Claim = {
+    publicKey: keys?.publicKey,
+    names: names.map(canonical).filter((name) => !isLoopback(name)),
+  };
+  const before = claims.get(host.name);
+  if (before && isDeepStrictEqual(before, claim)) return before;
+  claims.set(host.name, claim);
+  return claim;
+});
+
+type Owners = ReadonlyMap<string, Set<Claim['publicKey']>>;
+let last: { claims: Claim[]; owners: Owners } = { claims: [], owners: new Map() };
+
+/** For each name, the keys of the hosts that answer to it. Most reports leave it the same object. */
+const ownersOf = memoize((hosts: Snapshot['hosts'], placements: Snapshot['placements']): Owners => {
+  const all = [...hosts].map(([name, host]) => claimOf(host, placements.get(name)));
+  if (all.length === last.claims.length && all.every((claim, i) => claim === last.claims[i]))
+    return last.owners;
+  const owners = new Map<string, Set<Claim['publicKey']>>();
+  for (const { names, publicKey } of all)
+    for (const name of names) owners.set(name, (owners.get(name) ?? new Set()).add(publicKey));
+  last = { claims: all, owners };
   return owners;
 });
 
@@ -82,17 +105,27 @@ export interface WantedSecrets {
 }
 
 /** Returns undefined for a host that may not be sent secrets now. */
-export const wantedSecrets = memoize(secretsFor);
+export function wantedSecrets(host: AssessedHost, snapshot: Snapshot): WantedSecrets | undefined {
+  const { key, hosts, placements, policies } = snapshot;
+  const { name } = host.host;
+  const owners = ownersOf(hosts, placements);
+  return secretsFor(host, placementOf(name, snapshot), key, owners, policies.get(name)?.address);
+}
 
-function secretsFor(host: AssessedHost, snapshot: Snapshot): WantedSecrets | undefined {
+const secretsFor = memoize(computeSecrets);
+
+function computeSecrets(
+  host: AssessedHost,
+  placement: Placement | undefined,
+  key: ClusterKey,
+  owners: Owners,
+  held: string | undefined,
+): WantedSecrets | undefined {
   const { keys, bmc } = host.report;
   if (!keys || host.withoutSecrets !== undefined) return undefined;
-  const { key, hosts, placements } = snapshot;
-  const placement = placementOf(host.host.name, snapshot);
-  const [owners, address] = [ownersOf(hosts, placements), canonical(bmc.address)];
+  const address = canonical(bmc.address);
 
   // Of two hosts that publish one address, only the one that already has it keeps it.
-  const held = snapshot.policies.get(host.host.name)?.address;
   const isIncumbent = (name: string): boolean => name === address && name === held;
   const isOthers = (name: string): boolean =>
     [...(owners.get(name) ?? [])].some((owner) => owner !== keys.publicKey) && !isIncumbent(name);

@@ -36,7 +36,7 @@ export class SecretsSender implements OnModuleInit, OnModuleDestroy {
   private readonly sent = new Map<string, { revision: string; againAtMs: number }>();
   private readonly loop = new Loop({
     periodMs: RETRY_MS,
-    pauseMs: (lastPassMs) => 3 * lastPassMs,
+    pauseMs: (lastPassMs) => 10 * lastPassMs,
     pass: () => Promise.resolve().then(() => this.pass()),
     onError: (error) => this.logger.warn(messageOf(error)),
   });

@@ -16,27 +16,33 @@ import { inKeyOrder, pageOfSorted } from './page';
 
 type PhaseAndMessage = Pick<FleetView['status'], 'phase' | 'message'>;
 
-/** Names the first machine that a fleet waits for. */
+/** Names the first of the machines that a fleet waits for. */
 function firstBlocker(
-  machines: { name: string; phase?: string; message?: string }[],
+  first: { name: string; phase?: string; message?: string } | undefined,
+  count: number,
 ): string | undefined {
-  const [first] = machines;
   if (!first) return undefined;
-  const more = machines.length > 1 ? ` (and ${machines.length - 1} more)` : '';
+  const more = count > 1 ? ` (and ${count - 1} more)` : '';
   const state = first.phase === undefined ? 'does not fit' : `is ${first.phase}`;
   return `${first.name} ${state}${more}${first.message === undefined ? '' : `: ${first.message}`}`;
 }
 
+const MOVING: MachineView['phase'][] = ['Placed', 'Preparing', 'Testing', 'Removing', 'Unknown'];
+
 /**
- * Groups one host's machines by fleet. The result is cached, so a fleet's status costs one lookup
- * per host.
+ * Groups one host's machines by fleet and phase. The result is cached, so a fleet's status costs one
+ * lookup per host.
  */
 const partsOf = memoize((placement: Placement, machines: readonly MachineState[]) =>
   placement.fleets.map(({ namespace, name: fleet }) => {
     const all = machines.filter((each) => each.namespace === namespace && each.fleet === fleet);
-    return { namespace, fleet, all, unready: all.filter(({ phase }) => phase !== 'Ready') };
+    const within = (...phases: typeof MOVING) => all.filter(({ phase }) => phases.includes(phase));
+    const [ready, failed, removing] = [within('Ready'), within('Failed'), within('Removing')];
+    return { namespace, fleet, all, ready, failed, removing, moving: within(...MOVING) };
   }),
 );
+
+type Group = 'all' | 'ready' | 'failed' | 'removing' | 'moving';
 
 export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['status'] {
   const { metadata } = record.fleet;
@@ -46,11 +52,10 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
   const parts = placements
     .map((placement) => partsOf(placement, machinesOn(placement, snapshot)).find(owns))
     .filter((part) => part !== undefined);
-  const unready = parts.flatMap((part) => part.unready);
-  const ready = parts.reduce((count, { all }) => count + all.length, 0) - unready.length;
+  const count = (group: Group): number => parts.reduce((sum, part) => sum + part[group].length, 0);
+  const blockerIn = (group: Group): string | undefined =>
+    firstBlocker(parts.find((part) => part[group].length > 0)?.[group][0], count(group));
   const unplaced = snapshot.plan.unplaced.filter(owns);
-  const within = (...phases: MachineView['phase'][]): MachineState[] =>
-    unready.filter(({ phase }) => phases.includes(phase));
 
   const { plan } = snapshot;
   const observedGeneration = plan.fleets.get(keyOf(metadata))?.generation ?? 0;
@@ -61,14 +66,12 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
     if (snapshot.hold !== undefined) return { phase: 'Progressing', message: snapshot.hold };
     if (record.state === 'recovered')
       return { phase: 'Recovered', message: 'it is left as it is until its file is applied again' };
-    if (record.state === 'deleting')
-      return { phase: 'Deleting', message: firstBlocker(parts.flatMap(({ all }) => all)) };
+    if (record.state === 'deleting') return { phase: 'Deleting', message: blockerIn('all') };
     if (observedGeneration !== record.generation || plan.committing.has(keyOf(metadata)))
       return { phase: 'Progressing', message: plan.error ?? 'its machines are being placed' };
     // A fleet is Failed or Waiting only when no machine is still in progress, so a caller may stop
     // waiting then.
-    const moving = within('Placed', 'Preparing', 'Testing', 'Removing', 'Unknown');
-    if (moving.length > 0) return { phase: 'Progressing', message: firstBlocker(moving) };
+    if (count('moving') > 0) return { phase: 'Progressing', message: blockerIn('moving') };
     const behind = placements.find(
       ({ host, generation }) => snapshot.hosts.get(host)?.report.generation !== generation,
     );
@@ -77,13 +80,13 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
       const message = `${behind.host} has not applied its placement${why ? `: ${why}` : ''}`;
       return { phase: 'Progressing', message };
     }
-    if (within('Failed').length > 0)
-      return { phase: 'Failed', message: firstBlocker(within('Failed')) };
+    if (count('failed') > 0) return { phase: 'Failed', message: blockerIn('failed') };
     for (const { host } of placements) {
       const failure = snapshot.hosts.get(host)?.report.failedNetworks?.find(owns);
       if (failure) return { phase: 'Failed', message: `on ${host}: ${failure.message}` };
     }
-    if (unplaced.length > 0) return { phase: waiting, message: firstBlocker(unplaced) };
+    if (unplaced.length > 0)
+      return { phase: waiting, message: firstBlocker(unplaced[0], unplaced.length) };
     const [stuck] = snapshot.plan.unchanged.filter(owns);
     if (stuck)
       return { phase: waiting, message: `${stuck.name} cannot change yet: ${stuck.message}` };
@@ -91,7 +94,7 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
     return unattached ? { phase: waiting, message: unattached } : { phase: 'Ready' };
   };
 
-  const placed = ready + unready.length - within('Removing').length;
+  const placed = count('all') - count('removing');
   return {
     ...phaseOf(),
     generation: record.generation,
@@ -99,7 +102,7 @@ export function statusOf(record: FleetRecord, snapshot: Snapshot): FleetView['st
     owner: record.owner,
     desired: placed + unplaced.length,
     placed,
-    ready,
+    ready: count('ready'),
   };
 }
 
