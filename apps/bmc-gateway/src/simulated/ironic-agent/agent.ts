@@ -17,7 +17,7 @@ const HIDDEN_TOKEN = '******';
 const MAX_COMMANDS = 100;
 const RETRIES = { firstDelayMs: 1000, maxDelayMs: 15_000 };
 /** ironic-inspector fails the node for good if the inventory comes before Ironic has seen the power go on. */
-const INSPECTOR_DELAY_MS = 10_000;
+const INSPECTOR_DELAY_MS = 30_000;
 const INSPECTION_MS = 300_000;
 /** Ironic still holds its lock on the node just after it has sent a step. */
 const FIRST_HEARTBEAT_MS = 500;
