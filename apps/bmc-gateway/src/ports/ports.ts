@@ -65,6 +65,8 @@ export class Ports implements OnModuleDestroy {
     const [scope, bmc] = [this.scopeOf(socket), this.registry.get(uuid)];
     return scope === 'host' || scope === bmc ? bmc : undefined;
   });
+  /** Each connection's keys for `tcpScopes`: with its address, and without. */
+  private readonly places = new WeakMap<Socket, [string, string]>();
   private readonly serialize = pLimit(1);
   private readonly loop = new Loop({
     pass: () => this.settle(),
@@ -81,8 +83,13 @@ export class Ports implements OnModuleDestroy {
     registry.on('changed', (uuid) => this.changed.add(uuid));
   }
 
-  scopeOf({ localAddress: address, localPort: port = 0 }: Socket): Scope | undefined {
-    return this.tcpScopes.get(`${address} ${port}`) ?? this.tcpScopes.get(placeOf({ port }));
+  scopeOf(socket: Socket): Scope | undefined {
+    let places = this.places.get(socket);
+    if (!places) {
+      const { localAddress: address, localPort: port = 0 } = socket;
+      this.places.set(socket, (places = [`${address} ${port}`, placeOf({ port })]));
+    }
+    return this.tcpScopes.get(places[0]) ?? this.tcpScopes.get(places[1]);
   }
 
   /** Call once the HTTP server has its routes. */

@@ -40,6 +40,27 @@ async function traced(request) {
   return (await tracer.read(bmc)).items[0];
 }
 
+test('the newest reads are kept in order, however often they repeat', async () => {
+  const polls = fc.array(
+    fc.record({ url: fc.constantFrom('/a', '/b'), status: fc.constantFrom(200, 401) }),
+    { minLength: 300, maxLength: 400 },
+  );
+  await fc.assert(
+    fc.asyncProperty(polls, async (sent) => {
+      const { tracer, addBmc, record } = setUp();
+      const bmc = addBmc();
+      const start = performance.now() - 1e6;
+      for (const [index, poll] of sent.entries())
+        record(bmc, { ...poll, method: 'GET', isRead: true, startedMs: start + 1000 * index });
+      const { items } = await tracer.read(bmc);
+      expect(items.map(({ request, status }) => ({ url: request.slice(4), status }))).toEqual(
+        sent.slice(-128),
+      );
+    }),
+    { seed: 1, numRuns: 10 },
+  );
+});
+
 describe('redaction', () => {
   test.each([
     ['http://images/a.iso', 'http://images/a.iso'],

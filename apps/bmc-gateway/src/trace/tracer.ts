@@ -32,6 +32,8 @@ export interface Served {
   quirks?: string[];
 }
 
+const SAME = ['url', 'status', 'method', 'client', 'user', 'fault', 'quirks'] as const;
+
 interface Entry {
   sequence: number;
   timeMs: number;
@@ -45,6 +47,7 @@ interface Entry {
 interface Kept {
   reads: Entry[];
   others: Entry[];
+  movedAtMs: number;
   bytes: number;
 }
 
@@ -69,7 +72,7 @@ export class Tracer {
     served.body = undefined;
     served.url &&= redactTarget(served.url);
     served.user &&= shortened(served.user);
-    this.add(bmc, served, text);
+    if (!this.repeat(bmc, served)) this.add(bmc, served, text);
   }
 
   async read(bmc: Bmc, after?: number): Promise<Trace> {
@@ -108,6 +111,31 @@ export class Tracer {
     return trace;
   }
 
+  /**
+   * A poll takes over the oldest entry, if that is of the same request. New entries would outlive
+   * V8's young generation, and collecting them would cost a tenth of a poll's time.
+   */
+  private repeat(bmc: Bmc, served: Served): boolean {
+    const kept = this.kept.get(bmc);
+    const oldest = kept?.reads.length === KEPT.reads ? kept.reads[0] : undefined;
+    if (!kept || !oldest?.served || SAME.some((field) => served[field] !== oldest.served?.[field]))
+      return false;
+    oldest.sequence = ++this.sequence;
+    oldest.durationMs = performance.now() - served.startedMs;
+    oldest.timeMs = Date.now() - oldest.durationMs;
+    kept.reads.shift();
+    kept.reads.push(oldest);
+    if (oldest.timeMs - kept.movedAtMs > 1000) this.moveToEnd(bmc, kept);
+    this.additions.emit(bmc.machine.uuid);
+    return true;
+  }
+
+  private moveToEnd(bmc: Bmc, kept: Kept): void {
+    kept.movedAtMs = Date.now();
+    this.kept.delete(bmc);
+    this.kept.set(bmc, kept);
+  }
+
   private add(bmc: Bmc, served: Served | undefined, text: string | undefined): void {
     if (bmc.retired) return;
     const nowMs = performance.now();
@@ -123,14 +151,13 @@ export class Tracer {
       text,
     };
 
-    const kept = this.kept.get(bmc) ?? { reads: [], others: [], bytes: 0 };
+    const kept = this.kept.get(bmc) ?? { reads: [], others: [], bytes: 0, movedAtMs: 0 };
     const list = served?.isRead && !served.fault ? 'reads' : 'others';
     const dropped = kept[list].push(entry) > KEPT[list] ? kept[list].shift() : undefined;
     const growth = bytes - (dropped?.bytes ?? 0);
     kept.bytes += growth;
     this.bytes += growth;
-    this.kept.delete(bmc);
-    this.kept.set(bmc, kept);
+    this.moveToEnd(bmc, kept);
     if (this.bytes > MAX_BYTES) {
       for (const quiet of this.kept.keys()) {
         if (this.bytes <= MAX_BYTES) break;

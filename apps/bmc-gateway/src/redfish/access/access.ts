@@ -37,6 +37,17 @@ function basicLogin(authorization = ''): Login | undefined {
   return { username: login.slice(0, colon), password: login.slice(colon + 1) };
 }
 
+const lastSent = new WeakMap<Socket, { authorization?: string; login?: Login }>();
+
+/** A client that polls sends the same header again and again. */
+function lastBasicLogin(socket: Socket, authorization: string | undefined): Login | undefined {
+  const last = lastSent.get(socket);
+  if (last && last.authorization === authorization) return last.login;
+  const login = basicLogin(authorization);
+  lastSent.set(socket, { authorization, login });
+  return login;
+}
+
 const sourceOf = (socket: Socket): string =>
   `${socket.remoteAddress} ${socket.localAddress} ${socket.localPort}`;
 
@@ -75,7 +86,7 @@ export class Access {
     const token = headers['x-auth-token'];
     const caller = typeof token === 'string' && this.byToken(token, this.scopeOf(socket));
     if (caller) return caller;
-    const admitted = await this.admit(socket, basicLogin(headers.authorization));
+    const admitted = await this.admit(socket, lastBasicLogin(socket, headers.authorization));
     const proof = headers[SELF_TEST_HEADER];
     const tested = typeof proof === 'string' && this.registry.findByOperatorToken(proof);
     return tested && admitted.reach(tested) ? operatorOf(tested) : admitted;
