@@ -4,6 +4,7 @@ import { volumesOf } from './storage';
 
 /** The fields of a shape that never reach a domain's definition, and who reads them. */
 const READ_ELSEWHERE = {
+  simulation: 'only a simulated host has a use for it',
   cpuPolicy: 'the planner, which gives a dedicated machine its CPUs',
   interfaces: 'the planner, which gives each interface its addresses',
   autostart: 'converge/machines.ts',
