@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { only, send } from '@softmetal/client';
 import { displayName, type Fleet, type MachineView } from '@softmetal/contracts';
+import { isOf, readyMachines, vnodesOf } from '@softmetal/exports';
 import { addClientFlags, type ClientFlags, withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
 import {
@@ -12,9 +13,8 @@ import {
 } from '../client/files';
 import { submit, yesOption } from '../client/submit';
 import { waitUntilPlanned, waitUntilReady } from '../client/wait';
-import { addNotifyFlags, type NotifyFlags, signalling, vnodesOf } from '../exports/heat';
-import { isOf, readyMachines } from '../exports/inventory';
-import { appliedText, failIfUnplaced, previewText } from '../output/changes';
+import { addNotifyFlags, type NotifyFlags, signalling } from '../exports/heat';
+import { appliedText, failIfUnplaced, leaveOut, previewText } from '../output/changes';
 import { print } from '../output/terminal';
 
 interface Flags extends ClientFlags, FileFlags, NotifyFlags {
@@ -75,7 +75,7 @@ export const apply = addClientFlags(addNotifyFlags(command)).action(async (flags
   else if (!notify) await applyFiles(flags);
   else {
     await signalling({ ...flags, notify }, async () => {
-      const { vnodes } = vnodesOf(readyMachines(await applyFiles(flags)));
+      const { vnodes } = vnodesOf(readyMachines(await applyFiles(flags), leaveOut), leaveOut);
       return { vnodes };
     });
   }

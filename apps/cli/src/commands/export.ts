@@ -2,23 +2,22 @@ import { Command, Option } from 'commander';
 import type { Client } from '@softmetal/client';
 import { outputOption, selectorOption } from '@softmetal/command-line';
 import { BmcScheme } from '@softmetal/contracts';
-import { machineObjects } from '@softmetal/manifests';
-import { addClientFlags, type ClientFlags, withClient } from '../client/client';
-import { timeoutOption } from '../client/deadline';
-import { fileOption, loadFleets } from '../client/files';
-import { bareMetalHostObjects } from '../exports/bare-metal-hosts';
-import { vnodesOf } from '../exports/heat';
 import {
-  type Inventory,
-  loginsOf,
-  readyMachines,
+  absenceOf,
+  type ExportInput,
+  FORMATS,
+  type IronicOptions,
   type Scope,
   takeInventory,
-} from '../exports/inventory';
-import { ironicNode, type IronicOptions } from '../exports/ironic';
+} from '@softmetal/exports';
+import { addClientFlags, type ClientFlags, withClient } from '../client/client';
+import { Deadline, timeoutOption } from '../client/deadline';
+import { fileOption, loadFleets } from '../client/files';
+import { waitUntilReady } from '../client/wait';
+import { failIfUnplaced, leaveOut } from '../output/changes';
 import { type DataFormat, printData } from '../output/format';
 
-type Flags = ClientFlags & Scope & { output: DataFormat };
+type Flags = ClientFlags & Scope & { output: DataFormat; wait?: boolean; timeout: number };
 
 function exporter(name: string, description: string, format: 'json' | 'yaml'): Command {
   return addClientFlags(
@@ -33,19 +32,32 @@ function exporter(name: string, description: string, format: 'json' | 'yaml'): C
   );
 }
 
-function printExport(
-  flags: Flags,
-  make: (inventory: Inventory, client: Client) => object | Promise<object>,
-): Promise<void> {
-  return withClient(flags, async (client) =>
-    printData(await make(await takeInventory(client, flags), client), flags.output),
+/** The caller may have been started before whoever applies the fleet. */
+async function waitForFleets(client: Client, flags: Flags): Promise<void> {
+  const find = () => client.listFleets({ namespace: flags.namespace, fleet: flags.fleet });
+  const deadline = new Deadline(flags.timeout);
+  await deadline.watch(client, async () =>
+    (await find()).length > 0 ? undefined : absenceOf(flags),
   );
+  for (const { metadata, status } of await find()) {
+    if (status.phase !== 'Deleting') await waitUntilReady(client, metadata, deadline);
+  }
 }
 
-const listOf = (items: object[]): object => ({ apiVersion: 'v1', kind: 'List', items });
+function printExport(
+  flags: Flags,
+  make: (input: ExportInput) => object | Promise<object>,
+): Promise<void> {
+  return withClient(flags, async (client) => {
+    if (flags.wait) await waitForFleets(client, flags);
+    const inventory = await takeInventory(client, flags);
+    failIfUnplaced(inventory.unplaced);
+    printData(await make({ client, inventory, leaveOut }), flags.output);
+  });
+}
 
 const vnodes = exporter('vnodes', "each machine's MAC and IPMI port", 'json').action(
-  (flags: Flags) => printExport(flags, (inventory) => vnodesOf(readyMachines(inventory))),
+  (flags: Flags) => printExport(flags, FORMATS.vnodes),
 );
 
 const bareMetalHosts = exporter(
@@ -63,12 +75,7 @@ const bareMetalHosts = exporter(
   .addOption(fileOption("the fleet's files, if it has a networkDataTemplate"))
   .action(async (flags: Flags & { bmcScheme?: BmcScheme; file?: string[] }) => {
     const files = flags.file ? await loadFleets(flags.file, flags) : [];
-    await printExport(flags, async (inventory, client) => {
-      const machines = readyMachines(inventory);
-      const logins = await loginsOf(client, machines);
-      const { bmcScheme } = flags;
-      return listOf(bareMetalHostObjects({ ...inventory, machines, logins, files, bmcScheme }));
-    });
+    await printExport(flags, (input) => FORMATS.baremetalhosts(input, { ...flags, files }));
   });
 
 const ironic = exporter('ironic', 'nodes and ports, for "baremetal create"', 'yaml')
@@ -84,24 +91,12 @@ const ironic = exporter('ironic', 'nodes and ports, for "baremetal create"', 'ya
   .option('--boot-interface <name>', "such as redfish-virtual-media (default: the conductor's)")
   .option('--resource-class <name>', "the nodes' resource class", 'baremetal')
   .action((flags: Flags & IronicOptions) =>
-    printExport(flags, async (inventory, client) => {
-      const nodes = [];
-      for (const machine of readyMachines(inventory)) {
-        const { namespace, name } = machine;
-        const login = await client.call('machine.credentials', { namespace, name });
-        nodes.push(ironicNode(machine, login, flags));
-      }
-      return { nodes };
-    }),
+    printExport(flags, (input) => FORMATS.ironic(input, flags)),
   );
 
 const machines = exporter('machines', "Machine objects of OpenShift's machine API", 'yaml')
   .alias('machine')
-  .action((flags: Flags) =>
-    printExport(flags, (inventory) =>
-      listOf(machineObjects(inventory.fleets, inventory.machines, inventory.hosts)),
-    ),
-  );
+  .action((flags: Flags) => printExport(flags, FORMATS.machines));
 
 export const exportCommand = new Command('export')
   .addCommand(vnodes)

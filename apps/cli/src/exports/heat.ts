@@ -1,34 +1,9 @@
-/**
- * The vnodes format, and the signal that tells an OpenStack Heat wait condition how a command has
- * ended.
- */
+/** The signal that tells an OpenStack Heat wait condition how a command has ended. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { flag } from '@softmetal/command-line';
-import { displayName } from '@softmetal/contracts';
 import { messageOf, UsageError } from '@softmetal/errors';
-import { bootMacOf } from '@softmetal/metal3';
 import { retry } from '@softmetal/retry';
 import { progress, warn } from '../output/terminal';
-import { leaveOut, type ReadyMachine } from './inventory';
-
-export interface Vnodes {
-  vbmc_ip?: string;
-  vnodes: { mac: string; port: string; vbmc_ip?: string }[];
-}
-
-/** The format has one address for all BMCs. Where they have several, each vnode names its own. */
-export function vnodesOf(machines: ReadyMachine[]): Vnodes {
-  const [address, another] = new Set(machines.flatMap(({ bmc }) => bmc.ipmi?.host ?? []));
-  const vnodes = machines.flatMap((machine) => {
-    const mac = bootMacOf({ set: machine.spec, machine });
-    if (mac === undefined)
-      return leaveOut(`${displayName(machine)} has no interface, and so no MAC`);
-    if (!machine.bmc.ipmi) return leaveOut(`${displayName(machine)} has no IPMI`);
-    const { host, port } = machine.bmc.ipmi;
-    return [{ mac, port: String(port), ...(another !== undefined && { vbmc_ip: host }) }];
-  });
-  return another === undefined ? { vbmc_ip: address, vnodes } : { vnodes };
-}
 
 export interface NotifyFlags {
   notify?: URL;

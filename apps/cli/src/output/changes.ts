@@ -55,3 +55,10 @@ export function failIfUnplaced(unplaced: readonly Unplaced[]): void {
   warnOfUnplaced(unplaced);
   if (unplaced.length > 0) process.exitCode = 1;
 }
+
+/** Says why a machine is not in the export, which then ends with exit code 1. */
+export function leaveOut(why: string): [] {
+  warn(`left out: ${why}`);
+  process.exitCode = 1;
+  return [];
+}

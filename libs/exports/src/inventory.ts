@@ -9,79 +9,71 @@ import {
   type MachineSet,
   type MachineView,
   RequestError,
+  type Unplaced,
 } from '@softmetal/contracts';
 import type { Login } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
 import { hasLabels } from '@softmetal/planner';
-import { Deadline } from '../client/deadline';
-import { waitUntilReady } from '../client/wait';
-import { failIfUnplaced } from '../output/changes';
-import { warn } from '../output/terminal';
 
 export interface Scope {
   namespace?: string;
   fleet?: string;
   selector?: LabelSelector;
-  wait?: boolean;
-  timeout: number;
 }
+
+/** Is told why a machine is not in the export. */
+export type LeaveOut = (why: string) => [];
 
 /** What an export is made from. */
 export interface Inventory {
   fleets: FleetView[];
   machines: MachineView[];
   hosts: HostView[];
+  unplaced: Unplaced[];
 }
 
 /** A machine whose BMC has answered, so that another tool may be told of it. */
 export type ReadyMachine = MachineView & { bmc: BmcEndpoints; spec: MachineSet };
 
+export const absenceOf = ({ namespace, fleet }: Scope): string =>
+  `there is no fleet${fleet === undefined ? '' : ` ${fleet}`}${namespace === undefined ? '' : ` in ${namespace}`}`;
+
 export async function takeInventory(client: Client, scope: Scope): Promise<Inventory> {
   const { namespace, fleet, selector } = scope;
-  const find = () => client.listFleets({ namespace, fleet });
-  const absence = `there is no fleet${fleet === undefined ? '' : ` ${fleet}`}${namespace === undefined ? '' : ` in ${namespace}`}`;
-  if (scope.wait) {
-    // The caller may have been started before whoever applies the fleet.
-    const deadline = new Deadline(scope.timeout);
-    await deadline.watch(client, async () => ((await find()).length > 0 ? undefined : absence));
-    for (const { metadata, status } of await find()) {
-      if (status.phase !== 'Deleting') await waitUntilReady(client, metadata, deadline);
-    }
-  }
-  const fleets = (await find()).filter(({ status }) => status.phase !== 'Deleting');
-  if (fleets.length === 0) throw new RequestError('NotFound', absence);
+  const found = await client.listFleets({ namespace, fleet });
+  const fleets = found.filter(({ status }) => status.phase !== 'Deleting');
+  if (fleets.length === 0) throw new RequestError('NotFound', absenceOf(scope));
   if (fleet !== undefined && fleets.length > 1) {
     const names = fleets.map(({ metadata }) => displayName(metadata)).join(', ');
     throw new UsageError(`--fleet ${fleet} could mean any of ${names}: add --namespace`);
   }
   const machines: MachineView[] = [];
+  const unplaced: Unplaced[] = [];
   for (const { metadata, spec } of fleets) {
-    const { items, unplaced } = await client.listMachines(only(metadata));
+    const listed = await client.listMachines(only(metadata));
     const sets = spec.machineSets.filter(({ labels }) => hasLabels(selector, labels));
     const isWanted = ({ set }: { set: string }): boolean => sets.some(({ name }) => name === set);
-    machines.push(...items.filter((machine) => isWanted(machine) && machine.phase !== 'Removing'));
-    failIfUnplaced(unplaced.filter(isWanted));
+    machines.push(
+      ...listed.items.filter((machine) => isWanted(machine) && machine.phase !== 'Removing'),
+    );
+    unplaced.push(...listed.unplaced.filter(isWanted));
   }
-  return { fleets, machines, hosts: await client.listHosts() };
-}
-
-/** Says why a machine is not in the export, which then ends with exit code 1. */
-export function leaveOut(why: string): [] {
-  warn(`left out: ${why}`);
-  process.exitCode = 1;
-  return [];
+  return { fleets, machines, unplaced, hosts: await client.listHosts() };
 }
 
 export const isOf = ({ metadata }: Fleet, machine: MachineView): boolean =>
   machine.namespace === metadata.namespace && machine.fleet === metadata.name;
 
-export function readyMachines({
-  fleets,
-  machines,
-}: {
-  fleets: Fleet[];
-  machines: MachineView[];
-}): ReadyMachine[] {
+export function readyMachines(
+  {
+    fleets,
+    machines,
+  }: {
+    fleets: Fleet[];
+    machines: MachineView[];
+  },
+  leaveOut: LeaveOut,
+): ReadyMachine[] {
   return machines.flatMap((machine) => {
     const { phase, bmc } = machine;
     const sets = fleets.find((fleet) => isOf(fleet, machine))?.spec.machineSets;

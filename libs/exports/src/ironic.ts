@@ -1,20 +1,21 @@
-import { domainName, macsOf, mebibytes } from '@softmetal/contracts';
+import * as z from 'zod';
+import { domainName, macsOf, mebibytes, RequestError } from '@softmetal/contracts';
 import type { Login } from '@softmetal/credentials';
 import { bootMacOf, rootDeviceHintsOf } from '@softmetal/metal3';
 import type { ReadyMachine } from './inventory';
 
-export interface IronicOptions {
-  driver: 'redfish' | 'ipmi' | 'idrac';
-  /** Where the conductor has the certificate that `get ca` prints. */
-  verifyCa?: string;
-  resourceClass: string;
-  bootInterface?: string;
-}
+export const IronicOptions = z.object({
+  driver: z.enum(['redfish', 'ipmi', 'idrac']).default('redfish'),
+  verifyCa: z.string().optional().describe("Where the conductor has the cluster's CA."),
+  resourceClass: z.string().default('baremetal'),
+  bootInterface: z.string().optional(),
+});
+export type IronicOptions = z.infer<typeof IronicOptions>;
 
 function driverInfo(machine: ReadyMachine, login: Login, { driver, verifyCa }: IronicOptions) {
   const { name, bmc, message = '' } = machine;
   if (driver === 'ipmi') {
-    if (!bmc.ipmi) throw new Error(`${name}: ${message}`);
+    if (!bmc.ipmi) throw new RequestError('Unavailable', `${name}: ${message}`);
     return {
       ipmi_address: bmc.ipmi.host,
       ipmi_port: bmc.ipmi.port,

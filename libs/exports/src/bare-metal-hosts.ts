@@ -2,7 +2,7 @@ import { type BmcScheme, displayName, keyOf } from '@softmetal/contracts';
 import type { Login } from '@softmetal/credentials';
 import { UsageError } from '@softmetal/errors';
 import { type FleetSource, renderBareMetalHosts } from '@softmetal/metal3';
-import { type Inventory, isOf, leaveOut } from './inventory';
+import { type Inventory, isOf, type LeaveOut } from './inventory';
 
 interface Input extends Inventory {
   logins: ReadonlyMap<string, Login>;
@@ -13,14 +13,10 @@ interface Input extends Inventory {
 }
 
 /** Returns the objects that the annotator would create, with each BareMetalHost after its Secrets. */
-export function bareMetalHostObjects({
-  fleets,
-  machines,
-  hosts,
-  logins,
-  files,
-  bmcScheme,
-}: Input): object[] {
+export function bareMetalHostObjects(
+  { fleets, machines, hosts, logins, files, bmcScheme }: Input,
+  leaveOut: LeaveOut,
+): object[] {
   return fleets.flatMap((stored) => {
     const name = `fleet ${displayName(stored.metadata)}`;
     const file = files.find(({ fleet }) => keyOf(fleet.metadata) === keyOf(stored.metadata));
