@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { type HttpFailure, RequestError } from '@softmetal/contracts';
-import { messageOf } from '@softmetal/errors';
+import { messageOf, UsageError } from '@softmetal/errors';
 import { ManifestError } from '@softmetal/manifests';
 
 export const STATUSES: Record<HttpFailure['code'], number> = {
@@ -49,6 +49,7 @@ export function failureOf(error: unknown): { status: number; body: HttpFailure }
         : error.refused?.refusals.map(({ path, message }) => ({ field: toDotPath(path), message }));
     return { status: STATUSES[error.code], body: { code: error.code, message, problems } };
   }
-  const status = Refused.safeParse(error).data?.statusCode ?? 500;
+  const status =
+    error instanceof UsageError ? 400 : (Refused.safeParse(error).data?.statusCode ?? 500);
   return { status, body: { code: status === 500 ? 'Internal' : 'Invalid', message } };
 }

@@ -6,6 +6,7 @@ import { parseSelector } from '@softmetal/command-line';
 import {
   api,
   Backup,
+  BmcScheme,
   CloudEvent,
   displayName,
   FleetRef,
@@ -18,6 +19,7 @@ import {
   VERSION,
 } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/errors';
+import { type ExportInput, FORMATS, IronicOptions, takeInventory } from '@softmetal/exports';
 import { formatProblem, readManifests } from '@softmetal/manifests';
 import { hasLabels } from '@softmetal/planner';
 import { LIMITS } from '../settings';
@@ -87,6 +89,49 @@ function passedOn(name: RoutedName): Route {
   return { name, ...HTTP_ROUTES[name], request, reply, answer };
 }
 
+const ExportRequest = z.object({
+  namespace: scalars.dnsLabel.optional(),
+  fleet: scalars.dnsName.optional(),
+  labelSelector,
+  partial: scalars.flag.default(false).describe('Leave out the machines that cannot be exported.'),
+});
+const HostsRequest = ExportRequest.extend({ bmcScheme: BmcScheme.optional() });
+
+/** Other tools read the reply as it is, so it has no room to say that a machine is missing. */
+const exporting = <Request extends z.infer<typeof ExportRequest>>(
+  format: keyof typeof FORMATS,
+  request: z.ZodType<Request>,
+  make: (input: ExportInput, request: Request, body: Buffer) => unknown,
+): Route =>
+  route({
+    name: `export.${format}`,
+    method: 'GET',
+    path: `/export/${format}`,
+    summary: `Make what "softmetal export ${format}" prints`,
+    isSecret: true,
+    request,
+    reply: z.looseObject({}),
+    async answer(wanted, { client, body }) {
+      const inventory = await takeInventory(client, { ...wanted, selector: wanted.labelSelector });
+      const missing = inventory.unplaced.map((each) => `${displayName(each)} is not placed`);
+      const leaveOut = (why: string): [] => {
+        missing.push(why);
+        return [];
+      };
+      const result = await make({ client, inventory, leaveOut }, wanted, body);
+      if (wanted.partial || missing.length === 0) return result;
+      const remedy = `partial=true leaves out such machines, of which there are ${missing.length}`;
+      throw new HttpError('Refused', `${missing[0]}\n${remedy}`);
+    },
+  });
+
+const bareMetalHosts = exporting('baremetalhosts', HostsRequest, (input, wanted, content) => {
+  const sources = [{ name: 'manifest', content }];
+  const files =
+    content.length > 0 ? readManifests(sources, { namespace: wanted.namespace }).fleets : [];
+  return FORMATS.baremetalhosts(input, { ...wanted, files });
+});
+
 /** A search goes no further back than this. */
 const EVENTS_SEARCHED = 20_000;
 const About = z.object({ name: z.string(), namespace: z.string(), fleet: z.string() }).partial();
@@ -94,6 +139,16 @@ const About = z.object({ name: z.string(), namespace: z.string(), fleet: z.strin
 export const ROUTES: Route[] = [
   // Object.keys forgets the type of the keys.
   ...(Object.keys(HTTP_ROUTES) as RoutedName[]).map(passedOn),
+  exporting('vnodes', ExportRequest, FORMATS.vnodes),
+  exporting('ironic', ExportRequest.extend(IronicOptions.shape), FORMATS.ironic),
+  exporting('machines', ExportRequest, FORMATS.machines),
+  bareMetalHosts,
+  {
+    ...bareMetalHosts,
+    name: 'export.baremetalhosts.templated',
+    method: 'POST',
+    file: z.unknown().describe("The fleet's file, with the Secret of its networkDataTemplate."),
+  },
   route({
     name: 'fleet.apply',
     method: 'POST',
