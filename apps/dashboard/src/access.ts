@@ -33,7 +33,8 @@ export class Access implements OnModuleInit, OnModuleDestroy {
   private tokens: { readOnly: boolean; read: () => Buffer | undefined }[] = [];
   private readonly streams = new Map<() => void, Caller>();
   private readonly timer = setInterval(() => {
-    for (const [end, { digest }] of this.streams) if (!this.find(digest)) end();
+    for (const [end, { digest, readOnly }] of this.streams)
+      if (this.find(digest)?.readOnly !== readOnly) end();
   }, RECHECK_MS);
 
   constructor(private readonly settings: Settings) {}
@@ -108,9 +109,12 @@ export class Access implements OnModuleInit, OnModuleDestroy {
 export const bearerOf = ({ authorization = '' }: IncomingHttpHeaders): string | undefined =>
   /^Bearer +(\S+)$/i.exec(authorization)?.[1];
 
-/** A fleet's login and its first-boot documents are credentials too. */
+/** A fleet's login, its first-boot documents and the signature in an image's URL are credentials too. */
 export const textFor = ({ readOnly }: Caller, value: unknown): string =>
   JSON.stringify(value, readOnly ? withoutSecrets : undefined);
 
-const withoutSecrets = (key: string, value: unknown): unknown =>
-  ['credentials', 'cloudInit', 'ignition'].includes(key) ? undefined : value;
+function withoutSecrets(key: string, value: unknown): unknown {
+  if (key === 'url' && typeof value === 'string')
+    return value.replace(/[?#].*/s, '').replace(/\/\/[^/]*@/, '//');
+  return ['credentials', 'cloudInit', 'ignition'].includes(key) ? undefined : value;
+}

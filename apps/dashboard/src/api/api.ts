@@ -114,6 +114,8 @@ export class Api {
       throw new HttpError('Invalid', 'this route takes no query, and has no dry run');
     const fields = { ...query, ...(!route.file && jsonIn(body)), ...(request.params ?? {}) };
     const call = { client: this.client, readOnly: caller.readOnly, body };
-    return textFor(caller, await route.answer(parse(route.request, fields), call));
+    // A misspelt dryRun must not become a real run.
+    const schema = route.request instanceof z.ZodObject ? route.request.strict() : route.request;
+    return textFor(caller, await route.answer(parse(schema, fields), call));
   }
 }

@@ -1,5 +1,6 @@
-import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import { type IncomingMessage, type Server, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
 import { Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
@@ -36,6 +37,21 @@ function tokenOf({ headers }: IncomingMessage): string | undefined {
 }
 
 /**
+ * Java's client and `curl --http2` offer h2c on every request, and Node takes each for an upgrade. This
+ * gives the server the request again, without the offer.
+ */
+function declineUpgrade(server: Server, request: IncomingMessage, head: Buffer): void {
+  const { method = '', url = '', httpVersion, headersDistinct, socket } = request;
+  const { upgrade, ...headers } = headersDistinct;
+  const lines = Object.entries(headers).flatMap(([name, values = []]) =>
+    values.map((value) => `${name}: ${value}\r\n`),
+  );
+  const text = `${method} ${url} HTTP/${httpVersion}\r\n${lines.join('')}\r\n`;
+  socket.unshift(Buffer.concat([Buffer.from(text, 'latin1'), head]));
+  server.emit(socket instanceof TLSSocket ? 'secureConnection' : 'connection', socket);
+}
+
+/**
  * Joins a WebSocket to a machine's serial port or screen. Each viewer has a connection of its own to the
  * machine's gateway, so a slow one backs up only that.
  */
@@ -54,6 +70,8 @@ export class Consoles {
   ) {
     const { server } = httpAdapter.getInstance<FastifyInstance>();
     server.on('upgrade', (request, socket, head) => {
+      if (request.headers.upgrade?.toLowerCase() !== 'websocket')
+        return declineUpgrade(server, request, head);
       socket.on('error', () => socket.destroy());
       try {
         this.upgrade(request, socket, head);
@@ -72,7 +90,7 @@ export class Consoles {
     const caller = this.access.identify(tokenOf(request));
     const [, namespace, name, kind] = PATH.exec(request.url ?? '') ?? [];
     if (namespace === undefined || name === undefined)
-      throw new HttpError('NotFound', 'only a console or a screen takes an Upgrade header');
+      throw new HttpError('NotFound', 'only a console or a screen is a WebSocket');
     socket.once(
       'close',
       this.access.openStream(caller, () => socket.destroy()),

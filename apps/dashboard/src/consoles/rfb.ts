@@ -20,7 +20,7 @@ async function read(stream: Readable, length: number, signal: AbortSignal): Prom
 /** VNC's key has the bits of each byte reversed. Triple DES with one key thrice is DES, which OpenSSL has dropped. */
 export function answerChallenge(challenge: Buffer, password: string): Buffer {
   const reversed = (byte: number) =>
-    parseInt([...byte.toString(2).padStart(8, '0')].reverse().join(''), 2);
+    parseInt(Array.from(byte.toString(2).padStart(8, '0')).reverse().join(''), 2);
   const key = Buffer.concat([Buffer.from(password)], 8).map(reversed);
   const cipher = createCipheriv('des-ede3', Buffer.concat([key, key, key]), null);
   return cipher.setAutoPadding(false).update(challenge);
