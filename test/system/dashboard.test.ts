@@ -12,6 +12,7 @@ import { chromium } from 'playwright-core';
 import WebSocket from 'ws';
 import { stringify } from 'yaml';
 import { eventually, freePort, softmetal, spawn } from '@softmetal/rig';
+import { dashboardFiles } from '@softmetal/state-folder';
 import { fleet, smallSet } from './cli.fixture';
 import { startCluster } from './cluster.fixture';
 
@@ -208,6 +209,8 @@ describe('the API', () => {
     [`${MACHINE}/power?dryRun=true`, { json: { action: 'on' } }, 400, /no dry run/],
     ['/namespaces/default/machines/none/power', { json: { action: 'on' } }, 404, /no machine none/],
     ['/machines?labelSelector=a=(', {}, 400, /^labelSelector: /],
+    ['/fleets?dryrun=true', { method: 'POST', body: stringify(farm(0)) }, 400, /"dryrun"/],
+    ['/export/ironic?fleet=none', {}, 404, /no fleet none/],
     ['/wipe', { json: {} }, 400, /give machines/],
     ['/fleets', { method: 'POST', body: '#'.repeat(2 ** 20 + 1) }, 413, /too large/],
     [
@@ -221,6 +224,30 @@ describe('the API', () => {
       status,
       body: { message: expect.stringMatching(message) },
     });
+  });
+
+  test('exports what the command line exports', async () => {
+    for (const [format, query = '', ...flags] of [
+      ['baremetalhosts'],
+      ['ironic', 'driver=ipmi&fleet=lab', '--driver=ipmi', '--fleet=lab'],
+    ]) {
+      const printed = await cluster.run('export', format, '-o', 'json', ...flags);
+      expect((await api(`/export/${format}?${query}`)).body).toEqual(JSON.parse(printed));
+    }
+    const posted = await api('/export/baremetalhosts', {
+      method: 'POST',
+      body: stringify(farm(5)),
+    });
+    expect(posted).toEqual(await api('/export/baremetalhosts'));
+  });
+
+  test('answers a client that offers HTTP/2', async () => {
+    const [header, url] = [
+      `Authorization: Bearer ${access.token}`,
+      `${access.url}api/v1${MACHINE}/power`,
+    ];
+    const { stdout } = await execa`curl -sS --http2 -H ${header} -d {"action":"off"} ${url} ${url}`;
+    expect(stdout).toBe('{"power":"Off"}'.repeat(2));
   });
 
   test('describes itself truly, and no route answers without the right token', async () => {
@@ -237,7 +264,7 @@ describe('the API', () => {
       const path = template.replace('{namespace}', 'default').replace(/\{\w+\}/g, 'lab-node-0');
       for (const method of Object.keys(operations).map((name) => name.toUpperCase())) {
         expect([path, (await api(path, { method, token: '' })).status]).toEqual([path, 401]);
-        if (method === 'GET' && !/credentials|backup/.test(path)) continue;
+        if (method === 'GET' && !/credentials|backup|export/.test(path)) continue;
         expect([path, (await api(path, { method, token: access.readOnlyToken })).status]).toEqual([
           path,
           403,
@@ -318,10 +345,13 @@ test("a machine's page sets the boot device and a fault, shows the trace, and ke
   await eventually(async () =>
     expect(await page.getByLabel('Boot from').inputValue()).toBe('cd, next boot only'),
   );
-  await page.getByLabel('CD image').fill(`${access.url}icon.svg`);
+  await page.getByLabel('CD image').fill(`${access.url}icon.svg?signature=hunter2`);
   await button('Insert CD').click();
   await button('Eject CD').waitFor();
   expect(await cluster.run('media', 'farm-node-0')).toContain('cd: http');
+  const settings = '/namespaces/default/machines/farm-node-0/settings';
+  const { body } = await api(settings, { token: access.readOnlyToken });
+  expect(body.media.cd.url).toBe(`${access.url}icon.svg`);
   await button('Show password').click();
   await sees(HOSTILE);
 
@@ -348,6 +378,33 @@ test('a fleet has snapshots, and a machine that does not fit says why for each h
     .click();
   await page.getByRole('row', { name: /hv1.*InsufficientMemory/ }).waitFor();
   await page.getByRole('row', { name: /sim-0.*is simulated/ }).waitFor();
+  expect((await api('/export/vnodes?fleet=huge')).body.message).toMatch(
+    /^huge-node-0 is not placed/,
+  );
+  expect((await api('/export/vnodes?fleet=huge&partial=true')).body).toEqual({ vnodes: [] });
+});
+
+test('a hidden tab gives up its watch, and catches up when it is shown', async () => {
+  const setHidden = (value) =>
+    page.evaluate(`Object.defineProperty(document, 'hidden', { value: ${value}, configurable: true });
+      document.dispatchEvent(new Event('visibilitychange'))`);
+  await open('hosts/sim-1');
+  await button('Cordon').waitFor();
+  const ended = page.waitForEvent('requestfailed', (sent) => sent.url().endsWith('/watch'));
+  await setHidden(true);
+  await ended;
+  await api('/hosts/sim-1/cordon', { json: { cordoned: true } });
+  await setHidden(false);
+  await button('Uncordon').waitFor();
+});
+
+test('a fleet is deleted after a question that names its machines', async () => {
+  await open('fleets/default/farm');
+  await button('Delete').click();
+  await sees('farm-node-3', page.getByRole('dialog'));
+  await button('Delete the fleet farm').click();
+  await page.waitForURL(access.url);
+  await page.getByRole('link', { name: 'farm', exact: true }).waitFor({ state: 'detached' });
 });
 
 test("a real guest's console goes both ways, and stays attached over a power cycle", async () => {
@@ -366,7 +423,7 @@ test("a real guest's console goes both ways, and stays attached over a power cyc
   }
 });
 
-test('its screen is shown and takes keys, also after a power cycle, but not from the read-only token', async () => {
+test('its screen is shown and takes keys, also after a power cycle, but not from the read-only token, and a stalled viewer holds up nobody', async () => {
   const serial = socketTo('console', access.readOnlyToken);
   const isLit = () =>
     page
@@ -403,6 +460,20 @@ test('its screen is shown and takes keys, also after a power cycle, but not from
   await eventually(() => expect(screen.received.text.length).toBeGreaterThan(10_000));
   await typeOnScreen('s');
   await eventually(() => expect(serial.received.text).toMatch(/lnt$/));
+
+  // That client stops reading, and asks for whole screens until the dashboard has stopped reading its gateway too.
+  screen.socket.pause();
+  await eventually(async () => {
+    screen.socket.send(Buffer.of(3, 0, 0, 0, 0, 0, 9, 0, 9, 0));
+    const { stdout } = await execa`ss -Htn`;
+    expect(stdout.match(/^ESTAB +\d{5,} /gm)?.length).toBeGreaterThan(1);
+  }, SLOW);
+  await typeOnScreen('u');
+  await eventually(() => expect(serial.received.text).toMatch(/lntv$/));
+  const picture = () => page.locator('.display canvas').evaluate((canvas) => canvas.toDataURL());
+  const before = await picture();
+  // The cursor blinks.
+  await eventually(async () => expect(await picture()).not.toBe(before));
   for (const { socket } of [serial, screen]) socket.terminate();
   await cluster.run('power', 'lab-node-0', 'off');
 });
@@ -412,6 +483,10 @@ test('a lost connection is shown and heals, and a replaced token ends the sessio
   await open('', access.readOnlyToken);
   await page.getByRole('region', { name: 'Cell 1' }).first().waitFor();
   expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(380);
+  const { x, width } = await button('Log out').boundingBox();
+  expect(x + width).toBeLessThanOrEqual(380);
+  const badge = page.getByRole('region', { name: 'Fleets' }).getByText('Waiting');
+  expect(await badge.evaluate((text) => text.scrollWidth - text.clientWidth)).toBe(0);
 
   await dashboard.stop();
   await sees('The connection is lost');
@@ -422,7 +497,21 @@ test('a lost connection is shown and heals, and a replaced token ends the sessio
     .first()
     .waitFor({ state: 'detached' });
 
+  // A token that loses its rights loses its streams too.
+  const { socket } = socketTo('console', access.token);
+  await once(socket, 'open');
+  writeFileSync(dashboardFiles(cluster.env.SOFTMETAL_STATE_DIR).readOnlyToken, access.token);
+  await once(socket, 'close');
+  await sees('has been replaced');
+
+  await open('');
+  const ended = [
+    once((await watch()).response, 'error'),
+    once(socketTo('console', access.token).socket, 'close'),
+  ];
+  await page.getByRole('region', { name: 'Fleets' }).waitFor();
   await cluster.run('rotate', '--dashboard-token');
+  await Promise.all(ended);
   await sees('has been replaced');
   expect((await api('/fleets')).status).toBe(401);
 });

@@ -6,6 +6,7 @@ import {
   Center,
   Container,
   Group,
+  Image,
   Loader,
   Text,
   useComputedColorScheme,
@@ -38,10 +39,10 @@ function Header() {
   const { toggleColorScheme } = useMantineColorScheme();
   const otherScheme = useComputedColorScheme() === 'dark' ? 'Light' : 'Dark';
   return (
-    <Container size="xl" h="100%">
+    <Container size="xl" h="100%" px={{ base: 4, xs: 'md' }}>
       <Group h="100%" justify="space-between" gap={0} wrap="nowrap">
         <Group gap={2} wrap="nowrap" component="nav">
-          <img src="/icon.svg" width={26} height={26} alt="" />
+          <Image src="/icon.svg" w={26} h={26} alt="" visibleFrom="xs" />
           <Text fw={700} size="lg" ml={6} mr="lg" visibleFrom="sm">
             softmetal
           </Text>
@@ -114,8 +115,8 @@ function Views() {
             </Route>
             <Route path="/fleets/new">{() => <FleetPage />}</Route>
             <Route path="/fleets/:namespace/:name/:tab?">
-              {({ tab, ...ref }) => (
-                <FleetPage key={`${ref.namespace}/${ref.name}`} fleetRef={ref} tab={tab} />
+              {({ namespace, name, tab }) => (
+                <FleetPage key={`${namespace}/${name}`} fleetRef={{ namespace, name }} tab={tab} />
               )}
             </Route>
             <Route>{() => <Missing>There is no such page.</Missing>}</Route>

@@ -74,6 +74,14 @@ export function openSocket(machine: FleetRef, kind: 'console' | 'screen'): WebSo
 
 export const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** All tabs share six connections to a server, so a hidden tab must hold none. */
+export async function untilVisible(): Promise<void> {
+  while (document.hidden)
+    await new Promise((resolve) =>
+      document.addEventListener('visibilitychange', resolve, { once: true }),
+    );
+}
+
 const RETRY_MS = 3000;
 
 /** Loads again whenever one of `inputs` changes, and after a failure. Meanwhile the last reply stays. */

@@ -1,7 +1,7 @@
 /** The page's copy of the cluster, which /watch keeps current. */
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import type { MachineView, Session, WatchChange, Watched } from '@softmetal/contracts';
-import { request, send, sleep } from './api';
+import { request, send, sleep, untilVisible } from './api';
 import { session } from './session';
 import { Store } from './store';
 
@@ -27,6 +27,8 @@ const RENDER_MS = 100;
 const RETRY_MS = 1000;
 /** The server sends something every five seconds. */
 const SILENCE_MS = 15_000;
+/** The reason of a watch that the page has ended on purpose. */
+const LEFT = 'left';
 
 /** Returns the function that stops it. */
 export function watchCluster(): () => void {
@@ -87,18 +89,24 @@ export function watchCluster(): () => void {
   }
 
   async function follow(): Promise<void> {
-    for (; !isStopped; await sleep(RETRY_MS)) {
+    for (;;) {
+      await untilVisible();
+      if (isStopped) return;
       await read().catch(() => undefined);
       isSynced = false;
-      if (connection.signal.reason !== 'stopped')
-        cluster.set({ ...cluster.value, connection: 'lost' });
+      if (connection.signal.reason === LEFT) continue;
+      cluster.set({ ...cluster.value, connection: 'lost' });
+      await sleep(RETRY_MS);
     }
   }
 
+  const leaveIfHidden = () => document.hidden && connection.abort(LEFT);
+  document.addEventListener('visibilitychange', leaveIfHidden);
   void follow();
   return () => {
     isStopped = true;
-    connection.abort('stopped');
+    document.removeEventListener('visibilitychange', leaveIfHidden);
+    connection.abort(LEFT);
     cluster.set({ ...noObjects(), connection: 'opening' });
   };
 }

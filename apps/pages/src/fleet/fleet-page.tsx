@@ -1,5 +1,6 @@
 import { Alert, Progress, Stack } from '@mantine/core';
 import { useMemo } from 'react';
+import { useLocation } from 'wouter';
 import { displayName, type FleetRef, keyOf } from '@softmetal/contracts';
 import { call } from '../cluster/api';
 import { useCluster } from '../cluster/cluster';
@@ -13,6 +14,7 @@ const MAX_UNPLACED = 10;
 
 function StoredFleet({ fleetRef: ref, tab }: { fleetRef: FleetRef; tab?: string }) {
   const cluster = useCluster();
+  const [, navigate] = useLocation();
   const isOwn = ({ namespace, fleet }: { namespace: string; fleet: string }) =>
     namespace === ref.namespace && fleet === ref.name;
   const machines = useMemo(() => [...cluster.machine.values()].filter(isOwn), [cluster.machine]);
@@ -54,7 +56,7 @@ function StoredFleet({ fleetRef: ref, tab }: { fleetRef: FleetRef; tab?: string 
         ))}
       >
         {!owner && (
-          <Action loss={loss} run={() => call('fleet.delete', ref)}>
+          <Action loss={loss} run={() => call('fleet.delete', ref).then(() => navigate('/'))}>
             Delete
           </Action>
         )}

@@ -1,8 +1,8 @@
-import { Alert, Code, Switch } from '@mantine/core';
+import { Alert, Box, Code, Switch } from '@mantine/core';
 import { useEffect, useState } from 'react';
 import type { FleetRef, Trace, TracedRequest } from '@softmetal/contracts';
 import { messageOf } from '@softmetal/errors';
-import { call, sleep } from '../cluster/api';
+import { call, sleep, untilVisible } from '../cluster/api';
 import { Rows, useQuery } from '../parts/layout';
 
 /** As in the gateway, polls have a list of their own, so that they never push out the changes. */
@@ -30,6 +30,7 @@ export function useTrace(machine: FleetRef): LiveTrace {
     const left = new AbortController();
     async function follow(): Promise<void> {
       for (let after: number | undefined; !left.signal.aborted; await sleep(PAUSE_MS)) {
+        await untilVisible();
         try {
           const { items, events, cursor } = await call(
             'machine.trace',
@@ -68,10 +69,10 @@ export function TraceTable({ trace: { reads, changes, events, error } }: { trace
       time: each.time,
       cells: [
         `${each.user ?? ''} ${each.client}`,
-        <span className="wrapping">
+        <Box className="wrapping" miw={240}>
           {each.protocol === 'ipmi' && 'IPMI '}
           {each.request} {each.body !== undefined && <Code>{JSON.stringify(each.body)}</Code>}
-        </span>,
+        </Box>,
         each.status ?? 'none',
         each.durationMs,
         [each.fault, ...(each.quirks ?? [])].filter(Boolean).join(', '),

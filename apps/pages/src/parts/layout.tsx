@@ -119,7 +119,7 @@ export function State({ is }: { is: string | false | undefined }) {
       variant="light"
       color={colour}
       tt="none"
-      miw="fit-content"
+      miw="max-content"
       leftSection={<span aria-hidden>{sign}</span>}
     >
       {is}
