@@ -44,13 +44,15 @@ export class DurableConsumer {
   }
 
   private async run(): Promise<void> {
-    // After a reconnection, the server may have lost the consumer or the stream.
     let failingSinceMs: number | undefined;
+    let replay = this.inbox.replay ?? false;
+    // After a reconnection, the server may have lost the consumer or the stream. A crash can also lose
+    // the acknowledgement of a message that has since been replaced, and NATS then waits for it for ever.
     const unsubscribe = this.bus.onReconnect(() => {
       failingSinceMs = undefined;
+      replay ||= this.inbox.replay ?? false;
       this.messages?.stop();
     });
-    let replay = this.inbox.replay ?? false;
     let lastProblem: string | undefined;
     while (!this.isStopped()) {
       try {

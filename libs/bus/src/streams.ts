@@ -84,7 +84,7 @@ export interface Inbox {
   stream: string;
   name: string;
   subject: string;
-  /** Deliver again, at each start, what the stream still holds. */
+  /** Deliver again, at each start and reconnection, what the stream still holds. */
   replay?: boolean;
   /** How long one request for a message lasts. A longer one notices a stalled consumer later. */
   pullMs?: number;
