@@ -74,7 +74,7 @@ export function createAudit(lab) {
         texts.push([`the log of libvirtd on ${host.name}`, host.libvirtd.output()]);
         for (const folder of ['/etc/libvirt', '/run/libvirt', '/var/log/libvirt'])
           texts.push(...filesUnder(host.path(folder)));
-        texts.push(...filesUnder(host.stateDir));
+        texts.push(...filesUnder(host.path(host.stateDir)));
       }
       texts.push(['the backup', readFileSync(join(lab.dir, 'backup'), 'latin1')]);
       texts.push(['Nodes', JSON.stringify(await lab.kubernetes.request('GET', '/api/v1/nodes'))]);

@@ -1,63 +1,15 @@
-/** Reads libvirt's own files, with none of the product's code. */
+/** Checks the invariants against what the hosts' hypervisors have stored. */
 import { randomUUID } from 'node:crypto';
-import { closeSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
-import { POOL } from './lab.fixture';
 
-/** In the unused end of a qcow2 file's first cluster, which QEMU leaves alone. */
-const TOKEN_OFFSET = 60 * 1024;
+export const readDomains = (hosts) => hosts.flatMap((host) => host.hypervisor.readDomains(host));
 
-const all = (xml, pattern) => [...xml.matchAll(pattern)].map(([, value]) => value);
-
-/** Undefined for what is not there, or has just gone. */
-function ifPresent(read) {
-  try {
-    return read();
-  } catch (error) {
-    if (!['ENOENT', 'ESRCH'].includes(error.code)) throw error;
-  }
-}
-
-const readText = (host, path) => ifPresent(() => readFileSync(host.path(path), 'latin1'));
-
-const documents = (host, folder) =>
-  (ifPresent(() => readdirSync(host.path(folder))) ?? [])
-    .filter((name) => name.endsWith('.xml'))
-    .flatMap((name) => readText(host, `${folder}/${name}`) ?? []);
-
-/** QEMU's process ID and start time, which no restart keeps. */
-function processOf(host, name) {
-  const pid = readText(host, `/run/libvirt/qemu/${name}.pid`)?.trim();
-  const stat = pid && readText(host, `/proc/${pid}/stat`);
-  return stat ? `${pid} since ${stat.split(') ').at(-1).split(' ')[19]}` : undefined;
-}
-
-export function readDomains(hosts) {
-  return hosts.flatMap((host) => {
-    const leases = documents(host, '/etc/libvirt/qemu/networks').join('');
-    return documents(host, '/etc/libvirt/qemu').map((xml) => {
-      const [name] = all(xml, /<name>(.*?)</g);
-      const macs = all(xml, /<mac address='(.*?)'/g);
-      const leaseOf = (mac) => all(leases, new RegExp(`<host mac='${mac}'[^>]* ip='(.*?)'`, 'g'));
-      return {
-        name,
-        host: host.name,
-        uuid: all(xml, /<uuid>(.*?)</g)[0],
-        macs,
-        ips: macs.flatMap(leaseOf),
-        ports: all(xml, /<softmetal:bmc [^>]*port="(\d+)"/g),
-        cpus: all(xml, /<vcpupin [^>]*cpuset='(.*?)'/g),
-        disks: all(xml, /<source file='(.*?)'/g),
-        process: processOf(host, name),
-      };
-    });
-  });
-}
-
-export function givenTwice(domains) {
+/** The name of a machine on a `retired` host is free, though the machine may still be there. */
+export function givenTwice(domains, retired = new Set()) {
   const owners = new Map();
   for (const { name, host, uuid, macs, ips, ports, cpus, disks } of domains) {
     const claims = [
-      ...[`name ${name}`, `UUID ${uuid}`],
+      ...(retired.has(host) ? [] : [`name ${name}`]),
+      `UUID ${uuid}`,
       ...macs.map((mac) => `MAC ${mac}`),
       ...ips.map((ip) => `IP ${ip}`),
       ...ports.map((port) => `BMC port ${port} of ${host}`),
@@ -71,58 +23,80 @@ export function givenTwice(domains) {
     .map(([claim, uuids]) => `${claim} belongs to ${uuids.join(' and ')}`);
 }
 
+/** Hosts are not read at one instant, so while they work, only what a second look confirms counts. */
+export function confirmedGivenTwice(hosts, retired) {
+  const suspected = givenTwice(readDomains(hosts), retired);
+  if (suspected.length === 0) return [];
+  return givenTwice(readDomains(hosts), retired).filter((it) => suspected.includes(it));
+}
+
 export const isProbe = (name) => name.includes('-probe-');
+export const startsOn = (name) => /-(steady|run)-/.test(name);
 
 export function createChecker(hosts) {
-  /** By name: each machine as it was first found, with the token then written to its disk. */
+  /** By name: each machine as it was at the last check, with the token that was written to its disk. */
   const known = new Map();
-  const diskOf = ({ host, disks }) => hosts.find(({ name }) => name === host).path(disks[0]);
+  /** By name: the fields that a user has asked to change since the last check. */
+  const changing = new Map();
+  const hostOf = (domain) => hosts.find(({ names }) => names.includes(domain.host));
 
-  function mark(domain) {
-    const token = randomUUID();
-    const file = openSync(diskOf(domain), 'r+');
-    writeSync(file, token, TOKEN_OFFSET);
-    closeSync(file);
-    known.set(domain.name, { ...domain, token });
+  /** Each machine but the `dropped` is as at the last check. This holds at any moment. */
+  function expectIntact(dropped) {
+    const domains = readDomains(hosts);
+    for (const [name, before] of known) {
+      if (dropped.has(name)) continue;
+      const now = domains.find((domain) => domain.name === name);
+      const fields = [...(changing.get(name) ?? []), ...(isProbe(name) ? ['process'] : [])];
+      const ignored = Object.fromEntries(fields.map((field) => [field, undefined]));
+      expect({ ...now, ...ignored }).toEqual({ ...before, ...ignored });
+    }
+    return domains;
+  }
+
+  /** Writes a token to each known disk that has none, on the hosts where that is possible now. */
+  function writeTokens(dropped) {
+    for (const [name, domain] of known) {
+      const host = hostOf(domain);
+      if (domain.token !== '' || dropped.has(name) || changing.has(name)) continue;
+      if (!host.hypervisor.canWriteTokens(host)) continue;
+      domain.token = randomUUID();
+      host.hypervisor.writeToken(host, domain, domain.token);
+    }
   }
 
   return {
-    /** Exactly these machines exist, and no disk or network but theirs. */
-    expectConverged(names) {
+    ...{ known, hostOf, expectIntact, writeTokens },
+
+    /** Lets these fields of a machine change until the next `expectUnharmed`. */
+    allow(name, ...fields) {
+      changing.set(name, new Set([...(changing.get(name) ?? []), ...fields]));
+    },
+
+    /** Exactly these machines exist, and no disk or network but theirs. `isOn` may answer undefined. */
+    expectConverged(names, isOn = ({ name }) => (isProbe(name) ? undefined : startsOn(name))) {
       const domains = readDomains(hosts);
       expect(domains.map(({ name }) => name).sort()).toEqual([...names].sort());
-      const running = domains.filter(({ name, process }) => process && !isProbe(name));
-      expect(running.map(({ name }) => name).sort()).toEqual(
-        names.filter((name) => /-(steady|run)-/.test(name)).sort(),
-      );
+      const hasWrongPower = (domain) => isOn(domain) === (domain.process === undefined);
+      expect({ wrongPower: domains.filter(hasWrongPower) }).toEqual({ wrongPower: [] });
       for (const host of hosts) {
-        const here = domains.filter((domain) => domain.host === host.name);
-        const files = readdirSync(host.path(POOL)).map((file) => `${POOL}/${file}`);
-        expect(files.sort()).toEqual(here.flatMap(({ disks }) => disks).sort());
-        const networks = documents(host, '/etc/libvirt/qemu/networks').join('');
-        const fleets = here.filter(({ macs }) => macs.length).map(({ name }) => name.split('-')[0]);
-        expect(new Set(all(networks, /<name>default_(.*?)_net</g))).toEqual(new Set(fleets));
+        const here = domains.filter((domain) => hostOf(domain) === host);
+        host.hypervisor.expectNothingLeftOver(host, here);
       }
     },
 
-    /** Each machine but the `dropped` is as at the last check. Empties that set, and returns the domains. */
+    /** The check for when no work is under way. Empties `dropped`, and returns the domains. */
     expectUnharmed(dropped) {
-      const domains = readDomains(hosts);
+      const domains = expectIntact(dropped);
       expect(givenTwice(domains)).toEqual([]);
-      for (const name of dropped) known.delete(name);
-      dropped.clear();
-      for (const [name, before] of known) {
-        const now = domains.find((domain) => domain.name === name);
-        const disk = now && ifPresent(() => readFileSync(diskOf(now), 'latin1'));
-        const token = disk?.slice(TOKEN_OFFSET, TOKEN_OFFSET + before.token.length);
-        expect({ ...now, token, ...(isProbe(name) && { process: undefined }) }).toEqual(before);
-      }
-      for (const domain of domains.filter(({ name }) => !known.has(name))) {
+      for (const each of [known, changing, dropped]) each.clear();
+      for (const domain of domains) {
         // A pattern that matched nothing would make the checks above pass.
         expect(domain).toMatchObject({ ports: [expect.any(String)], disks: [expect.any(String)] });
+        expect(domain.token).toMatch(/^([\da-f-]{36})?$/);
         expect(domain.ips).toHaveLength(domain.name.startsWith('base-') ? 0 : 1);
-        mark(domain);
+        known.set(domain.name, domain);
       }
+      writeTokens(dropped);
       return domains;
     },
   };

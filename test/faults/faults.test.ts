@@ -1,9 +1,10 @@
-import { rmSync, statfsSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { cutOff } from '@softmetal/rig';
 import { createAudit } from './audit.fixture';
 import { createChecker } from './checker.fixture';
-import { POOL, POOL_SIZE, startLab, until } from './lab.fixture';
+import { expectOnNodes, expectReady, untilCommandsHandled } from './convergence.fixture';
+import { startLab, until } from './lab.fixture';
 import { startPoller } from './poller.fixture';
 import { createWorkload } from './workload.fixture';
 
@@ -14,24 +15,14 @@ const injected = new Map();
 const count = (name, times = 1) => injected.set(name, (injected.get(name) ?? 0) + times);
 const each = (parts, action) => Promise.all(parts.map((part) => part[action]()));
 
-const commandsHandled = () =>
-  until(async () =>
-    expect((await lab.manager.streams.info('SOFTMETAL_COMMANDS')).state.messages).toBe(0),
-  );
+const commandsHandled = () => untilCommandsHandled(lab);
 
 /** libvirt has what the model has, and the scheduler calls every fleet Ready. */
 async function converged() {
   await commandsHandled();
   await until(async () => {
     checker.expectConverged(work.machines());
-    const { items } = await lab.ask('fleets.list');
-    const states = items.map(({ metadata, status }) => [
-      metadata.name,
-      status.message ?? status.phase,
-    ]);
-    expect(Object.fromEntries(states)).toEqual(
-      Object.fromEntries(work.manifests().map(({ metadata }) => [metadata.name, 'Ready'])),
-    );
+    await expectReady(lab, work);
   });
 }
 
@@ -40,13 +31,7 @@ async function check() {
   const domains = checker.expectUnharmed(work.dropped);
   await audit.note(domains);
   await audit.expectPlacedEvents();
-  await until(async () => {
-    const { items } = (await lab.kubernetes.request('GET', '/api/v1/nodes')).body;
-    const listed = items.flatMap(({ metadata }) =>
-      JSON.parse(metadata.annotations['softmetal.dev/machines']),
-    );
-    expect(listed.map(({ uuid }) => uuid).sort()).toEqual(domains.map(({ uuid }) => uuid).sort());
-  });
+  await until(() => expectOnNodes(lab, domains));
   expect(poller?.problems() ?? []).toEqual([]);
   // Nothing restarts a service here, so one that gave up is a failure.
   expect(lab.services.filter(({ runs }) => !runs.at(-1).running).map(({ name }) => name)).toEqual(
@@ -67,10 +52,7 @@ function fault(title, inject) {
       await work.step();
       await check();
     } catch (error) {
-      const tails = [...lab.services, ...lab.nats.nodes].map(
-        (part) => `--- ${part.name}\n${part.output().split('\n').slice(-25).join('\n')}`,
-      );
-      process.stderr.write(tails.join('\n'));
+      process.stderr.write(lab.logs(25));
       throw error;
     }
     broken = undefined;
@@ -274,15 +256,11 @@ for (const signal of ['SIGTERM', 'SIGKILL']) {
 fault("a pool's disk fills up after a machine has been placed on it", async () => {
   await converged();
   const host = work.pick(lab.hosts);
-  const resize = (size) => host.run('mount', ['--no-mtab', '-o', `remount,size=${size}`, POOL]);
-  const filler = host.path(`${POOL}/filler`);
   // A host that is known to be full is given nothing.
   host.agent.pause();
   await work.growEverywhere();
   await waitingFor(host);
-  const { blocks, bfree, bsize } = statfsSync(host.path(POOL));
-  await resize((blocks - bfree) * bsize + 2 ** 20);
-  expect(() => writeFileSync(filler, Buffer.alloc(2 ** 21))).toThrow(/ENOSPC/);
+  await host.poolDisk.fill();
   count("pool's disk filled");
   host.agent.resume();
 
@@ -292,8 +270,7 @@ fault("a pool's disk fills up after a machine has been placed on it", async () =
     ),
   );
   await meanwhile(host);
-  rmSync(filler);
-  await resize(POOL_SIZE);
+  await host.poolDisk.free();
 });
 
 /** Stops all of NATS, empties its folders and starts it again. */

@@ -13,10 +13,10 @@ import {
   writeSysfs,
 } from '@softmetal/rig';
 import { commandLine } from '../system/cli.fixture';
+import { mountDisk } from './disk.fixture';
+import { libvirt, POOL } from './libvirt.fixture';
 import { startRelay } from './relay.fixture';
-
-export const POOL = '/var/lib/libvirt/images/softmetal';
-export const POOL_SIZE = '8g';
+import { simulator } from './simulator.fixture';
 
 /** Guests run on CPUs 0 and 1. The other 30 are pinned by machines that are never started. */
 const TOPOLOGY = {
@@ -55,13 +55,17 @@ function service(name, launch) {
   };
 }
 
-/** Three hosts, three NATS servers, two schedulers, an API server and an annotator. */
-export async function startLab() {
+/**
+ * Three hosts, NATS, two schedulers, an API server and an annotator. With `simulated`, each of the three
+ * runs two simulated hosts in place of libvirt, and there is no Kubernetes, because a simulated host has
+ * no Node. `host.names` has the names that the scheduler knows.
+ */
+export async function startLab({ simulated = false, natsServers = 3, schedulerArgs = [] } = {}) {
   const dir = scratchDir();
   const [nats, kubernetes, ...hosts] = await Promise.all([
-    startNatsCluster(),
-    startKubernetes(),
-    ...['hv1', 'hv2', 'hv3'].map((name) => startHost({ name })),
+    startNatsCluster(natsServers),
+    simulated ? undefined : startKubernetes(),
+    ...['hv1', 'hv2', 'hv3'].map((name) => startHost({ name, libvirtd: !simulated })),
   ]);
   const env = {
     SOFTMETAL_NATS_URL: nats.url,
@@ -74,29 +78,38 @@ export async function startLab() {
   const sysfs = writeSysfs(join(dir, 'sys'), TOPOLOGY);
 
   for (const host of hosts) {
-    await host.run('mkdir', [POOL]);
-    await host.run('mount', ['--no-mtab', '-t', 'tmpfs', '-o', `size=${POOL_SIZE}`, 'pool', POOL]);
-    await kubernetes.request('POST', '/api/v1/nodes', { metadata: { name: host.name } });
+    host.hypervisor = simulated ? simulator : libvirt;
+    host.names = simulated ? [`${host.name}-0`, `${host.name}-1`] : [host.name];
+    await kubernetes?.request('POST', '/api/v1/nodes', { metadata: { name: host.name } });
     host.stateDir = join(host.dir, 'state');
+    host.stateDisk = await mountDisk(host, host.stateDir);
+    if (!simulated) host.poolDisk = await mountDisk(host, POOL);
     const onHost = (name, ...args) =>
       service(`${name} on ${host.name}`, () =>
         host.spawn(softmetal, [name, '--bind', host.address, ...args], {
           env: { SOFTMETAL_NATS_URL: nats.url, SOFTMETAL_STATE_DIR: host.stateDir },
         }),
       );
-    host.agent = onHost('host-agent', '--accel', 'tcg', '--sysfs-root', sysfs);
-    host.gateway = onHost('bmc-gateway');
+    host.agent = simulated
+      ? onHost('host-agent', '--simulate', '2', '--host-name', host.name)
+      : onHost('host-agent', '--accel', 'tcg', '--sysfs-root', sysfs);
+    host.gateway = simulated ? onHost('bmc-gateway', '--simulator') : onHost('bmc-gateway');
   }
 
   const beside = (name, args) => service(name, () => spawn(softmetal, args, { env }));
-  const annotator = beside('annotator', ['annotator', '--kubeconfig', kubernetes.kubeconfig]);
+  const annotator =
+    kubernetes && beside('annotator', ['annotator', '--kubeconfig', kubernetes.kubeconfig]);
   const schedulers = [];
   for (const index of [0, 1]) {
     const relay = await startRelay(nats.nodes, index);
-    const args = ['scheduler', '--nats-url', relay.url, '--stream-replicas', '3'];
-    schedulers.push({ ...beside(`scheduler ${index}`, args), relay });
+    const args = ['scheduler', '--nats-url', relay.url, '--stream-replicas', `${natsServers}`];
+    schedulers.push({ ...beside(`scheduler ${index}`, [...args, ...schedulerArgs]), relay });
   }
-  const services = [...schedulers, annotator, ...hosts.flatMap((on) => [on.agent, on.gateway])];
+  const services = [
+    ...schedulers,
+    annotator,
+    ...hosts.flatMap((on) => [on.agent, on.gateway]),
+  ].filter(Boolean);
 
   const client = await connect({
     servers: nats.url.split(','),
@@ -109,6 +122,7 @@ export async function startLab() {
 
   return {
     streams,
+    hostNames: hosts.flatMap(({ names }) => names),
     cli: commandLine({ dir, env }),
     ...{ dir, nats, kubernetes, hosts, schedulers, annotator, services, client, manager },
 
@@ -146,10 +160,16 @@ export async function startLab() {
       for (let message; (message = await next()); seq = message.seq + 1) yield message;
     },
 
+    /** The end of every log. */
+    logs: (lines) =>
+      [...services, ...nats.nodes]
+        .map((part) => `--- ${part.name}\n${part.output().split('\n').slice(-lines).join('\n')}`)
+        .join('\n'),
+
     async stop() {
       await client.close();
       await Promise.all(services.map((part) => part.kill()));
-      await Promise.all([nats, kubernetes, ...hosts].map((part) => part.stop()));
+      await Promise.all([nats, kubernetes, ...hosts].map((part) => part?.stop()));
       for (const { relay } of schedulers) relay.stop();
       rmSync(dir, { recursive: true, force: true });
     },

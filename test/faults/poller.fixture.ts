@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { givenTwice, isProbe, readDomains } from './checker.fixture';
+import { confirmedGivenTwice, isProbe, readDomains } from './checker.fixture';
 import { until } from './lab.fixture';
 import { LOGIN } from './workload.fixture';
 
 const POLL_INTERVAL_MS = 500;
 
 /** curl and ipmitool, run inside the host so that they reach it while it is cut off. */
-function clients(host, { ports: [port], uuid }) {
+export function clients(host, { ports: [port], redfishPort, uuid }, login = LOGIN) {
   async function curl(path, ...args) {
-    const url = `https://${host.address}:${port}/redfish/v1/Systems/${uuid}${path}`;
+    const url = `https://${host.address}:${redfishPort}/redfish/v1/Systems/${uuid}${path}`;
     const options = ['-sSk', '--fail-with-body', '--max-time', '60', '--config', '-'];
-    const input = `user = "${LOGIN.username}:${LOGIN.password}"`;
+    const input = `user = "${login.username}:${login.password}"`;
     return (await host.run('curl', [...options, ...args, url], { input })).stdout;
   }
   async function ipmitool(action) {
-    const bmc = ['-H', host.address, '-p', port, '-U', LOGIN.username, '-E'];
+    const bmc = ['-H', host.address, '-p', port, '-U', login.username, '-E'];
     const args = ['-I', 'lanplus', '-C', '17', '-N', '10', ...bmc, 'power', action];
-    return (await host.run('ipmitool', args, { env: { IPMI_PASSWORD: LOGIN.password } })).stdout;
+    return (await host.run('ipmitool', args, { env: { IPMI_PASSWORD: login.password } })).stdout;
   }
   const reset = (ResetType) =>
     curl('/Actions/ComputerSystem.Reset', '--json', JSON.stringify({ ResetType }));
@@ -64,10 +64,7 @@ export function startPoller({ hosts }) {
       const host = hosts[turn % hosts.length];
       if (!excused.has(host))
         await (current = poll(host).catch(({ message }) => problems.push(message)));
-      // Hosts are not read at one instant, so only what a second look confirms counts.
-      const suspected = givenTwice(readDomains(hosts));
-      if (suspected.length > 0)
-        problems.push(...givenTwice(readDomains(hosts)).filter((it) => suspected.includes(it)));
+      problems.push(...confirmedGivenTwice(hosts));
       await sleep(POLL_INTERVAL_MS);
     }
   }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import fc from 'fast-check';
 import { fleet } from '../system/cli.fixture';
 import { cloudEvent, until } from './lab.fixture';
+import { createRandom } from './random.fixture';
 
 export const LOGIN = { username: 'operator', password: 'c0rrect-h0rse-9' };
 
@@ -30,7 +30,9 @@ function manifestOf({ name, number, pinned, replicas, perHost }) {
   const shape = pinned ? { interfaces, cpuPolicy: 'dedicated' } : { interfaces };
   return fleet(name, {
     cpuExclude: pinned ? '0-1' : '2-31',
-    networks: [{ name: 'net', subnet: `198.19.${number}.0/24`, macPrefix: '06:42:42:00:00:00' }],
+    networks: [
+      { name: 'net', subnet: `198.19.${number % 256}.0/24`, macPrefix: '06:42:42:00:00:00' },
+    ],
     machineSets: [
       set('any', { ...shape, replicas }),
       set('each', { ...shape, perHost }),
@@ -41,17 +43,22 @@ function manifestOf({ name, number, pinned, replicas, perHost }) {
 
 const numbered = (prefix, count) => Array.from({ length: count }, (_, i) => `${prefix}-${i}`);
 
-/** A seeded series of commands, and the model of what they should leave. */
-export function createWorkload(lab, seed) {
-  const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 2000 });
-  const below = (limit) => draws.pop() % limit;
-  const pick = (items) => items[below(items.length)];
+/** Returns once NATS has the command. A publisher that hears nothing sends the same again. */
+export async function sendDurably(lab, name, data) {
+  const [body, msgID] = [cloudEvent(name, data), randomUUID()];
+  const stream = lab.client.jetstream({ timeout: 2000 });
+  await until(() => stream.publish(`softmetal.command.${name}`, body, { msgID }));
+}
+
+/** A seeded series of commands, and the model of what they should leave. `send` is also given the fleet. */
+export function createWorkload(lab, seed, send = (name, data) => sendDurably(lab, name, data)) {
+  const { below, pick } = createRandom(seed);
   const fleets = [];
   const counts = { apply: 0, scale: 0, delete: 0 };
   const dropped = new Set();
 
   const onEachHost = (name, setName, count) =>
-    lab.hosts.flatMap((host) => numbered(`${name}-${host.name}-${setName}`, count));
+    lab.hostNames.flatMap((host) => numbered(`${name}-${host}-${setName}`, count));
   const machines = () => [
     ...onEachHost('base', 'probe', 1),
     ...onEachHost('base', 'steady', 1),
@@ -62,21 +69,14 @@ export function createWorkload(lab, seed) {
     ]),
   ];
 
-  /** Returns once NATS has the command. A publisher that hears nothing sends the same again. */
-  async function send(name, data) {
-    const [body, msgID] = [cloudEvent(name, data), randomUUID()];
-    const stream = lab.client.jetstream({ timeout: 2000 });
-    await until(() => stream.publish(`softmetal.command.${name}`, body, { msgID }));
-  }
-
   async function change(kind, target, edit) {
     const before = machines();
     edit();
     const after = new Set(machines());
     for (const name of before) if (!after.has(name)) dropped.add(name);
     counts[kind]++;
-    if (kind === 'delete') await send('fleet.delete', { name: target.name });
-    else await send('fleet.apply', manifestOf(target));
+    if (kind === 'delete') await send('fleet.delete', { name: target.name }, target);
+    else await send('fleet.apply', manifestOf(target), target);
   }
 
   function create() {
@@ -87,22 +87,27 @@ export function createWorkload(lab, seed) {
   }
 
   const scale = (target, size) => change('scale', target, () => Object.assign(target, size));
+  const remove = (target) =>
+    change('delete', target, () => fleets.splice(fleets.indexOf(target), 1));
 
   return {
     counts,
+    below,
     pick,
+    fleets,
     machines,
     /** Machines that a command has removed since the last check. */
     dropped,
     manifests: () => [BASE, ...fleets.map(manifestOf)],
     create,
+    scale,
+    remove,
 
     step() {
       const draw = below(10);
       if (fleets.length < 2 || (draw < 2 && fleets.length < 3)) return create();
       const target = pick(fleets);
-      if (draw === 9)
-        return change('delete', target, () => fleets.splice(fleets.indexOf(target), 1));
+      if (draw === 9) return remove(target);
       return scale(target, { replicas: (target.replicas + 1 + below(5)) % 6, perHost: below(2) });
     },
 

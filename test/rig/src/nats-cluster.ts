@@ -27,10 +27,18 @@ export class TestNatsNode {
     await server.waitForOutput(/Server is ready/);
   }
 
-  async kill(): Promise<void> {
+  async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
     const server = this.#runs.at(-1);
-    server?.kill('SIGKILL');
+    server?.kill(signal);
     await server?.exited;
+  }
+
+  pause(): void {
+    this.#runs.at(-1)?.kill('SIGSTOP');
+  }
+
+  resume(): void {
+    this.#runs.at(-1)?.kill('SIGCONT');
   }
 
   /** The log of every start. */
@@ -49,19 +57,24 @@ export interface TestNatsCluster {
   stop(): Promise<void>;
 }
 
-/** Three servers with JetStream. None tells clients of the others, so a relay cannot be left. */
-export async function startNatsCluster(): Promise<TestNatsCluster> {
+/** Servers with JetStream. None tells clients of the others, so a relay cannot be left. */
+export async function startNatsCluster(size: 1 | 3 = 3): Promise<TestNatsCluster> {
   await ensureBridge();
   const dir = scratchDir();
   const members = [];
-  for (const name of ['n1', 'n2', 'n3']) {
+  for (const name of ['n1', 'n2', 'n3'].slice(0, size)) {
     members.push({ name, port: await freePort(), route: `nats://127.0.0.1:${await freePort()}` });
   }
   const routes = members.map(({ route }) => route).join();
   const shared = ['--cluster_name', 'rig', '--no_advertise', '--routes', routes];
   const nodes = members.map(
     ({ name, port, route }) =>
-      new TestNatsNode(name, port, join(dir, name), ['--cluster', route, ...shared]),
+      new TestNatsNode(
+        name,
+        port,
+        join(dir, name),
+        size > 1 ? ['--cluster', route, ...shared] : [],
+      ),
   );
   await Promise.all(nodes.map((node) => node.start()));
   return {
