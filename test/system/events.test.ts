@@ -54,6 +54,13 @@ test('a command sent twice acts once, by either way and with others between', as
   });
   expect(await cluster.apply(lab(2), '--wait')).toMatch(/^fleet lab unchanged/);
 
+  // A late copy of an apply that changed nothing must not undo the next one.
+  const unchanged = { fleets: [{ result: 'unchanged' }] };
+  expect(await ask('fleet.apply', 'same', lab(2))).toMatchObject(unchanged);
+  await ask('fleet.apply', 'fewer', lab(1));
+  expect(await ask('fleet.apply', 'same', lab(2))).toMatchObject(unchanged);
+  expect(await ask('fleet.apply', 'still', lab(1))).toMatchObject(unchanged);
+
   const cycle = ['machine.power', 'cycle', { name: 'lab-node-0', action: 'cycle' }];
   expect(await Promise.all([ask(...cycle), ask(...cycle)])).toEqual([
     { power: 'On' },

@@ -43,16 +43,14 @@ export class Commands {
     this.handled = new HandledCommands(bus);
   }
 
-  async apply(
+  apply(
     manifest: unknown,
     delivery: Delivery,
     requester: Requester = {},
   ): Promise<ApiReply<'fleet.apply'>> {
-    const reply = this.once(delivery, async (_key, precondition) => {
-      const reply = await this.fleets.apply(manifest, requester, precondition);
-      return { reply, acted: reply.fleets.some(({ result }) => result !== 'unchanged') };
-    });
-    return api['fleet.apply'].reply.parse(await this.scheduler.afterPlan(reply));
+    return this.plan('fleet.apply', delivery, ({ precondition }) =>
+      this.fleets.apply(manifest, requester, precondition),
+    );
   }
 
   delete(
@@ -71,7 +69,10 @@ export class Commands {
     );
   }
 
-  /** Carries out a command that always changes something. */
+  /**
+   * Stores the reply even if the command found nothing to change. A copy of it that another replica
+   * reads late would otherwise undo what its sender has changed since.
+   */
   async run<N extends ApiName>(
     name: N,
     delivery: Delivery,
@@ -111,8 +112,8 @@ export class Commands {
   }
 
   /**
-   * The reply of a command that failed or changed nothing is not stored, so the command may be sent
-   * again.
+   * The reply of a command that failed or only asked for the power state is not stored, so the command
+   * may be sent again.
    */
   private once(
     { event, requireCurrent }: Delivery,
