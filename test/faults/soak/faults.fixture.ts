@@ -10,28 +10,31 @@ const START_WAIT_MS = 5000;
  */
 export function createFaults(lab, { onGatewayKilled }) {
   const [nats] = lab.nats.nodes;
-  /** Other steps go on while a service starts, but two starts at once would only starve each other. */
-  let started = Promise.resolve();
+  /** By service. Other steps go on while one starts, and only its own next fault waits for that. */
+  const starts = new Map();
 
   const killed = (service, more = {}) => ({
     title: `kill ${service.name}`,
     part: service,
     async strike() {
-      await started;
+      await starts.get(service);
       await service.kill();
       more.afterKill?.();
     },
-    async heal() {
-      await started;
+    heal() {
       // A service that ends by itself fails the next check.
-      started = Promise.race([service.start().catch(() => undefined), sleep(START_WAIT_MS)]);
+      const started = service.start().catch(() => undefined);
+      starts.set(service, Promise.race([started, sleep(START_WAIT_MS)]));
     },
     ...more,
   });
   const paused = (service, more = {}) => ({
     title: `pause ${service.name}`,
     part: service,
-    strike: () => started.then(service.pause),
+    async strike() {
+      await starts.get(service);
+      service.pause();
+    },
     heal: service.resume,
     ...more,
   });

@@ -11,6 +11,7 @@ export function createLog(seed) {
   const count = (name) => counts.set(name, (counts.get(name) ?? 0) + 1);
 
   const log = {
+    count,
     faults: 0,
     /** How many faults have struck and are not yet healed. */
     active: 0,

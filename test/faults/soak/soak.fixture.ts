@@ -126,6 +126,17 @@ export async function soak(lab, { seed, faults: total, sabotage = undefined }) {
     while (healable().length > 0) await heal(pick(healable()));
   }
 
+  const schedulerPauses = kinds.flat().filter(({ kind }) => kind === 'scheduler paused');
+
+  /** A scheduler sleeps through a whole round, and wakes with requests that later ones have overtaken. */
+  async function oversleep() {
+    const pause = pick(schedulerPauses);
+    await strike(pause);
+    await mix(FAULTS_PER_ROUND, pause);
+    await users.finished();
+    await heal(pause);
+  }
+
   /** A host falls silent, is retired while other faults go on, and then comes back. */
   async function loseHost() {
     const fault = pick(kinds.flat().filter(({ silences }) => silences));
@@ -137,7 +148,7 @@ export async function soak(lab, { seed, faults: total, sabotage = undefined }) {
     retired.add(name);
     for (const domain of checker.known.values()) if (domain.host === name) dropped.add(domain.name);
     await insist(lab, 'host.retire', { name }, { retries: ({ code }) => code !== 'NotFound' });
-    log.outcome(`retire ${name}`, 'to retire a host');
+    log.count('hosts retired');
     await mix(2, fault);
     await heal(fault);
 
@@ -149,8 +160,7 @@ export async function soak(lab, { seed, faults: total, sabotage = undefined }) {
   /** As the manual asks, users wait until the store is recovered. A scheduler may sleep through it all. */
   async function rollBackStore() {
     const age = 1 + below(Math.min(copies.length, 3));
-    const pauses = kinds.flat().filter(({ kind }) => kind === 'scheduler paused');
-    const pause = below(2) === 0 ? pick(pauses) : undefined;
+    const pause = below(2) === 0 ? pick(schedulerPauses) : undefined;
     if (pause) await strike(pause);
     log.fault('NATS rolled back', `roll NATS back by ${age} rounds`);
     await rollBack(lab, copies.at(-age));
@@ -170,7 +180,10 @@ export async function soak(lab, { seed, faults: total, sabotage = undefined }) {
     while (log.faults < total) {
       copies.push(copyStore(lab));
       const hasRoom = total - log.faults > FAULTS_WHILE_HOST_IS_LOST;
-      await (below(8) === 0 && hasRoom ? loseHost() : mix(FAULTS_PER_ROUND));
+      const draw = below(8);
+      if (draw === 0 && hasRoom) await loseHost();
+      else if (draw === 1) await oversleep();
+      else await mix(FAULTS_PER_ROUND);
       await checkAll();
       if (below(3) > 0) continue;
       await rollBackStore();
@@ -179,13 +192,8 @@ export async function soak(lab, { seed, faults: total, sabotage = undefined }) {
     users.removeAll();
     await checkAll();
   } catch (error) {
-    error.message = `Seed ${seed} failed after these steps:\n${log.steps()}\n\n${error.message}`;
-    throw new Error(error.message, {
-      cause: error.stack
-        .split('\n')
-        .filter((line) => /^\s+at /.test(line))
-        .join('\n'),
-    });
+    const steps = `Seed ${seed} failed after these steps:\n${log.steps()}`;
+    throw new Error(`${steps}\n\n${error.message}`, { cause: error });
   }
   return log;
 }
