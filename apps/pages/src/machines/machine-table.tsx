@@ -1,6 +1,6 @@
 import { Checkbox, Group, NativeSelect, TextInput, UnstyledButton } from '@mantine/core';
 import { useVirtualizer } from '@tanstack/react-virtual';
-import { type ReactNode, useMemo, useRef, useState } from 'react';
+import { memo, type ReactNode, useCallback, useMemo, useRef, useState } from 'react';
 import { displayName, type MachineView } from '@softmetal/contracts';
 import { count } from '../parts/actions';
 import { paths, Quiet, State, To, useQuery } from '../parts/layout';
@@ -23,6 +23,32 @@ function cellOf(column: Column, machine: MachineView): ReactNode {
     <span title={text}>{text}</span>
   );
 }
+
+interface RowProps {
+  machine: MachineView;
+  index: number;
+  isPicked: boolean;
+  toggle: (uuid: string) => void;
+}
+
+/** A scroll or a change renders only the rows that it touches. */
+const Row = memo(({ machine, index, isPicked, toggle }: RowProps) => (
+  <div role="row" aria-rowindex={index + 2} style={{ top: index * ROW_HEIGHT, height: ROW_HEIGHT }}>
+    <span role="cell">
+      <Checkbox
+        size="xs"
+        aria-label={`Select ${displayName(machine)}`}
+        checked={isPicked}
+        onChange={() => toggle(machine.uuid)}
+      />
+    </span>
+    {TITLES.map((title) => (
+      <span key={title} role="cell">
+        {cellOf(title, machine)}
+      </span>
+    ))}
+  </div>
+));
 
 /** Only the rows in view exist in the page. The search, the filters and the order are in the URL. */
 export function MachineTable({ machines }: { machines: MachineView[] }) {
@@ -52,11 +78,13 @@ export function MachineTable({ machines }: { machines: MachineView[] }) {
     estimateSize: () => ROW_HEIGHT,
     overscan: 10,
   });
-  const toggle = (uuid: string) => {
-    const next = new Set(picked);
-    if (!next.delete(uuid)) next.add(uuid);
-    setPicked(next);
-  };
+  const toggle = useCallback((uuid: string) => {
+    setPicked((before) => {
+      const next = new Set(before);
+      if (!next.delete(uuid)) next.add(uuid);
+      return next;
+    });
+  }, []);
 
   return (
     <>
@@ -134,30 +162,17 @@ export function MachineTable({ machines }: { machines: MachineView[] }) {
           ))}
         </div>
         <div role="rowgroup" style={{ height: view.getTotalSize() }}>
-          {view.getVirtualItems().map(({ index, start }) => {
+          {view.getVirtualItems().map(({ index }) => {
             const machine = rows[index];
             return (
               machine && (
-                <div
+                <Row
                   key={machine.uuid}
-                  role="row"
-                  aria-rowindex={index + 2}
-                  style={{ top: start, height: ROW_HEIGHT }}
-                >
-                  <span role="cell">
-                    <Checkbox
-                      size="xs"
-                      aria-label={`Select ${displayName(machine)}`}
-                      checked={picked.has(machine.uuid)}
-                      onChange={() => toggle(machine.uuid)}
-                    />
-                  </span>
-                  {TITLES.map((title) => (
-                    <span key={title} role="cell">
-                      {cellOf(title, machine)}
-                    </span>
-                  ))}
-                </div>
+                  machine={machine}
+                  index={index}
+                  isPicked={picked.has(machine.uuid)}
+                  toggle={toggle}
+                />
               )
             );
           })}
