@@ -23,7 +23,7 @@ const WRITES = {
   208: 'upload volume',
   231: 'undefine domain',
   251: 'grow disk',
-  291: 'update lease',
+  291: 'update network',
   350: 'define domain',
 };
 

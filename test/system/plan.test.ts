@@ -22,7 +22,10 @@ const isIn = (cell, cpu) => {
   return (cpu >= first && cpu <= last) || (cpu >= firstSibling && cpu <= lastSibling);
 };
 
-test.each(readdirSync(examples).filter((name) => name !== 'hosts.yaml' && name.endsWith('.yaml')))(
+// The demo asks for simulated hosts, and simulation.test.ts runs it.
+const others = ['hosts.yaml', 'demo.yaml'];
+
+test.each(readdirSync(examples).filter((name) => !others.includes(name) && name.endsWith('.yaml')))(
   'examples/%s is placed whole',
   async (name) => {
     const { items, unplaced } = await plan(join(examples, name));

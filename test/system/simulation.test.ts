@@ -300,6 +300,12 @@ test('a copy of those hosts, with too few ports, says so at the start and on the
   await cli.run('down', '--purge', '--yes');
 });
 
+test("the demo's rack holds all of its fleet", async () => {
+  await cli.run('up', '-d', '--simulate', '4', '-f', join(repositoryRoot, 'examples/demo.yaml'));
+  expect((await cli.get('fleet', 'demo')).status).toMatchObject({ phase: 'Ready', ready: 12 });
+  await cli.run('down', '--purge', '--yes');
+});
+
 test('in a cluster with a real host, only a fleet that asks gets the hosts that join --simulate adds', async () => {
   await host.startLibvirtd();
   await cli.run('up', '-d', '--accel', 'tcg');

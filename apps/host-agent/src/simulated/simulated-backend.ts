@@ -252,8 +252,8 @@ function statusOf(
     phase: commissioned ? 'Ready' : 'Testing',
     ...seen,
     pending,
-    ...(!ports.ipmi && { reason: 'NoIpmi', message: `it has no IPMI, since ${whyNoIpmi}` }),
     ...(pending && RESTART_PENDING),
+    ...(!ports.ipmi && { reason: 'NoIpmi', message: `it has no IPMI, since ${whyNoIpmi}` }),
   };
 }
 

@@ -18,7 +18,7 @@ import {
   type WantedNetwork,
 } from '../definitions/network';
 
-const POOL = 'softmetal-leases';
+const POOL = { name: 'softmetal-leases', uuid: '6f3c1d52-8a47-4e0b-9c15-2d7be0a4f981' };
 
 /** With no leases, the file is removed. libvirt writes it, since the agent may not share its file system or its user. */
 export async function writeLeases(
@@ -26,10 +26,10 @@ export async function writeLeases(
   network: string,
   leases: DhcpHost[],
 ): Promise<void> {
-  const leftover = await pools.lookupByName(POOL);
+  const leftover = await pools.lookupByName(POOL.name);
   if (leftover) await pools.destroy(leftover);
   const pool = await pools.createXml(
-    buildXml({ pool: { '@type': 'dir', name: POOL, target: { path: LEASE_FOLDER } } }),
+    buildXml({ pool: { '@type': 'dir', ...POOL, target: { path: LEASE_FOLDER } } }),
     { build: true },
   );
   try {

@@ -207,6 +207,8 @@ export class Networks {
       }
     }
     const mac = existing && bridgeMacOf(parseXml(await networks.getXml(existing)));
+    // After a crash the file is then written again, even if the old leases are wanted once more.
+    if (this.ledger.networks.delete(wanted.name)) await this.ledger.save();
     await writeLeases(this.libvirt, wanted.name, wanted.leases.flat());
     const network = await networks.define(wanted.xml({ uuid: existing?.uuid, mac }));
     this.ledger.networks.set(
