@@ -54,7 +54,7 @@ describe('the transport', () => {
   const waiting = async () =>
     (await (await client.jetstreamManager()).streams.info('SOFTMETAL_COMMANDS')).state.messages;
 
-  async function serve(handle) {
+  async function serve(handle, bus = openBus()) {
     @Controller()
     class Handlers {
       @EventPattern('softmetal.command.fleet.delete')
@@ -75,7 +75,7 @@ describe('the transport', () => {
       inbox: commandInbox,
       onRejected: (rejection) => void rejected.push(rejection),
     };
-    const app = await startMicroservice({ module: Service }, await openBus(), options);
+    const app = await startMicroservice({ module: Service }, await bus, options);
     cleanUps.push(() => app.close());
     return rejected;
   }
@@ -121,6 +121,12 @@ describe('the transport', () => {
     await nats.restart();
     await eventually(() => send(event({ name: 'later' })));
     await eventually(() => expect(handled).toContain('later'));
+  });
+
+  test('starts though the connection is lost meanwhile', async () => {
+    const bus = await openBus();
+    await nats.restart(() => serve(() => ({}), bus));
+    expect(await eventually(() => deleteFleet(bus, 'lab'))).toEqual({});
   });
 
   test('answers any NATS client with plain CloudEvents', async () => {

@@ -78,8 +78,10 @@ export class JetStreamTransport extends Server implements CustomTransportStrateg
     }
     const warn = (message: string): void => this.logger.warn(message);
     this.consumer = new DurableConsumer(this.bus, inbox, (message) => this.take(message), warn);
-    // After a round trip, the server knows of the subscriptions.
-    this.bus.connection.flush().then(ready, ready);
+    // After a round trip, the server knows of the subscriptions. If the connection is lost instead, the
+    // client subscribes again when it is back. Nest would take an argument of `ready` for a failure.
+    const done = (): void => ready();
+    this.bus.connection.flush().then(done, done);
   }
 
   async close(): Promise<void> {
