@@ -3,28 +3,41 @@ import { join } from 'node:path';
 import { eventually, startNats } from '@softmetal/rig';
 import { Bus } from './bus';
 import { DurableConsumer } from './durable-consumer';
-import { placementInbox } from './streams';
+import { commandInbox, placementInbox } from './streams';
 
 let nats, bus, consumer;
-beforeAll(async () => {
+beforeEach(async () => {
   nats = await startNats();
   bus = await Bus.connect({ url: nats.url, source: '/test' });
   await bus.ensureStreams();
 });
-afterAll(async () => {
+afterEach(async () => {
   await consumer?.stop();
   await bus?.close();
   await nats?.stop();
 });
 
+const restart = (whileDown) =>
+  Promise.all([new Promise((resolve) => bus.onReconnect(resolve)), nats.restart(whileDown)]);
+
+/** Saves a part of a stream's files. The result restarts NATS with it, as a crash may leave it. */
+async function saveFiles(stream, part) {
+  const [folder, copy] = [
+    join(nats.dir, 'jetstream/$G/streams', stream, part),
+    join(nats.dir, 'copy'),
+  ];
+  await restart(() => cpSync(folder, copy, { recursive: true }));
+  return () =>
+    restart(() => {
+      rmSync(folder, { recursive: true });
+      cpSync(copy, folder, { recursive: true });
+    });
+}
+
 test('placements still come after a crash of NATS has lost the acknowledgement of a replaced one', async () => {
   const inbox = placementInbox('hv1');
   const store = (generation, subject = inbox.subject) =>
     bus.store(subject, 'placement', { generation });
-  const restart = (whileDown) =>
-    Promise.all([new Promise((resolve) => bus.onReconnect(resolve)), nats.restart(whileDown)]);
-  const consumers = join(nats.dir, 'jetstream/$G/streams', inbox.stream, 'obs');
-  const copy = join(nats.dir, 'copy');
 
   // NATS copes if the lost message was the first of its stream.
   await store(1, placementInbox('hv0').subject);
@@ -38,7 +51,7 @@ test('placements still come after a crash of NATS has lost the acknowledgement o
     max_ack_pending: 1,
   });
   await (await bus.connection.jetstream().consumers.get(stream, name)).next();
-  await restart(() => cpSync(consumers, copy, { recursive: true }));
+  const loseAcknowledgement = await saveFiles(stream, 'obs');
 
   const seen = [];
   const take = async (message) => void seen.push(message.json().data.generation);
@@ -46,11 +59,32 @@ test('placements still come after a crash of NATS has lost the acknowledgement o
   consumer = new DurableConsumer(bus, inbox, take, () => undefined);
   await eventually(() => expect(seen).toContain(2));
 
-  // NATS writes a consumer's state later than it writes messages.
-  await restart(() => {
-    rmSync(consumers, { recursive: true });
-    cpSync(copy, consumers, { recursive: true });
-  });
+  await loseAcknowledgement();
   await store(3);
   await eventually(() => expect(seen).toContain(3));
+});
+
+test('a handled command that a crash of NATS has brought back is removed, and a waiting one is not', async () => {
+  const { stream, name } = commandInbox;
+  const waiting = async () => (await bus.manager.streams.info(stream)).state.messages;
+  for (const number of [1, 2]) await bus.store('softmetal.command.fleet.delete', 'x', { number });
+  const loseRemoval = await saveFiles(stream, 'msgs');
+
+  const seen = [];
+  let mayHandleSecond = false;
+  async function take(message) {
+    const { number } = message.json().data;
+    if (number === 2 && !mayHandleSecond) throw new Error('not yet');
+    seen.push(number);
+  }
+  consumer = new DurableConsumer(bus, commandInbox, take, () => undefined);
+  await eventually(async () =>
+    expect((await bus.manager.consumers.info(stream, name)).delivered.stream_seq).toBe(2),
+  );
+
+  await loseRemoval();
+  await eventually(async () => expect(await waiting()).toBe(1));
+  mayHandleSecond = true;
+  await eventually(async () => expect(await waiting()).toBe(0));
+  expect(seen).toEqual([1, 2]);
 });

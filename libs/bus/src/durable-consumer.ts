@@ -97,15 +97,27 @@ export class DurableConsumer {
   private async open(): Promise<ConsumerMessages> {
     const { stream, name, subject, pullMs: expires = 10_000 } = this.inbox;
     const { consumers } = this.bus.manager;
-    await consumers.add(stream, {
+    const { ack_floor } = await consumers.add(stream, {
       durable_name: name,
       filter_subject: subject,
       ack_policy: AckPolicy.Explicit,
       ack_wait: nanos(ACK_WAIT_MS),
       max_ack_pending: 1,
     });
+    if (this.inbox.isWorkQueue) await this.removeHandled(ack_floor.stream_seq);
     const consumer = await this.bus.connection.jetstream().consumers.get(stream, name);
     return consumer.consume({ max_messages: 1, expires, abort_on_missing_resource: true });
+  }
+
+  /**
+   * A crash of NATS can bring back messages that were acknowledged. They would stay for ever, with any
+   * password in them, and a consumer that is made anew would deliver them again.
+   */
+  private async removeHandled(lastHandled: number): Promise<void> {
+    const { streams } = this.bus.manager;
+    const { state } = await streams.info(this.inbox.stream);
+    if (state.messages > 0 && state.first_seq <= lastHandled)
+      await streams.purge(this.inbox.stream, { seq: Math.min(lastHandled, state.last_seq) + 1 });
   }
 
   private async deliver(message: JsMsg): Promise<void> {

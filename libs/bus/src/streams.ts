@@ -86,6 +86,8 @@ export interface Inbox {
   subject: string;
   /** Deliver again, at each start and reconnection, what the stream still holds. */
   replay?: boolean;
+  /** The stream removes each message once it is acknowledged. */
+  isWorkQueue?: boolean;
   /** How long one request for a message lasts. A longer one notices a stalled consumer later. */
   pullMs?: number;
 }
@@ -94,6 +96,7 @@ export const commandInbox: Inbox = {
   stream: COMMAND_STREAM,
   name: 'scheduler',
   subject: 'softmetal.command.>',
+  isWorkQueue: true,
 };
 
 /**
