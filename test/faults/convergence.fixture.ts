@@ -2,9 +2,12 @@
 import { until } from './lab.fixture';
 
 export const untilCommandsHandled = (lab) =>
-  until(async () =>
-    expect((await lab.manager.streams.info('SOFTMETAL_COMMANDS')).state.messages).toBe(0),
-  );
+  until(async () => {
+    const waiting = [];
+    for await (const { seq, subject } of lab.messages('SOFTMETAL_COMMANDS'))
+      waiting.push(`${seq}: ${subject}`);
+    expect(waiting).toEqual([]);
+  });
 
 /** The scheduler has the model's fleets and no other, and calls each Ready. */
 export async function expectReady(lab, work) {
