@@ -138,7 +138,7 @@ test('killed after each step of a change, it leaves the guest running', async ()
   const disks = [{ size: '128Mi' }, { size: '64Mi', folder: '/var/lib/libvirt/images/fast' }];
   const change = lab({ memory: '320Mi', disks, replicas: 2, selfTest: 'none', power: 'off' });
   const steps = await throughCrashes(() => cluster.apply(change, '--wait'));
-  expect(steps).toEqual(expect.arrayContaining(['update lease', 'grow disk', 'define domain']));
+  expect(steps).toEqual(expect.arrayContaining(['update network', 'grow disk', 'define domain']));
   expect(await cluster.machines()).toMatchObject([
     { phase: 'Ready', pending: true },
     { phase: 'Ready' },
