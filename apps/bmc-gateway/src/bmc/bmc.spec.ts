@@ -1,4 +1,5 @@
 import { bmcInMemory, LOGIN, MACHINE } from '../../test/bmc.fixture';
+import { withProfile } from '../machines/enrolment';
 import { digestOf, LOG_CAPACITY } from '.';
 
 let bmc, domain, key, store;
@@ -44,6 +45,26 @@ test.each([
   await bmc.act('on');
   viewer?.close();
   expect({ wasHeld, isHeld: domain.paused }).toEqual({ wasHeld: held, isHeld: false });
+});
+
+test('a request that comes during a delayed start is not lost', async () => {
+  const machine = withProfile(MACHINE, { powerOnDelay: '1ms', powerOffDelay: '1h' });
+  ({ bmc, domain } = bmcInMemory({ machine }));
+  const { start } = domain;
+  let request;
+  await new Promise((resolve) => {
+    domain.start = async (...args) => {
+      await start(...args);
+      bmc.chassis.invalidatePower();
+      request = bmc.act('forceOff');
+      await new Promise(setImmediate);
+      resolve(undefined);
+    };
+    void bmc.act('on');
+  });
+  await request;
+  await bmc.configure({ boot: { device: 'network', lasts: 'once' } });
+  expect(bmc.powerDelay.target).toBe('Off');
 });
 
 test('a start that fails does not use up Once', async () => {

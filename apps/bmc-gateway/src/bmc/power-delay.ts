@@ -69,7 +69,11 @@ export class PowerDelay {
       const dueAtMs = Date.now() + context.profile.powerOnMs;
       if (transition.thenOn) next = { action: 'on', dueAtMs, thenOn: false };
     } finally {
-      if (context.state.transition === transition) await this.#schedule(next);
+      // A request that came during the action is ahead of this in the queue, and must stay.
+      await context.serialize(async () => {
+        if (context.state.transition === transition) await context.save({ transition: next });
+      });
+      this.resume();
     }
   }
 
