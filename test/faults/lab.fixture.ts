@@ -122,6 +122,7 @@ export async function startLab({ simulated = false, natsServers = 3, schedulerAr
 
   return {
     streams,
+    simulated,
     hostNames: hosts.flatMap(({ names }) => names),
     cli: commandLine({ dir, env }),
     ...{ dir, nats, kubernetes, hosts, schedulers, annotator, services, client, manager },

@@ -49,9 +49,11 @@ export function createUsers(lab, seed, { checker, bmcs, log }) {
     [...checker.known.values()].filter((domain) => domain.name.startsWith(`${name}-`));
 
   function setPower(target) {
+    // QEMU cannot start on the CPUs that the lab only pretends to have.
+    if (target.pinned && !lab.simulated) return snapshot(target);
     const names = checkedNames.filter((name) => name.startsWith(`${target.name}-`));
-    const [name, action] = [pick([...names, 'base-none']), pick(['on', 'off', 'cycle'])];
-    if (!names.includes(name)) return rotate(target);
+    const [name, action] = [pick([...names, undefined]), pick(['on', 'off', 'cycle'])];
+    if (name === undefined) return rotate(target);
     enqueue(target, `power ${action} ${name}`, async () => {
       const { uuid } = checker.known.get(name);
       checker.allow(name, 'process');
