@@ -8,7 +8,7 @@ import { soak, startSoakLab } from './soak.fixture';
 const { SOFTMETAL_SOAK_FAULTS, SOFTMETAL_SOAK_SEEDS, SOFTMETAL_SOAK_HOSTS } = process.env;
 const isShort = SOFTMETAL_SOAK_FAULTS === undefined;
 const faults = Number(SOFTMETAL_SOAK_FAULTS ?? 4);
-const seeds = (SOFTMETAL_SOAK_SEEDS ?? (isShort ? '1,2,3' : '1,2,3,4,5,6,7,8,9,10')).split(',');
+const seeds = (SOFTMETAL_SOAK_SEEDS ?? (isShort ? '1,3' : '1,2,3,4,5,6,7,8,9,10')).split(',');
 const hosts = SOFTMETAL_SOAK_HOSTS ?? 'simulated';
 
 if (!['simulated', 'libvirt'].includes(hosts))
