@@ -4,7 +4,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { eventually, releaseCommand, releases, startHost } from '@softmetal/rig';
-import { readDomains } from '../faults/checker.fixture';
+import { libvirt } from '../faults/libvirt.fixture';
 import { commandLine, fleet, smallSet } from '../system/cli.fixture';
 import { machineFiles, names, redfish } from '../system/cluster.fixture';
 
@@ -39,6 +39,7 @@ const manifests = (spares = 1) => [
         name: 'spare',
         replicas: spares,
         selfTest: 'none',
+        interfaces: [{ name: 'eth0', network: 'pxe' }],
         ignition: '{"ignition":{"version":"3.4.0"}}',
       }),
     ],
@@ -60,10 +61,13 @@ describe.each(releases())('a lab that the release %s made', (commit) => {
   /** From libvirt and the kernel. A mark may be migrated, so it is left out of the definition. */
   const guests = () =>
     Promise.all(
-      readDomains([host])
+      libvirt
+        .readDomains(host)
         .filter(({ name }) => RUNNING.includes(name))
         .map(async (domain) => ({
           ...domain,
+          // The leases move from the network's definition to a file.
+          ips: undefined,
           definition: (
             await host.virsh('dumpxml', '--inactive', '--security-info', domain.name)
           ).replace(/<metadata>[^]*<\/metadata>/, ''),
@@ -201,6 +205,15 @@ describe.each(releases())('a lab that the release %s made', (commit) => {
     await apply(today, 2);
     expect(await names(host)).toEqual([...RUNNING, 'lab-spare-0', 'lab-spare-1']);
     expect(await guests()).toEqual(guestsBefore);
+    const { items } = await today.get('machines', '--fleet', 'lab');
+    const served = readFileSync(
+      host.path('/var/lib/libvirt/dnsmasq/default_lab_pxe.hostsfile'),
+      'utf8',
+    );
+    for (const {
+      interfaces: [{ mac, ip }],
+    } of items)
+      expect(served).toContain(`${mac},${ip},`);
 
     await today.run('down', '--purge');
     const left = [await names(host), await names(host, 'net-list'), await machineFiles(host)];
