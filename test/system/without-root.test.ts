@@ -94,6 +94,9 @@ test("a member uses root's installation with no flag", async () => {
 
   const open = ['/var/lib/softmetal', '-maxdepth', '1', '-perm', '/077', '-printf', '%f %m %g\n'];
   expect((await host.run('find', open)).stdout.split('\n').sort()).toEqual([
+    'dashboard-read-only.token 640 libvirt',
+    'dashboard.token 640 libvirt',
+    'dashboard.url 640 libvirt',
     'nats.url 640 libvirt',
     'softmetal 750 libvirt',
     'up.json 640 libvirt',

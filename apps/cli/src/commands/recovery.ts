@@ -28,7 +28,12 @@ export const restore = addClientFlags(new Command('restore').argument('<file>'))
     });
     if (!copy) throw new UsageError(`${file}: no such file`);
     await withClient(flags, ({ bus }) =>
-      bus.retryingOutages(() => restoreInto(new StateStore(bus), copy)),
+      bus
+        .retryingOutages(() => restoreInto(new StateStore(bus), copy))
+        .catch((cause: unknown) => {
+          // A store that is in use is no fault of the input, so the exit code is 1.
+          throw new Error(messageOf(cause), { cause });
+        }),
     );
     print(
       `restored ${contents(copy)}, as of ${copy.time}. "softmetal get fleets" says if the hosts have moved on.`,
