@@ -35,7 +35,7 @@ export class MediaPool {
   ) {
     this.folder = posix.resolve(folder);
     this.#name = mediaPoolNameOf(folder);
-    this.shared = new SharedImages(libvirt, this);
+    this.shared = new SharedImages(libvirt, (work) => this.use(work));
   }
 
   /** Creates the folder, and returns the path of a file that libvirt will make there. */

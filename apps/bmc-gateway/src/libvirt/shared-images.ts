@@ -4,8 +4,7 @@
  */
 import { once } from 'node:events';
 import { posix } from 'node:path';
-import { buildXml, type Libvirt } from '@softmetal/libvirt';
-import type { MediaPool } from './media-pool';
+import { buildXml, type Libvirt, type PoolRef } from '@softmetal/libvirt';
 
 export const SHARED_PREFIX = 'shared-cd-';
 
@@ -30,7 +29,7 @@ export class SharedImages {
 
   constructor(
     private readonly libvirt: Libvirt,
-    private readonly pool: MediaPool,
+    private readonly usePool: <T>(work: (pool: PoolRef) => Promise<T>) => Promise<T>,
   ) {}
 
   has(version: string): boolean {
@@ -39,8 +38,13 @@ export class SharedImages {
 
   /** Claims the name, and then has `copy` make that file. */
   add(version: string, uuid: string, name: string, copy: () => Promise<string>): Promise<string> {
-    const done = this.pool.create(`${uuid}-${name}`).then(copy);
-    this.#copies.set(version, { name, path: done.catch(() => void this.forget([name])) });
+    const claim = emptyVolumeXml(`${uuid}-${name}`);
+    const done = this.usePool((pool) => this.libvirt.volumes.createXml(pool, claim)).then(copy);
+    const path = done.catch(() => {
+      this.forget([name]);
+      return undefined;
+    });
+    this.#copies.set(version, { name, path });
     return done;
   }
 
@@ -53,13 +57,15 @@ export class SharedImages {
     if (path === undefined) return undefined;
     const name = posix.basename(path);
     const { volumes } = this.libvirt;
-    return this.pool.use(async (pool) => {
+    return this.usePool(async (pool) => {
       const copy = await volumes.lookupByName(pool, name);
       // Only this question makes libvirt look at the file, which somebody may have deleted.
       const exists = copy && (await volumes.getInfo(copy).catch(() => undefined));
       // An older claim of this machine's may be about to be removed.
-      if (!exists || (await volumes.lookupByName(pool, `${uuid}-${name}`)))
-        return void this.forget([name]);
+      if (!exists || (await volumes.lookupByName(pool, `${uuid}-${name}`))) {
+        this.forget([name]);
+        return undefined;
+      }
       await volumes.createXml(pool, emptyVolumeXml(`${uuid}-${name}`));
       return path;
     });

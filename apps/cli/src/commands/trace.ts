@@ -20,9 +20,11 @@ export const trace = addBmcFlags(new Command('trace').argument('<machine>'))
       const { follow, output } = flags;
       const [layOut, fold] = [growingTable(traceColumns), folding()];
       let batch = await bmcs.trace(name);
-      if (output && !follow) return printData({ items: batch.items, events: batch.events }, output);
-      if (!follow && inTimeOrder(batch).length === 0)
-        return progress(`No requests to ${name} are kept.`);
+      if (output && !follow) {
+        printData({ items: batch.items, events: batch.events }, output);
+        return;
+      }
+      if (!follow && inTimeOrder(batch).length === 0) progress(`No requests to ${name} are kept.`);
 
       for (let isAway = false; ;) {
         const rows = output ? inTimeOrder(batch) : fold(inTimeOrder(batch));
