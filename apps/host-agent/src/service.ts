@@ -47,7 +47,7 @@ function startAgent(
     { provide: Settings, useValue: settings },
     { provide: Keyring, useValue: keyring },
   ];
-  // Each request for a placement that runs out costs a little, which a thousand hosts multiply.
+  // Each pull request that expires has to be sent again, so a thousand simulated hosts use long ones.
   const pullMs = settings.simulate === undefined ? undefined : 600_000;
   const module = { module: AgentModule, imports, providers: [...own, ...providers] };
   return startMicroservice(module, bus, {

@@ -115,8 +115,8 @@ export class Keyring extends VersionedKey {
   }
 
   /**
-   * Ends this service if the host's key is replaced, as the other service does when it starts and finds
-   * none. With different keys, one could not read the secrets that the other has saved.
+   * Ends this process if the host's key is replaced, which happens when the agent or the gateway starts
+   * and finds no key. With different keys, the gateway could not read the secrets that the agent saves.
    */
   endIfKeyIsReplaced(): void {
     const path = join(this.place.stateDir, HOST_KEY_FILE);

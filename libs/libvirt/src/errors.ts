@@ -1,10 +1,9 @@
-/** The values of `virErrorNumber` (virterror.h) that callers tell apart. Messages are translated. */
+/**
+ * The values of `virErrorNumber` (virterror.h) that callers tell apart. Never match a message, because
+ * libvirt translates it.
+ */
 export const ErrorCode = {
-  internal: 1,
-  noSupport: 3,
-  invalidArgument: 8,
   operationFailed: 9,
-  xmlInvalid: 27,
   xmlMalformed: 35,
   system: 38,
   noDomain: 42,
@@ -13,7 +12,6 @@ export const ErrorCode = {
   noVolume: 50,
   /** The object is in the wrong state: already running, say, or not running. */
   operationInvalid: 55,
-  configUnsupported: 67,
   volumeExists: 90,
   xmlAgainstSchema: 92,
 } as const;

@@ -6,7 +6,6 @@ export {
   unlessMissing,
 } from './errors';
 export { Libvirt, type LibvirtEvents, type LibvirtOptions } from './libvirt';
-export { diskPoolOf, mediaPoolNameOf, raidVolumeName, raidDrivesOf } from './xml/marks';
 export { isNvme, nvmeOverride, qemuArguments } from './xml/qemu';
 export type { DomainEvent, NetworkEvent } from './procedures/events';
 export { isAtLeast, type LibvirtVersion } from './procedures/host';
@@ -17,7 +16,7 @@ export {
   type DnsHost,
 } from './procedures/networks';
 export type { DomainRef, NetworkRef, PoolRef, VolumeRef } from './procedures/references';
-export { InvalidLibvirtUriError, localSocketsOf, socketsOf } from './rpc/uri';
+export { localSocketsOf, socketsOf } from './rpc/uri';
 export { readDomain, type DomainDisk, type DomainFacts, type DomainInterface } from './xml/domain';
 export {
   buildXml,
@@ -25,11 +24,16 @@ export {
   parseXml,
   type EditableXmlElement,
   type XmlElement,
+  type XmlObject,
+  type XmlValue,
 } from './xml/element';
-export type { XmlObject, XmlValue } from './xml/element';
 export {
+  diskPoolOf,
   machineMarkElement,
+  mediaPoolNameOf,
   networkMarkElement,
+  raidDrivesOf,
+  raidVolumeName,
   readMachineMark,
   readNetworkMark,
 } from './xml/marks';

@@ -12,7 +12,7 @@ const NEST_CONTEXTS = /^_?(Nest\w+|InstanceLoader|RoutesResolver|RouterExplorer)
 const START_ERROR = /^_?ExceptionHandler$/;
 
 /** Sends Nest's Logger to standard error, one JSON object a line. */
-export function jsonLogger(service: string, level: string): LoggerService {
+function jsonLogger(service: string, level: string): LoggerService {
   const logger = pino(
     {
       level,

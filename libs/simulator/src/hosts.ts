@@ -13,7 +13,10 @@ const HOSTS_PER_RACK = 20;
 const times = <T>(length: number, make: (index: number) => T): T[] =>
   Array.from({ length }, (_, index) => make(index));
 
-/** Two sockets, each with 32 cores of two threads, 256 GiB and one NIC. Linux numbers threads so. */
+/**
+ * Two sockets, each with 32 cores of two threads, 256 GiB and one NIC. As in Linux, all first threads are
+ * numbered before the second ones.
+ */
 const SERVER = Host.parse({
   name: DEFAULT_PREFIX,
   cells: times(2, (id) => ({
@@ -42,7 +45,7 @@ export const defaultHosts = (count: number, prefix: string): Host[] =>
     labels: { rack: `r${Math.floor(index / HOSTS_PER_RACK)}` },
   }));
 
-/** Keeps a host's hardware and labels. Its state, its addresses and its agent's age are not copied. */
+/** Keeps a host's hardware and labels. Its state, its addresses and its agent's features are not copied. */
 export function asSimulated(
   { cordoned, unavailable, underlay, ...host }: Host,
   labels: Record<string, string>,

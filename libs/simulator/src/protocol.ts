@@ -74,7 +74,7 @@ export const MachineState = Definition.pick({
   revision: true,
 }).extend({
   ports: SimulatedPorts,
-  /** Why its own port is left out of those, if another program has it. */
+  /** Why its own port is missing from `ports`, if another program has it. */
   portFailure: z.string().optional(),
   /** Identifies the running guest. */
   guest: z.string().optional(),
@@ -100,7 +100,7 @@ export const hypervisorSocket = new ControlSocket('hypervisor.sock', 'the gatewa
   /** Names every host that has an agent. */
   hosts: { request: z.object({ names: z.array(z.string()) }), reply: z.object({}) },
   inspect: { request: z.object({ uuid }), reply: MachineState },
-  /** Waits a while for a guest to start or stop. Without `hosts` in the reply, any may have. */
+  /** Waits a while for a guest to start or stop. A reply without `hosts` means that any host may have changed. */
   changes: {
     request: z.object({ run: z.string(), version: z.int() }),
     reply: z.object({ run: z.string(), version: z.int(), hosts: z.array(z.string()).optional() }),

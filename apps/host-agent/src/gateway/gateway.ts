@@ -10,7 +10,7 @@ const RETRY_MS = 1000;
 /** Talks to this host's gateway on its control socket, and follows what its BMCs have to report. */
 @Injectable()
 export class Gateway extends EventEmitter<{ changed: [] }> implements OnModuleDestroy {
-  /** While the gateway is down, this stays what it last said, which it has also stored. */
+  /** The gateway's last answer. It stays valid while the gateway is down, which has stored that state. */
   private known: ControlReply<'status'> = { version: '', machines: {} };
   private readonly stopped = new AbortController();
 
@@ -28,7 +28,7 @@ export class Gateway extends EventEmitter<{ changed: [] }> implements OnModuleDe
     return askGateway(this.settings.stateDir, name, data);
   }
 
-  /** Afterwards, `statusOf` shows every change that the gateway has answered for. */
+  /** Afterwards, `statusOf` shows every change that the gateway has acknowledged. */
   async refresh(since?: string): Promise<void> {
     const status = await this.ask('status', { since });
     if (status.version === this.known.version) return;

@@ -1,9 +1,9 @@
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { readRecord, writeRecord } from '@softmetal/state-folder';
-import { createHash } from 'node:crypto';
 
 const MachineEntry = z.object({
   /** The size of each disk that has been handed to a domain, and so may hold data. */
@@ -37,7 +37,7 @@ type LedgerFile = z.infer<typeof LedgerFile>;
 export class Ledger {
   /** The keys are machines' UUIDs. */
   readonly machines: Map<string, MachineEntry>;
-  /** The `printed` digest of each network, by name. */
+  /** By network name, a digest of its leases and of its definition as libvirt printed it back. */
   readonly networks: Map<string, string>;
   /** BMCs' addresses, by their machine's UUID. */
   readonly addresses: Map<string, PlacedAddress>;

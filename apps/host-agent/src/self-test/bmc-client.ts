@@ -13,7 +13,7 @@ import { Settings } from '../settings';
 /** The gateway takes up new secrets a moment after the agent has saved them. */
 const NEW_SECRETS_MS = 1000;
 
-/** A machine that is on its way to a state has not reached it. */
+/** A machine that is powering on or off still counts as being in its old state. */
 const POWER_STATES = { On: 'On', Off: 'Off', PoweringOn: 'Off', PoweringOff: 'On' } as const;
 const System = z.object({ PowerState: z.enum(['On', 'Off', 'PoweringOn', 'PoweringOff']) });
 const RedfishError = z.object({ error: z.object({ message: z.string() }) });

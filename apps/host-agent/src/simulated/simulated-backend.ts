@@ -34,7 +34,7 @@ import { capacityOf, HEADER_BYTES } from '../libvirt/images/format';
 import { type Assignment, assignmentsOf } from '../placement/assignments';
 import { definitionOf } from './definition';
 
-/** The start-up check assumes so many machines on each host. */
+/** The `ipmi` check warns unless there are ports for this many machines on each host. */
 const MACHINES_PER_HOST = 20;
 const LEASE_MS = 3_600_000;
 

@@ -88,7 +88,7 @@ export async function startSimulation(
 
   const parts = hosts.map((host, index) => {
     const agentDir = join(folder, 'hosts', host.name);
-    // The gateway takes its certificate from the secrets in the state folder itself.
+    // The first host keeps its secrets in the state folder itself, where the gateway reads its certificate.
     const keyring = index === 0 ? shared.keyring : shared.keyring.withSecretsIn(agentDir);
     const backend = new SimulatedBackend(host, keyring, { folder, hostCount: hosts.length });
     return { host, agentDir, keyring, backend };

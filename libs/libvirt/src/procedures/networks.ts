@@ -18,7 +18,6 @@ const lease = struct({
 });
 
 // The values of libvirt-network.h.
-
 const UPDATE_FLAGS = { live: 1, config: 2 };
 const UPDATE_COMMANDS = { modify: 1, delete: 2, add: 3 };
 const SECTION_DHCP_HOST = 4;

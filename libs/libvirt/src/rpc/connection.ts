@@ -17,8 +17,7 @@ import { LibvirtStream } from './stream';
 import { daemonOf } from './uri';
 import { decode, encode, int, optional, string, struct } from './xdr';
 
-// src/rpc/virkeepaliveprotocol.x
-
+// The numbers of libvirt's src/rpc/virkeepaliveprotocol.x.
 const KEEPALIVE_PROGRAM = 0x6b656570;
 const PING = 1;
 const PONG = 2;
@@ -35,7 +34,7 @@ const message = (procedure: number): Frame => ({
 });
 
 /** Notices a daemon that has hung, which a Unix socket by itself never reports. */
-export class Keepalive {
+class Keepalive {
   readonly #timer: NodeJS.Timeout;
   readonly #send: (frame: Frame) => void;
   #unanswered = 0;

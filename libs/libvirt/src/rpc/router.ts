@@ -8,9 +8,9 @@ import { avoidingProxy, type Driver, DRIVERS, isModular, siblingSocket } from '.
 export interface RouterOptions extends ConnectionOptions {
   /** Runs on each new session, for each driver that its daemon serves, before any other call. */
   prepare: (session: Caller, driver: Driver) => Promise<void>;
-  /** The daemon of the guests is connected, or another daemon has returned while it is. */
+  /** Called when libvirtd or virtqemud connects, and when another daemon returns while that one is up. */
   onUp: () => void;
-  /** The daemon of the guests is lost. The loss of another shows only in that one's calls. */
+  /** Called when libvirtd or virtqemud is lost. The loss of another daemon fails only its own calls. */
   onDown: (error: LibvirtUnavailableError) => void;
 }
 

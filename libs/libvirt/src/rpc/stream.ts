@@ -4,7 +4,7 @@ import { FrameStatus, type Frame } from './frame';
 
 /** VIR_NET_MESSAGE_LEGACY_PAYLOAD_MAX, which every daemon takes. */
 const MAX_PACKET_BYTES = 262_120;
-/** The source is read on while the socket is busy, which also makes the packets full. */
+/** So much of the source is buffered while the socket is busy, which also fills the packets. */
 const WRITE_AHEAD_BYTES = 1024 * 1024;
 
 /** What a stream needs of the connection that it has to itself. */

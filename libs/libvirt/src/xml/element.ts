@@ -17,7 +17,7 @@ export interface XmlObject {
 /** The complement of `Char` in XML 1.0, section 2.2. Not even a character reference can hold these. */
 const NOT_XML = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
 
-export function escapeAmpersands(text: string): string {
+function escapeAmpersands(text: string): string {
   const illegal = NOT_XML.exec(text)?.[0].codePointAt(0);
   if (illegal !== undefined) {
     const code = illegal.toString(16).toUpperCase().padStart(4, '0');
@@ -26,7 +26,7 @@ export function escapeAmpersands(text: string): string {
   return text.replaceAll('&', '&amp;');
 }
 
-export function escapeObject(object: XmlObject): XmlObject {
+function escapeObject(object: XmlObject): XmlObject {
   return Object.fromEntries(
     Object.entries(object)
       .filter(([, value]) => value !== undefined)

@@ -20,7 +20,10 @@ import {
 
 const POOL = { name: 'softmetal-leases', uuid: '6f3c1d52-8a47-4e0b-9c15-2d7be0a4f981' };
 
-/** With no leases, the file is removed. libvirt writes it, since the agent may not share its file system or its user. */
+/**
+ * Replaces the network's lease file, or removes it if there are no leases. libvirt does the writing,
+ * through a temporary pool, because the agent may not share its file system or its user.
+ */
 export async function writeLeases(
   { pools, volumes }: Libvirt,
   network: string,
@@ -76,7 +79,7 @@ export async function loadLeases(
   }
 }
 
-/** The lease for nobody is in libvirt's own list. */
+/** Leaves out the placeholder lease, which is in libvirt's own list. */
 const isSomebody = ({ mac, name }: DhcpHost): boolean => !(mac ?? name)?.endsWith(NOBODY);
 
 /** In the syntax of dnsmasq's dhcp-host. */

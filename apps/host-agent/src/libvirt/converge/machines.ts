@@ -67,8 +67,8 @@ export class Machines {
       isNew: !domain && !done,
     });
 
-    // The mark keeps a second self-test from switching a machine that is in use. If the test
-    // switches nothing, the machine gets the mark at once, which saves a define.
+    // `commissioned` in the mark keeps a second self-test from power-cycling a machine that is in use.
+    // If the test never changes the power, it is set from the start, which saves a define.
     const { shape } = assignment;
     const isNeverSwitched = shape.selfTest === 'none' && shape.power === 'off';
     const wanted = domainDefinition(assignment, platform, {

@@ -150,7 +150,7 @@ export class Networks {
         return { restartPending: outdated };
       }
     }
-    // The host keeps its addresses, on its NIC, however long the bridge stays away.
+    // Give the uplink's NIC its addresses back, so that the host stays reachable while the bridge is gone.
     await this.uplinks.removeUnused((bridge) => bridge !== spec.bridge);
     const restoreBridge = spec.overlay && rememberBridge(spec, await readLinks());
     await this.stop(network);
@@ -207,7 +207,8 @@ export class Networks {
       }
     }
     const mac = existing && bridgeMacOf(parseXml(await networks.getXml(existing)));
-    // After a crash the file is then written again, even if the old leases are wanted once more.
+    // Drop the ledger's entry first, so that after a crash the lease file is written again, even if
+    // the old leases are wanted once more.
     if (this.ledger.networks.delete(wanted.name)) await this.ledger.save();
     await writeLeases(this.libvirt, wanted.name, wanted.leases.flat());
     const network = await networks.define(wanted.xml({ uuid: existing?.uuid, mac }));

@@ -38,7 +38,7 @@ export interface PassParts {
   poolDir: string;
 }
 
-/** libvirtd serves five calls of one client at a time, and queues the rest. */
+/** More would gain nothing, because the libvirt client keeps at most four calls open. */
 const CONCURRENCY = 4;
 
 /** Makes libvirt match the placement, as far as it can. Machines' statuses are by UUID. */
@@ -96,7 +96,7 @@ export async function runPass(
   }
 
   // 4. Repin and reconnect running guests, before new ones take CPUs that they share.
-  // Starting `ip` is the largest cost of a pass in which no machine changes.
+  // The links are read only if needed, because starting `ip` is the largest cost of an idle pass.
   const bmcAddresses = bmcAddressesOf(placement);
   const legs = live.flatMap(({ machine }) => bondLegsOf(machine));
   const needsLinks =

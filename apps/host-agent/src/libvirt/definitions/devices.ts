@@ -83,7 +83,7 @@ export function devices(
 export const nvmeAlias = ({ bus, target }: WantedDisk): string | undefined =>
   bus === 'nvme' ? `ua-nvme-${target}` : undefined;
 
-/** In revolutions a minute, where 1 stands for none. */
+/** In revolutions a minute, where 1 means that the disk does not rotate. */
 const ROTATION_RATES = { hdd: 7200, ssd: 1 };
 
 function diskElement(disk: WantedDisk): XmlObject {

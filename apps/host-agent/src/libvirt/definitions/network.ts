@@ -67,8 +67,8 @@ export function networkDefinition(
 ): WantedNetwork {
   const name = libvirtNetworkName(fleet, network);
   const leases = servesDhcp(network) ? leasesOf(fleet, network) : [[]];
-  // The revision does cover whether there are any leases, because libvirt starts no DHCP server
-  // without one.
+  // The revision leaves out the leases but covers whether there are any, because libvirt starts no
+  // DHCP server without one.
   const hasLeases = leases.flat().length > 0;
   const revision = digest([body(network), hasLeases]);
   const leaseStamp = { ip: '192.0.2.0', hostname: `leases-${digest(leases)}.softmetal.invalid` };
@@ -99,7 +99,8 @@ function leasesOf(fleet: PlacedFleet, network: PlacedNetwork): DhcpHost[][] {
     .flatMap(claimsOf)
     .flatMap(({ interfaces }) => interfaces)
     .filter((nic) => nic.network === network.name);
-  // With a lease for nobody, a host's first or last machine does not restart an overlay under other hosts' traffic.
+  // An overlay always has the placeholder lease. Otherwise a host's first or last machine would change
+  // the revision, and restart the network under other hosts' traffic.
   const clients = network.overlay ? [nobodyOn(network), ...nics] : nics;
   return leasesFor([...new Map(clients.map((nic) => [nic.mac, nic])).values()]);
 }
@@ -110,6 +111,7 @@ interface Client {
   ipv6?: string;
 }
 
+/** The MAC of a placeholder lease, which no guest has. It reserves the bridge's own address. */
 export const NOBODY = '00:00:00:00:00:00';
 
 const nobodyOn = ({ address, address6 }: PlacedNetwork): Client => ({
@@ -134,7 +136,7 @@ const familyOf = ({ subnet = '' }: PlacedNetwork): IpFamily => subnetOf(subnet).
 
 function body(network: PlacedNetwork, leaseSetting?: string): XmlObject {
   const families = familiesOf(network);
-  // libvirt serves DHCP only if its own list has a lease.
+  // libvirt serves DHCP only if its own list has a lease, so that list gets the placeholder.
   const leases = leaseSetting === undefined ? [] : leasesFor([nobodyOn(network)]);
   const ips = families.map((family, index) => ipElement(family, leases[index] ?? []));
   const [forward, mtu] = [FORWARD[network.mode], mtuOf(network)];
@@ -151,7 +153,7 @@ function body(network: PlacedNetwork, leaseSetting?: string): XmlObject {
     // With STP, a guest's first DHCP requests would be dropped while its port is listening.
     bridge: { '@name': network.bridge, '@stp': 'off', '@delay': 0, '@zone': network.zone },
     mtu: mtu === undefined ? undefined : { '@size': mtu },
-    // A list of one would change the revision of the networks that exist.
+    // A single <ip> must not become a list of one, which would change existing networks' revisions.
     ip: ips.length === 1 ? ips[0] : ips,
     'dnsmasq:options':
       settings.length === 0

@@ -16,7 +16,7 @@ import { HUGEPAGE_KIB } from './hardware';
 
 export interface Hypervisor {
   domainType: 'kvm' | 'qemu';
-  /** Whether guests see an AMD processor of the host's. */
+  /** Whether the host has an AMD processor that guests see, as they do under KVM. */
   amd: boolean;
   firmware: Firmware[];
   hugepageSources?: HugepageSources;
@@ -127,14 +127,14 @@ export function chooseAcceleration(
   return { domainType, check };
 }
 
-/** A size that is absent cannot be used. */
+/** Where QEMU gets the hugepages of each size. A size that is absent cannot be used. */
 export type HugepageSources = Partial<Record<HugepageSize, 'file' | 'memfd'>>;
 
 /**
  * A file needs a hugetlbfs mount of its size, and systemd mounts only the default size. memfd needs
  * no mount, but libvirt's AppArmor profile does not let QEMU use it for hugepages.
  */
-export async function probeHugepages(
+async function probeHugepages(
   libvirt: Libvirt,
   capabilities: XmlElement,
 ): Promise<HugepageSources> {

@@ -136,8 +136,8 @@ export class Snapshots {
   }
 
   /**
-   * Removes the copies of the snapshots that the fleet no longer has. One that a restored disk lies
-   * over stays until that disk is replaced. Returns whether it has removed any.
+   * Removes the copies of the snapshots that the fleet no longer has. The backing file of a
+   * restored disk stays until that disk is replaced. Returns whether it has removed any.
    */
   async removeDropped(target: Assignment): Promise<boolean> {
     const { snapshots } = target.fleet;
@@ -243,7 +243,7 @@ export class Snapshots {
   }
 }
 
-/** A copy that libvirt refuses, as on a full disk, would be refused again. A pool that is busy is not. */
+/** A copy that libvirt refuses, as on a full disk, fails for good. Only a busy pool is worth a retry. */
 function asFinal(error: unknown): never {
   const isFinal =
     error instanceof LibvirtError && !isLibvirtError(error, ErrorCode.operationInvalid);

@@ -15,7 +15,7 @@ import {
 
 /** The files of a folder whose names have this start and end. */
 export interface StatePlace {
-  /** Names the place in the name of a snapshot's copy. */
+  /** Goes into the name of a snapshot's copy, to say which place the file came from. */
   key: string;
   folder: string;
   stem: string;
@@ -26,7 +26,10 @@ export interface StatePlace {
 
 const OWN_POOL = 'softmetal-state-files';
 
-/** There is one pool for these folders, and libvirt can deadlock on two copies in opposite directions. */
+/**
+ * One place is used at a time, because they share `OWN_POOL`, and libvirt can deadlock on two copies in
+ * opposite directions.
+ */
 const serialize = pLimit(1);
 
 export async function statePlacesOf(

@@ -102,7 +102,7 @@ export async function ensureTunnel(
   await setPeers(tunnel, peers);
 }
 
-/** What the kernel has learned of a former peer goes too, or frames would follow it for minutes. */
+/** Also removes the MACs that the kernel has learned from a former peer, or frames would go there for minutes. */
 async function setPeers(tunnel: string, peers: string[]): Promise<void> {
   const entries = Entries.parse(JSON.parse(await bridge('-json', 'fdb', 'show', 'dev', tunnel)));
   for (const peer of peers) {

@@ -17,7 +17,7 @@ const IpRoute = z.object({
   nexthops: z.array(z.object({ dev: z.string().optional() })).optional(),
 });
 
-/** `words` are those of `ip route add`, but for the device. */
+/** `words` are the arguments of `ip route add`, without the device. */
 export const Route = z.object({ family: z.enum(['-4', '-6']), words: z.array(z.string()) });
 export type Route = z.infer<typeof Route>;
 

@@ -73,7 +73,7 @@ export class Uplinks {
     try {
       await attach(entry, uplink.mtu, links, this.netSysctlDir);
     } catch (error) {
-      // A bridge that worked before has guests on it, and only lacks what it lacked already.
+      // A bridge that worked before is not undone, because it has guests on it and is no worse off.
       if (!known?.finished || !links.has(entry.bridge)) await this.undo(entry);
       else await this.record(entry.bridge, known);
       throw new MachineError(
@@ -125,7 +125,7 @@ export class Uplinks {
     const entry = current
       ? { ...recorded, addresses: current.addresses, routes: await readRoutes(bridge) }
       : recorded;
-    // After a reboot the NIC has its own configuration again, which may be newer than the journal.
+    // After a reboot the NIC has its own configuration again, which may be newer than our record.
     if (found && (!entry.finished || found.master === bridge || found.addresses.length === 0)) {
       await this.record(bridge, { ...entry, finished: false });
       if (entry.vlan === undefined) {
