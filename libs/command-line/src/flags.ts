@@ -171,7 +171,7 @@ export function bmcAddressOf({ bind, bmcAddress }: { bind: string; bmcAddress?: 
   return outward?.address ?? '127.0.0.1';
 }
 
-/** Every name by which a client may reach the gateway. Each guest adds a link-local address, which is none. */
+/** Every name by which a client may reach the gateway, except link-local addresses: each guest adds one. */
 export function gatewayNamesOf(flags: { bind: string; bmcAddress?: string }): string[] {
   const { bind } = flags;
   const local = Object.values(networkInterfaces())

@@ -32,7 +32,7 @@ export function bareMetalHostObjects(
         `${name}: the set ${templated.name} has a networkDataTemplate; give the fleet's file and that Secret with -f`,
       );
     }
-    // `enabled: false` keeps the annotator away, which is just when one would export them.
+    // `enabled: false` only stops the annotator from creating them, so an export ignores it.
     const bareMetalHosts = {
       ...stored.spec.bareMetalHosts,
       ...(bmcScheme && { bmcScheme }),

@@ -21,7 +21,7 @@ export interface Scope {
   selector?: LabelSelector;
 }
 
-/** Is told why a machine is not in the export. */
+/** Reports why a machine is not in the export. It returns an empty list, for use in `flatMap`. */
 export type LeaveOut = (why: string) => [];
 
 /** What an export is made from. */

@@ -38,7 +38,7 @@ export function readHostsFile(...sources: Source[]): Host[] {
   return hosts.flatMap((host) => (host ? [withoutUnread(host)] : []));
 }
 
-/** Removes those added fields again. */
+/** Removes the fields that `get hosts -o yaml` adds. */
 const withoutUnread = (host: Host) =>
   Object.fromEntries(Object.entries(host).filter(([key]) => key in Host.shape)) as Host;
 
@@ -60,7 +60,7 @@ interface HostParts {
 }
 
 /** A malformed host is checked too, so that one run reports everything. */
-export function wellFormedParts(host: unknown): HostParts {
+function wellFormedParts(host: unknown): HostParts {
   return {
     name: Host.shape.name.safeParse(valueAt(host, ['name'])).data,
     cells: itemsAt(host, 'cells').map((cell) => wellFormed(Cell, cell)),
@@ -68,7 +68,7 @@ export function wellFormedParts(host: unknown): HostParts {
   };
 }
 
-export function* checkHosts(hosts: HostParts[]): Generator<Issue> {
+function* checkHosts(hosts: HostParts[]): Generator<Issue> {
   yield* duplicateNames(hosts, [], 'host');
   for (const [index, host] of hosts.entries()) yield* checkHost(host, [index]);
 }

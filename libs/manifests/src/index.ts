@@ -1,12 +1,11 @@
-export { SOURCE_ANNOTATION } from '@softmetal/contracts';
 export { manifestToSend, refuseEmptyFields } from './empty-fields';
 export { decode, type Source } from './files/read-documents';
 export { fleetJsonSchema } from './schema/json-schema';
 export { readHostsFile } from './hosts-file';
 export { machineObjects } from './openshift/machine-objects';
 export { isPart, merged, removalOf, wholeFleet, type WholeFleet } from './openshift/merge';
-export { formatProblem, type Location, ManifestError, type Path, type Problem } from './problem';
-export { type Manifests, readManifests, readManifestValue } from './read-manifests';
+export { formatProblem, ManifestError, type Problem } from './problem';
+export { readManifests, readManifestValue } from './read-manifests';
 export { type ObjectReference, references } from './references';
 export type { LoadedFleet } from './resources';
 export { descriptionOf, layersOf } from './schema/fields';

@@ -13,7 +13,7 @@ export const timeoutOption = (): Option =>
     .argParser(parseDuration)
     .default(450_000, '450s');
 
-/** Between two requests, a waiting command pauses for a multiple of the time that the first took. */
+/** After each request, a waiting command pauses for a multiple of the time that the request took. */
 const PAUSE = { factor: 4, minMs: 10, maxMs: 2000 };
 
 /** Lets a loop that asks the scheduler sleep until the watch subject reports a change. */

@@ -40,7 +40,7 @@ export async function deleteFleet(
       ? client.call('resource.delete', { ...ref, owner })
       : client.call('fleet.delete', ref));
   } catch (error) {
-    // Somebody else was quicker, or an outage lost the answer to the request that deleted it.
+    // Another client deleted it first, or an outage lost the reply to our own earlier attempt.
     if (error instanceof RequestError && error.code === 'NotFound') return { ...ref, generation };
     throw error;
   }

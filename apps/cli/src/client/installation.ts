@@ -72,7 +72,7 @@ export async function usedStateDir(): Promise<string> {
   return existsSync(url) || isDenied(url, constants.R_OK) ? SYSTEM_STATE_DIR : own;
 }
 
-/** `up` joins root's installation if that runs, but starts only the user's own. */
+/** `up` uses root's installation if only that one runs, but starts only the user's own. */
 export async function stateDirForUp(): Promise<string> {
   const stateDir = await runningStateDir();
   if (!hasRunIn(stateDir) && hasRunIn(SYSTEM_STATE_DIR)) {

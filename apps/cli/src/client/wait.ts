@@ -79,7 +79,7 @@ async function waitsInVain(client: Client, ref: FleetRef): Promise<boolean> {
   return areAllThere && (await client.getFleet(ref))?.status.phase === 'Waiting';
 }
 
-/** The replica that answers may not be the one that planned the change before replying to it. */
+/** The scheduler plans a change before it replies, but the next query may reach another replica. */
 export function waitUntilPlanned(
   client: Client,
   ref: FleetRef & { generation: number },

@@ -32,7 +32,7 @@ async function preview(flags: Flags): Promise<void> {
   failIfUnplaced(changes.unplaced);
 }
 
-/** Resolves to the fleets, and to their machines if it has waited for them and has to notify somebody. */
+/** Applies the files and returns their fleets. `machines` is filled only for --notify. */
 async function applyFiles(flags: Flags): Promise<{ fleets: Fleet[]; machines: MachineView[] }> {
   const loaded = await loadFleets(flags.file, flags);
   return withClient(flags, async (client) => {

@@ -13,7 +13,7 @@ export const serialConsole = addClientFlags(
     client.call('machine.console', refOf(name, flags)),
   );
   const serial = await dial(access);
-  // Raw mode comes first, or a key typed at once would still be the terminal's.
+  // Raw mode starts before the message, or the terminal would handle a key typed right after it.
   const left = relay(serial);
   progress(`Attached to ${name}. Ctrl-] leaves.`);
   await left;
@@ -29,7 +29,7 @@ const LINGER_MS = 2000;
  * output is closed. It continues after the end of the input, because the guest's answer is still to
  * come.
  */
-export async function relay(serial: Duplex): Promise<void> {
+async function relay(serial: Duplex): Promise<void> {
   const { stdin, stdout } = process;
   if (stdin.isTTY) stdin.setRawMode(true);
   try {

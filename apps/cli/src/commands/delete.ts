@@ -35,7 +35,7 @@ interface Flags extends ClientFlags, FileFlags {
   timeout: number;
 }
 
-/** With `part`, only the machines that it has are meant. */
+/** With `part`, only the machines in that partial fleet are deleted. */
 type DeleteTarget = FleetRef & { part?: Fleet };
 
 async function targetsOf(names: string[], flags: Flags): Promise<DeleteTarget[]> {

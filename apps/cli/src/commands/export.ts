@@ -32,7 +32,7 @@ function exporter(name: string, description: string, format: 'json' | 'yaml'): C
   );
 }
 
-/** The caller may have been started before whoever applies the fleet. */
+/** The export may start before the fleet is applied, so it first waits for one to exist. */
 async function waitForFleets(client: Client, flags: Flags): Promise<void> {
   const find = () => client.listFleets({ namespace: flags.namespace, fleet: flags.fleet });
   const deadline = new Deadline(flags.timeout);

@@ -45,7 +45,7 @@ export const join = addHostFlags(new Command('join'))
       ...(file === undefined && (await remembered(stateDir))),
       hostName: member.name,
     });
-    // A remembered file is the copy, whose hosts have their prefix already.
+    // A remembered --simulate names the saved copy of the file, whose hosts have the prefix already.
     const isJoining = isGiven(join, 'simulate');
     const hosts = given.simulate
       ? await simulatedHosts(given.simulate, member.name, { isJoining })

@@ -27,7 +27,7 @@ const operating = (command: Command): Command =>
 
 const asking = (command: Command): Command => command.option('-y, --yes', 'do not ask first');
 
-/** The operation goes on without us, so a time-out undoes nothing. */
+/** Waits for a wipe or a snapshot operation. A time-out ends only the wait, not the operation. */
 async function waitFor(
   client: Client,
   started: ApiReply<'machine.wipe'>,

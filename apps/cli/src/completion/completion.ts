@@ -87,7 +87,7 @@ export function candidatesFor(
  * Each script passes the words so far to `softmetal __complete`, which prints a candidate a line.
  * Where there is none, the shell completes file names.
  */
-export const SCRIPTS = {
+const SCRIPTS = {
   bash: `
 _softmetal() {
   mapfile -t COMPREPLY < <("$1" __complete "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)

@@ -11,8 +11,7 @@ import {
   macsOf,
   type Obstacle,
 } from '@softmetal/contracts';
-import { machineColumns } from './columns';
-import { faultColumns, ipmiOf } from './columns';
+import { faultColumns, ipmiOf, machineColumns } from './columns';
 import { table } from './table';
 
 export function fleetText({ metadata, spec, status }: FleetView, machines: MachineView[]): string {
@@ -194,10 +193,9 @@ export function facts(all: Facts): string {
   return known.map(([name, value]) => `${`${name}:`.padEnd(width)}${String(value)}`).join('\n');
 }
 
-export const indented = (text: string): string => text.replace(/^(?=.)/gm, '  ');
-export const pairs = (labels: Record<string, string>): string =>
+const indented = (text: string): string => text.replace(/^(?=.)/gm, '  ');
+const pairs = (labels: Record<string, string>): string =>
   Object.entries(labels)
     .map((pair) => pair.join('='))
     .join(', ');
-export const paragraphs = (...parts: (string | false)[]): string =>
-  parts.filter(Boolean).join('\n\n');
+const paragraphs = (...parts: (string | false)[]): string => parts.filter(Boolean).join('\n\n');

@@ -33,7 +33,7 @@ function plain(work: (show: Show) => Promise<void>): Promise<void> {
 }
 
 async function live(work: (show: Show) => Promise<void>): Promise<void> {
-  // With the cursor left alone, a signal that ends the process leaves nothing to put back.
+  // The cursor stays visible, so nothing has to be restored if a signal ends the process.
   const update = createLogUpdate(process.stderr, { showCursor: true });
   const startedAtMs = Date.now();
   let machines: Progress[] = [];

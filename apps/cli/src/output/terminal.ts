@@ -5,7 +5,7 @@ let eraseLiveLines: (() => void) | undefined;
 let lastWriteMs = performance.now();
 
 /** How long ago anything was written. */
-export const silenceMs = (): number => performance.now() - lastWriteMs;
+const silenceMs = (): number => performance.now() - lastWriteMs;
 
 /** Records output that was not written through this module. */
 export function noteWrite(): void {

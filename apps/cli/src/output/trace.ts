@@ -12,7 +12,7 @@ export const inTimeOrder = ({ items, events }: Trace): TraceRow[] =>
   [...items, ...events].sort((a, b) => a.time.localeCompare(b.time));
 
 /**
- * Folds each read into the last row that says the same, as long as only reads have come since. It
+ * Counts a read as a repeat of an identical earlier one, if only reads have come between them. It
  * remembers those rows from one batch to the next.
  */
 export function folding(): (rows: TraceRow[]) => TraceRow[] {

@@ -36,7 +36,7 @@ const HostCredential = z.object({
   url: z.string().refine(isLoginUrl, 'expected tls://USER:PASSWORD@HOST:PORT'),
   ca: z.string().optional(),
   cluster: z.string().optional(),
-  /** The first release hands this out, and its scheduler sends a host no secrets. */
+  /** Only a credential from the first release has this, since that scheduler sends hosts no secrets. */
   clusterKey: z.string().trim().min(32).optional(),
 });
 export type HostCredential = z.infer<typeof HostCredential>;

@@ -69,7 +69,7 @@ export interface NatsServer extends ChildSpec {
   needsCertificate: (key: ClusterKey) => boolean;
 }
 
-/** Writes the server's URL. Port and password stay the same from run to run. */
+/** Writes the server's URL. It keeps the last run's password, and its port if that is free. */
 export async function prepareNats(settings: UpSettings): Promise<NatsServer> {
   const { stateDir, bind } = settings;
   const server = findProgram('nats-server', 'nats-server');

@@ -11,7 +11,7 @@ import { Libvirt, LibvirtUnavailableError } from '@softmetal/libvirt';
 import { Deadline } from '../client/deadline';
 
 // The daemon shares only /var/cache/libvirt with the host, so it finds no guest or network to start.
-// The stand-in must be closed to QEMU's user too: libvirt would take /dev/null for a usable device.
+// The file mounted over /dev/kvm must be closed to QEMU's user: libvirt would take /dev/null as usable.
 // The shell stays as the first process to reap QEMU, or libvirt would wait 40 s for each to end.
 const ISOLATED_DAEMON = `
   set -e

@@ -70,6 +70,6 @@ export async function startDetached(settings: UpSettings): Promise<void> {
   }
 }
 
-export function notifyParent(notice: Notice): void {
+function notifyParent(notice: Notice): void {
   if (process.connected) process.send?.(notice, () => undefined);
 }

@@ -34,7 +34,7 @@ export function withOwnCopy(
   return { settings: { ...settings, simulate }, save: () => writeDurably(simulate, text) };
 }
 
-/** The machines of one kind of host would be left without an agent under the other kind. */
+/** Refuses a switch between real and simulated hosts, which would leave machines without an agent. */
 export async function refuseOtherKind({ stateDir, simulate }: UpSettings): Promise<void> {
   const last = await savedSettings(stateDir);
   if (!last || (last.simulate === undefined) === (simulate === undefined)) return;

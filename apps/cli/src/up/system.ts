@@ -60,6 +60,7 @@ export class System {
   private readonly services = new Map<ServiceName, Child>();
   private readonly logDir: string;
   private certificates: Loop | undefined;
+  /** True until another host has a credential. The scheduler is then restarted with its settle time. */
   private alone = true;
   private stopping = false;
   /** The start or the last reload, which the next reload and the stop wait for. */
@@ -203,7 +204,7 @@ export class System {
     const renews = this.nats.server.needsCertificate(key);
     await this.nats.server.configure(users, key);
     await untilReloaded(this.nats.child.hangUp());
-    // nats-server 2.9.10 serves a new account's imports only from the reload after.
+    // nats-server 2.9.10 serves a new account's imports only after a second reload.
     await untilReloaded(this.nats.child.hangUp());
     if (renews) {
       await this.nats.server.trust(key);

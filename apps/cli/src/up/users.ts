@@ -32,7 +32,7 @@ export async function newUser(holder: Holder, password: string): Promise<User> {
 
 const folderOf = (stateDir: string): string => join(stateDir, 'credentials');
 
-/** A host's name may be longer than a file's. */
+/** The file is named by a digest, because a host's name may be too long for a file name. */
 function pathOf(stateDir: string, holder: Holder): string {
   const digest = createHash('sha256').update(userOf(holder)).digest('hex').slice(0, 32);
   return join(folderOf(stateDir), `${digest}.json`);

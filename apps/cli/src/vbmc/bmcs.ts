@@ -86,7 +86,7 @@ export function start(folder: StandaloneFolder, names: string[]): Promise<void> 
       failures.push(`cannot start the BMC of ${bmc.name}: ${failure}`);
       await folder.write(bmc);
     }
-    // The failures above say more than one here would.
+    // An error from this sync is dropped, because the failures above are more specific.
     if (failures.length > 0) await ask(folder, 'sync').catch(() => undefined);
   });
 }
@@ -107,7 +107,7 @@ export function remove(folder: StandaloneFolder, names: string[]): Promise<void>
 
 const POLL_MS = 25;
 
-/** A gateway that starts just as another ends may leave again, finding the folder taken. */
+/** A gateway that starts just as another ends may find the folder locked, and exit. */
 const TRIES = 3;
 
 async function launch(folder: StandaloneFolder, libvirtUri: string, logPath: string) {
@@ -129,10 +129,7 @@ async function launch(folder: StandaloneFolder, libvirtUri: string, logPath: str
  * Makes the folder's gateway load the records. If no gateway runs, it first starts one for IPMI
  * alone.
  */
-export async function syncOrLaunch(
-  folder: StandaloneFolder,
-  libvirtUri: string,
-): Promise<GatewayStatus> {
+async function syncOrLaunch(folder: StandaloneFolder, libvirtUri: string): Promise<GatewayStatus> {
   const logPath = join(folder.path, 'gateway.log');
   let status = await ask(folder, 'sync');
   for (let tries = 0; !status; tries++) {

@@ -122,7 +122,7 @@ const MESSAGES: Partial<Record<ErrorCode, string>> = {
 };
 
 /** `line` is the text of the line that the error is on. */
-export function explainSyntaxError(code: ErrorCode, line: string): string {
+function explainSyntaxError(code: ErrorCode, line: string): string {
   if (line.startsWith('```')) return 'is a Markdown code fence; remove it and the closing one';
   if (line.includes('\u00a0')) return 'has no-break spaces; replace them with spaces';
   return MESSAGES[code] ?? `is not valid YAML or JSON here; check the indentation and, ${QUOTE_IT}`;

@@ -145,7 +145,7 @@ function dhcpObstacle({ name, mode, dhcp, subnet, libvirtName }: DraftNetwork = 
 /** First-boot data is stored in the placement of each host, which has to fit in one message. */
 const MAX_FIRST_BOOT_KIB = 256;
 
-export function* checkFirstBoot(set: DraftSet, at: Path): Generator<Issue> {
+function* checkFirstBoot(set: DraftSet, at: Path): Generator<Issue> {
   const { secureBoot, firmware, ignition, cloudInit, disks = [] } = set;
   if (secureBoot && firmware === 'bios') {
     yield { path: [...at, 'secureBoot'], message: 'needs firmware: uefi' };

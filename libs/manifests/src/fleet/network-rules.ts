@@ -227,7 +227,7 @@ function* checkAgainstEarlier(
   }
 }
 
-export function* checkAddresses(network: DraftNetwork, at: Path): Generator<Issue> {
+function* checkAddresses(network: DraftNetwork, at: Path): Generator<Issue> {
   yield* checkRoutes(network, at);
 
   const { subnet, gateway, range, dhcpPool } = network;

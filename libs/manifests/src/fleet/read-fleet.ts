@@ -39,7 +39,7 @@ function* checkRules(draft: Draft): Generator<Issue> {
 type Bmc = Fleet['spec']['bmc'];
 
 /** The fleet's `bmc`, with the login from the Secret in place of a secretRef. */
-export function resolveCredentials(
+function resolveCredentials(
   written: Bmc,
   namespace: string,
   document: Document,

@@ -28,7 +28,7 @@ const WITHOUT_EFFECT: [Path, string][] = [
   [['nvram'], 'each machine gets UEFI variables of its own'],
 ];
 
-/** A machine's name, unless that has dots or is too long for a set. */
+/** The set's name is the machine's own, or a shortened one with a digest if that is no DNS label. */
 export function setNameOf(machine: string): string {
   if (scalars.dnsLabel.safeParse(machine).success) return machine;
   const digest = createHash('sha256').update(machine).digest('hex').slice(0, 8);

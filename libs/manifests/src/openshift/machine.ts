@@ -83,7 +83,7 @@ export const LibvirtUri = text
   })
   .refine((uri) => !URL.parse(uri)?.password, 'must not hold a password, which would be stored');
 
-/** The host that a URI names. */
+/** The host that a URI names. Loopback and the installer's default address name none. */
 export function hostOf(uri: string | undefined): string | undefined {
   const host = URL.parse(uri ?? '')
     ?.hostname.replace(/^\[|\]$/g, '')

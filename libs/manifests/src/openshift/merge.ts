@@ -1,6 +1,6 @@
 /**
  * OpenShift's files each hold a part of a cluster, so the fleet that they give is merged into the
- * stored one. A machine goes only if the files name it, or its pool or MachineSet, for that.
+ * stored one. A machine is removed only if the merge annotation names its set, pool or MachineSet.
  */
 import * as z from 'zod';
 import {
@@ -17,7 +17,7 @@ import { Findings } from '../problem';
 import type { LoadedFleet } from '../resources';
 import { configOf, GROUP_ANNOTATION, isFromOpenShift } from './machine';
 
-/** Marks a fleet as a part. It says which stored sets go, unless the part has them. */
+/** Marks a fleet as a part. It lists the stored sets and groups to remove, unless the part has them. */
 const MERGE_ANNOTATION = 'softmetal.dev/merge';
 
 const Dropped = z.object({ groups: z.array(z.string()), sets: z.array(z.string()) });

@@ -25,7 +25,7 @@ const FLAG: JsonSchema = {
   pattern: `^(${anyCase('true|false|yes|no|on|off')})$`,
 };
 
-export function jsonSchemaOf(schema: z.core.$ZodType): JsonSchema {
+function jsonSchemaOf(schema: z.core.$ZodType): JsonSchema {
   const layers = layersOf(schema);
   const takes = (value: unknown) => z.safeParse(schema, value).success;
   return { description: descriptionOf(layers), ...shapeOf(layers.at(-1) ?? schema, takes) };

@@ -65,7 +65,7 @@ function bound(side: 'least' | 'most', limit: number | bigint, origin: string): 
   return `must be at ${side} ${limit}`;
 }
 
-export const plainMessage: z.core.$ZodErrorMap = (issue) => {
+const plainMessage: z.core.$ZodErrorMap = (issue) => {
   switch (issue.code) {
     case 'invalid_type':
       if (issue.input === undefined) return 'is required; add it';

@@ -100,7 +100,7 @@ export function acceptBareFile(resource: Document, { resources, findings }: Cont
 }
 
 /** The ConfigMap that the node names comes first, then a bare flavors.yaml, then ViNO's default. */
-export function flavorOf(node: VinoNode, at: Path, conversion: Conversion): Flavor {
+function flavorOf(node: VinoNode, at: Path, conversion: Conversion): Flavor {
   const { context } = conversion;
   const fallback = node.name === 'master' ? MASTER : OTHER;
   const { vcpus, memory, rootSize } = fallback;

@@ -71,8 +71,8 @@ function usesOf(network: VinoNetwork, conversion: Conversion): Use[] {
 }
 
 /**
- * An interface that names no declared network is an error, and may have meant one that nothing else
- * uses. That one is then checked too, and the error lists it.
+ * An interface that names an undeclared network is an error, and may have meant an unused one. This
+ * stand-in keeps the unused network in the Fleet, so that it is checked and the error lists it.
  */
 function standInUse(index: number, at: Path): Use {
   return { attachment: { mode: 'bridge', bridge: `unused-${index}` }, interfaces: [], at };
@@ -184,7 +184,7 @@ const OPTIONS = {
   'sriov-bond': /^(pf|vlan|bond_.+)$/,
 };
 
-export function attachmentOf(
+function attachmentOf(
   nic: VinoInterface,
   network: VinoNetwork,
   at: Path,
@@ -234,16 +234,16 @@ function bondOf({ options }: VinoInterface): Attachment['bond'] {
 
 const BRIDGE_ADDRESS = new Set(['$vino.nodebridgegw', '$vinobridge']);
 
-export type Allocation = 'allocation' | 'staticAllocation' | 'dhcpAllocation';
+type Allocation = 'allocation' | 'staticAllocation' | 'dhcpAllocation';
 
-/** The name that this network's shape has for the machines' own addresses. */
-export function staticAllocationOf(network: VinoNetwork): Allocation {
+/** The prefix of the fields that give the machines' own addresses, which differs between ViNO's versions. */
+function staticAllocationOf(network: VinoNetwork): Allocation {
   return (network.staticAllocationStart ?? network.staticAllocationStop)
     ? 'staticAllocation'
     : 'allocation';
 }
 
-export function rangeOf(
+function rangeOf(
   network: VinoNetwork,
   allocation: Allocation,
   at: Path,
@@ -257,11 +257,7 @@ export function rangeOf(
   return undefined;
 }
 
-export function convertRoute(
-  { network, netmask, gateway }: VinoRoute,
-  at: Path,
-  conversion: Conversion,
-) {
+function convertRoute({ network, netmask, gateway }: VinoRoute, at: Path, conversion: Conversion) {
   const via = gateway === undefined || BRIDGE_ADDRESS.has(gateway) ? undefined : gateway;
   if (network.includes('/') && netmask === undefined) return [{ to: network, via }];
   const length = netmask === undefined ? undefined : prefixLengthOf(netmask);
@@ -277,7 +273,7 @@ function prefixLengthOf(netmask: string): number | undefined {
   return /^(1*)0*$/.exec(bits ?? 'none')?.[1]?.length;
 }
 
-export function bootFileOf({ vino: { spec } }: Conversion): string | undefined {
+function bootFileOf({ vino: { spec } }: Conversion): string | undefined {
   const { pxeBootImageHost: host, pxeBootImageHostPort: port = 0 } = spec;
   if (!host) return undefined;
   return `http://${parseIp(host) ? urlHost(host) : host}:${port === 0 ? 80 : port}/dualboot.ipxe`;

@@ -109,7 +109,7 @@ const MAX_ROUNDS = 4;
  * Returns a malformed Vino without its malformed fields, so that the rules across the others can be
  * checked in the same run. The result only serves to find errors, and must never become a fleet.
  */
-export function salvage(malformed: unknown): Vino | undefined {
+function salvage(malformed: unknown): Vino | undefined {
   const value = structuredClone(malformed);
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const { data, error } = Vino.safeParse(value);
