@@ -5,7 +5,7 @@ const INTERVAL_MS = 100;
 const MAX_EXCESS = 10;
 const MAX_SOURCES = 4096;
 
-/** Bounds the rate at which one source can guess passwords. A right one costs it nothing. */
+/** Bounds the rate at which one source can guess passwords. A successful login is not counted. */
 export class FailedLogins {
   onFailure: ((source: string) => void) | undefined;
 

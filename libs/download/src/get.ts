@@ -82,7 +82,7 @@ export async function send(url: URL, options: GetOptions, body?: string): Promis
   };
   try {
     const response = await request(url, { dispatcher, method, body, headers, signal, ...timeouts });
-    // A body that is destroyed unread fails. One that is read tells its reader.
+    // Destroying an unread body raises an error, which is ignored. A reader still gets the body's errors.
     response.body.on('error', () => undefined).on('close', close);
     return { ...response, url };
   } catch (error) {

@@ -1,7 +1,7 @@
 /** The proxy variables. undici's own reader knows no subnets, and does not say which route it took. */
 import ipaddr from 'ipaddr.js';
 
-/** The proxy's loopback is not ours, so no request for ours is sent there. */
+/** These never go through a proxy, which would connect to its own loopback. */
 const LOOPBACK = ['localhost', '127.0.0.0/8', '::1'];
 
 const withoutBrackets = (host: string): string => host.replace(/^\[|\]$/g, '');

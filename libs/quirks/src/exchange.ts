@@ -21,7 +21,7 @@ export interface Exchange {
   bmc: BmcFacts;
 }
 
-/** A reply that the BMC's own code never sees the request for. */
+/** A reply that a quirk sends in place of the resource's. */
 export interface Answer {
   status: number;
   document: Json;

@@ -1,4 +1,3 @@
 export { ask, type GatewayStatus, listenForRequests, type OnRequest } from './control';
 export { LOGIN_BYTES, StandaloneFolder, type VirtualBmc } from './folder';
-export { importSavedBmcs } from './saved-bmcs';
-export { LibvirtUri, ListenAddress } from './saved-bmcs';
+export { importSavedBmcs, LibvirtUri, ListenAddress } from './saved-bmcs';

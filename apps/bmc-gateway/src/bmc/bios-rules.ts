@@ -1,4 +1,4 @@
-/** What BIOS attributes make of a machine, and which of them a machine can take. */
+/** How BIOS attributes change what a guest sees, and which changes a machine accepts. */
 import { type BiosAttributes, effectiveBios } from './bios';
 import { UnsupportedError } from './errors';
 import type { Machine } from './machine';

@@ -3,7 +3,7 @@ import * as z from 'zod';
 
 const Switch = z.enum(['Enabled', 'Disabled']);
 
-/** Later NICs have no attribute. */
+/** Only this many NICs get a `NicBoot` attribute. */
 const MAX_NICS = 16;
 
 export const nicBootName = (index: number) => `NicBoot${index + 1}` as const;
@@ -110,7 +110,7 @@ export function effectiveBios(
   return bios.BootMode === 'Legacy' ? { ...bios, SecureBoot: 'Disabled' } : bios;
 }
 
-/** Returns the attributes of `after` that `before` has otherwise. */
+/** Returns the attributes of `after` whose values differ from those in `before`. */
 export function changedBios(
   before: BiosAttributes,
   after: BiosAttributes,

@@ -36,7 +36,7 @@ import { MAX_SUBSCRIPTIONS, type Subscription } from './subscriptions';
 import type { Task } from './tasks';
 import { Updater } from './updater';
 
-/** How long a BMC is away after an update of its own firmware. */
+/** How long a BMC is away after an update of its own firmware, unless its profile has a reset time. */
 const RESTART_MS = 5000;
 
 const REPORTED = ['faults', 'linksDown', 'snapshots'] as const;
@@ -251,7 +251,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
     return firmwareOf({ BootMode, SecureBoot, ...this.#context.state.bios });
   }
 
-  /** Without keys, Secure Boot checks nothing. */
+  /** The firmware of the last start. Without keys, Secure Boot checks nothing, and so counts as off. */
   get runningFirmware(): Firmware {
     const { mode, secureBoot } = firmwareOf(this.bios);
     return { mode, secureBoot: secureBoot && this.#context.state.startedKeys?.enrolled !== false };
@@ -435,7 +435,7 @@ export class Bmc extends EventEmitter<BmcEvents> {
     this.#restart(this.profile.resetMs);
   }
 
-  /** While this is true, the protocols answer no request for this BMC. */
+  /** While this is true, the BMC is restarting: Redfish answers 503, and IPMI does not answer. */
   get isAway(): boolean {
     return this.#awayUntilMs > 0 && performance.now() < this.#awayUntilMs;
   }

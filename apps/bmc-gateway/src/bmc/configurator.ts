@@ -18,7 +18,7 @@ export interface Change {
   bios: Partial<BiosAttributes>;
 }
 
-export function applyChange(machine: Machine, now: Configuration, change: Change): Configuration {
+function applyChange(machine: Machine, now: Configuration, change: Change): Configuration {
   const { name, bootDevices } = machine;
   if (change.boot.device && !bootDevices.includes(change.boot.device)) {
     throw new UnsupportedError(`${name} has no ${change.boot.device} device to boot from`);
@@ -38,7 +38,7 @@ const override = ({ boot }: Configuration): string =>
   nextBootDevice(boot) ? `Boot override: ${boot.device ?? ''}, ${boot.lasts}` : 'No boot override';
 
 /** Describes a change for the log. The text is empty if nothing has changed. */
-export function describe(machine: Machine, before: Configuration, after: Configuration): string {
+function describe(machine: Machine, before: Configuration, after: Configuration): string {
   const biosOf = ({ bios }: Configuration) => effectiveBios(machine.bios, bios);
   return [
     ...(override(before) === override(after) ? [] : [override(after)]),
@@ -46,7 +46,7 @@ export function describe(machine: Machine, before: Configuration, after: Configu
   ].join('; ');
 }
 
-/** Carries out changes of boot and firmware settings. OVMF cannot be told a URI, so we fetch it. */
+/** OVMF cannot be given an HTTP boot URI from outside, so a change that sets one fetches its image. */
 export class Configurator {
   constructor(
     private readonly context: BmcContext,

@@ -3,7 +3,7 @@ export class UnavailableError extends Error {
   override readonly name = 'UnavailableError';
 }
 
-/** The machine has nothing to do this with. */
+/** The machine cannot do this in any state: it lacks the device or feature, or a value is invalid. */
 export class UnsupportedError extends Error {
   override readonly name = 'UnsupportedError';
 }

@@ -17,7 +17,7 @@ export interface MachineNic {
 }
 
 /**
- * What a machine's definition says. It is read once for each change, so that polls cost nothing.
+ * What a machine's definition says. It is read when the definition changes, and never for a poll.
  */
 export interface Machine {
   uuid: string;

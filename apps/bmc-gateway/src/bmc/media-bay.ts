@@ -26,7 +26,7 @@ interface Transfer {
   cancel: AbortController;
 }
 
-/** A machine's virtual media. Downloads run outside the queue, so that they hold nothing up. */
+/** A machine's virtual media. Downloads run outside the BMC's queue, so they block no other change. */
 export class MediaBay {
   readonly #transfers = new Map<ImageSlot, Transfer>();
   /** A sweep cannot tell a running download from an abandoned one, so downloads wait for it. */

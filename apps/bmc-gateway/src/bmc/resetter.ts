@@ -18,7 +18,7 @@ export class Resetter {
       raid: RaidController;
       switchOff: () => Promise<void>;
       cancelDownloads: () => Promise<void>;
-      /** Called once the state is another, so that sessions end and the login follows. */
+      /** Called after a wipe or a restore has replaced the state, to end sessions and reload the login. */
       onReplaced: () => Promise<void>;
     },
   ) {}

@@ -50,7 +50,7 @@ export const SENSORS: readonly Sensor[] = [
 export type Reading = Sensor & { value: number };
 
 /** `load` is from 0 to 1, or undefined for a machine that is off. */
-export function readingsAt(load: number | undefined): Reading[] {
+function readingsAt(load: number | undefined): Reading[] {
   return SENSORS.map((sensor) => {
     const [off, idle, busy] = sensor.levels;
     const exact = load === undefined ? off : idle + (busy - idle) * load;

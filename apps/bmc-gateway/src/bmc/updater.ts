@@ -14,7 +14,7 @@ export const FIRST_VERSION = '1.0.0';
 const NAMES: Record<Component, string> = { bios: 'BIOS', bmc: 'BMC', nic: 'NIC' };
 
 export interface UpdateRequest extends Pick<MediaRequest, 'url' | 'username' | 'password'> {
-  /** The default is the one that the file's name speaks of, or else the BIOS. */
+  /** The default is the component that the file's name mentions, or else the BIOS. */
   component?: Component;
 }
 

@@ -34,7 +34,7 @@ const known = (
   body?: Known['body'],
 ) => [(netFn << 8) | code, { name, kinds, body }] as const;
 
-/** A command that is not listed is a read. One with no kinds is part of every console's session. */
+/** A command that is not listed is a read. One with no kinds meets no fault, since consoles send it unasked. */
 const KNOWN = new Map<number, Known>([
   known(NetFn.chassis, 0x01, 'Get Chassis Status', READ),
   known(NetFn.chassis, 0x02, 'Chassis Control', [...CHANGE, 'power'], ([code = -1]) => ({
@@ -88,7 +88,7 @@ const waitOut = async ({ delay }: Fault): Promise<void> =>
   delay === undefined ? undefined : sleep(millisecondsOf(delay), undefined, { ref: false });
 
 export class IpmiFront {
-  /** The last login, while it has no answer. Its resends meet the same one, and use up no other. */
+  /** The last login, while it has no answer. Its resends get the same fault, and are not counted again. */
   private lastLogin: { origin: string; fault: Promise<Fault | undefined> } | undefined;
 
   constructor(

@@ -24,7 +24,7 @@ class Run {
   join(): boolean {
     const tookMs = this.endedMs - this.startedMs;
     if (tookMs < CROSSING_MS) return false;
-    // A console that has resent during the run will do so again within as long.
+    // A console that has resent during the run may do so again, for up to the run's duration after it.
     const graceMs = this.joined ? tookMs : CROSSING_MS;
     this.joined = performance.now() < this.endedMs + graceMs;
     return this.joined;

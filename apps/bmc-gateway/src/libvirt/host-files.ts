@@ -27,14 +27,17 @@ const CHUNKS_AHEAD = 32;
 /** libvirt raises no event when a snapshot or saved memory is deleted. */
 const RECHECK_MS = 10_000;
 
-/** How the name of each image for this slot starts. Nothing in a name comes from a client. */
+/** How the name of an unshared image for this slot starts. Nothing in a name comes from a client. */
 const imagePrefix = (uuid: string, slot: ImageSlot): string => `${uuid}-${slot}-`;
 
-/** Whether the gateway made this file for the machine's CD drive. */
+/** Whether this is one of the machine's own CD images, or a shared one. */
 export const isDiscOf = (uuid: string, path: string): boolean =>
   [imagePrefix(uuid, 'cd'), SHARED_PREFIX].some((start) => posix.basename(path).startsWith(start));
 
-/** One machine's images, RAID volumes and UEFI variables. In the media folder, each file's name starts with the machine's UUID. */
+/**
+ * One machine's images, RAID volumes and UEFI variables. In the media folder, each file's name starts
+ * with the machine's UUID. A shared CD is the exception: only the machine's claim on it has the UUID.
+ */
 export class HostFiles implements MachineFiles {
   /** The names of images that the BMC no longer wants, and that libvirt still needs. */
   readonly #retained = new Set<string>();
@@ -135,7 +138,7 @@ export class HostFiles implements MachineFiles {
     return `${this.uuid}-disk`;
   }
 
-  /** A disk's pool that has gone has taken its volumes with it, so the media folder's finds none. */
+  /** If the path's folder has no pool any more, this uses the media pool, where the volume is not found. */
   async #inPoolOf<T>(path: string, use: (pool: PoolRef) => Promise<T>): Promise<T> {
     const folder = posix.dirname(path);
     const pool =
@@ -179,6 +182,7 @@ export class HostFiles implements MachineFiles {
     return this.pool.remove((name) => name.startsWith(`${this.uuid}-`) && unwanted(copyOf(name)));
   }
 
+  /** Returns undefined if a shared copy could not be claimed. The download must then start again. */
   async #store(
     slot: ImageSlot,
     chunks: AsyncGenerator<Buffer, void>,
@@ -197,7 +201,7 @@ export class HostFiles implements MachineFiles {
       slot === 'http' && kind === 'efi-program'
         ? this.#storeProgram(volume, whole, signal)
         : this.#storeImage(volume, whole, signal);
-    // No guest can write to a CD.
+    // Only CDs are shared, because no guest can write to one.
     const version = slot === 'cd' ? versionOf() : undefined;
     const { shared } = this.pool;
     if (version !== undefined && shared.has(version)) {

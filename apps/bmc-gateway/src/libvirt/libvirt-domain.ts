@@ -98,7 +98,7 @@ export class LibvirtDomain implements DomainControl {
 
   discardStaleMemory(): Promise<void> {
     return this.call(async (domains) => {
-      // In this order, a save that ends between the two questions is not taken for a stale one.
+      // In this order, a save that ends between the two calls is not taken for a stale one.
       if (!(await domains.hasManagedSave(this.ref))) return;
       if ((await domains.getState(this.ref)) === 'running') await this.discardSavedMemory();
     });

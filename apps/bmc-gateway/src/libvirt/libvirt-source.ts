@@ -133,7 +133,7 @@ async function causeOf(
   return detail === 'shutdown' ? 'shutdown' : 'killed';
 }
 
-/** Only systemd can say, and only to a gateway that runs under it. */
+/** Only systemd knows this, so a gateway that does not run under it always gets false. */
 async function hostIsStopping(): Promise<boolean> {
   if (!existsSync('/run/systemd/system')) return false;
   const { stdout } = await execa('systemctl', ['is-system-running'], {

@@ -24,7 +24,7 @@ export function unclaimedAmong(names: string[]): string[] {
 }
 
 export class SharedImages {
-  /** By the version of an image. A promise gives undefined if the download has failed. */
+  /** Keyed by the image's `versionOf`. `path` resolves with undefined if the download has failed. */
   readonly #copies = new Map<string, { name: string; path: Promise<string | undefined> }>();
 
   constructor(
@@ -36,7 +36,7 @@ export class SharedImages {
     return this.#copies.has(version);
   }
 
-  /** Claims the name, and then has `copy` make that file. */
+  /** Runs `copy` to make the file. The claim comes first, so that the file is never removed as unclaimed. */
   add(version: string, uuid: string, name: string, copy: () => Promise<string>): Promise<string> {
     const claim = emptyVolumeXml(`${uuid}-${name}`);
     const done = this.usePool((pool) => this.libvirt.volumes.createXml(pool, claim)).then(copy);
@@ -59,7 +59,7 @@ export class SharedImages {
     const { volumes } = this.libvirt;
     return this.usePool(async (pool) => {
       const copy = await volumes.lookupByName(pool, name);
-      // Only this question makes libvirt look at the file, which somebody may have deleted.
+      // Only `getInfo` makes libvirt look at the file, which somebody may have deleted.
       const exists = copy && (await volumes.getInfo(copy).catch(() => undefined));
       // An older claim of this machine's may be about to be removed.
       if (!exists || (await volumes.lookupByName(pool, `${uuid}-${name}`))) {

@@ -28,7 +28,7 @@ export class BmcFactory {
     const { domain, files } = this.source.open(machine, this.mediaDir);
     const onError = (error: unknown) => this.logger.error(`${machine.name}: ${messageOf(error)}`);
     const stored = await store.read(machine.uuid);
-    // The folder reaches the disk with `hasFiles`, and so before the first file is made in it.
+    // `mediaDirs` is saved together with `hasFiles`, and so before the first file is made in the folder.
     const state = { ...stored, mediaDirs: this.foldersOf(stored) };
     if (stored.hasFiles && state.mediaDirs.length > stored.mediaDirs.length)
       await store.write(machine.uuid, state);

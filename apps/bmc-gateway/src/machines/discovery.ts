@@ -85,7 +85,7 @@ export class Discovery implements OnApplicationBootstrap, OnModuleDestroy {
     });
   }
 
-  /** Does the same for the marked machines as they were last read, without asking the source. */
+  /** Runs `enrol` again on the last definition of each marked machine, without asking the source. */
   enrolAgain(): Promise<void> {
     return this.serialize(async () => {
       for (const [uuid, definition] of this.marked) {

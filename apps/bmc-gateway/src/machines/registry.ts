@@ -102,7 +102,7 @@ export class Registry extends EventEmitter<{ changed: [uuid: string]; served: [b
     return bmc;
   }
 
-  /** A key that stays keeps its machines' order, which lists show. */
+  /** A BMC keeps its position under each key that it still has, because lists show that order. */
   private reindex(bmc: Bmc): void {
     const current = this.get(bmc.machine.uuid) === bmc ? keysOf(bmc) : [];
     for (const key of this.indexedKeys.get(bmc) ?? []) {

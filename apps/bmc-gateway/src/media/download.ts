@@ -19,7 +19,7 @@ export interface DownloadOptions {
   onResponse?: (response: Response) => void;
 }
 
-/** The socket connects to the very addresses that are checked here, so a name cannot change between. */
+/** The socket connects to the very addresses that are checked here, so DNS cannot change its answer meanwhile. */
 export function guardedLookup(resolve: typeof lookup = lookup): LookupFunction {
   return (name, options, done) =>
     resolve(name, { ...options, all: true }, (error, found) => {
@@ -87,9 +87,9 @@ function request(source: ImageSource, { signal, resolve }: DownloadOptions): Pro
 }
 
 /**
- * Returns a text that is equal only for the same bytes, if the server says enough for that. A file
- * that changed in the last second can change again and keep its time (RFC 9110, 8.8.2.2), and many
- * servers make their ETag from that time.
+ * Returns a key that is equal only for the same bytes, or undefined if the headers cannot show that.
+ * A file that changed in the last second can change again and keep its time (RFC 9110, 8.8.2.2), and
+ * many servers make their ETag from that time.
  */
 export function versionOf(
   source: ImageSource,

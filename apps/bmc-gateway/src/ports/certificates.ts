@@ -11,7 +11,7 @@ import {
 export interface Certificates {
   /** Returns the certificate for a machine's own address or, without an address, for the host's. */
   at(address?: string): Promise<SecureContextOptions>;
-  /** Returns the certificate for a client that asks for a server name, if it gets another. */
+  /** Returns the certificate for a server name (SNI), or undefined to use the one from `at`. */
   named?(name: string): SecureContext | undefined;
 }
 
@@ -43,7 +43,7 @@ export async function certificatesOf(
         keyring.clusterKey ?? hostKey,
         address ? [address] : gatewayNamesOf(flags),
       ),
-    // A first-release agent or scheduler knows no host's CA, and leads to no secrets either.
+    // A first-release agent or scheduler trusts only the cluster's CA. With either, this host has no secrets.
     named: (name) =>
       name === CLUSTER_SERVER_NAME ? (keyring.secrets ? ofHost : ofCluster) : undefined,
   };

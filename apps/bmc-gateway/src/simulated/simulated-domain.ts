@@ -22,7 +22,7 @@ export interface Surroundings extends GuestParts {
   guests: Map<string, Guest>;
 }
 
-/** In this time the BMC replaces a guest whose reboot needs other settings, before it boots as it was. */
+/** A reboot waits this long, so that the BMC can first replace a guest that needs other settings. */
 const RESET_MS = 200;
 /** What a guest's processors are always doing, which the sensors show. */
 const LOAD = 0.1;

@@ -66,7 +66,7 @@ export class Tracer {
     registry.on('served', (bmc) => this.watch(bmc));
   }
 
-  /** Takes over `served`. A poll costs no more than this, so text is made printable when it is read. */
+  /** Keeps and modifies `served`. This runs for every poll, so text is made printable only in `read`. */
   record(bmc: Bmc, served: Served): void {
     const text = served.body === undefined ? undefined : redactBody(served.body, secretsOf(bmc));
     served.body = undefined;
@@ -112,7 +112,7 @@ export class Tracer {
   }
 
   /**
-   * A poll takes over the oldest entry, if that is of the same request. New entries would outlive
+   * A poll reuses the oldest entry, if that is of the same request. New entries would outlive
    * V8's young generation, and collecting them would cost a tenth of a poll's time.
    */
   private repeat(bmc: Bmc, served: Served): boolean {

@@ -12,7 +12,7 @@ const VALID = 0x80;
 const PERSISTENT = 0x40;
 const EFI = 0x20;
 
-/** A device reads back as the first that names it. */
+/** A device that has several selectors reads back as the first of them. */
 const SELECTORS: readonly (readonly [number, BootDevice | null])[] = [
   [0x00, null],
   [0x04, 'network'],
@@ -27,7 +27,7 @@ const SELECTORS: readonly (readonly [number, BootDevice | null])[] = [
   [0x04, 'http'],
 ];
 
-export function encodeBootFlags({ device, lasts }: BootOverride, mode: Firmware['mode']): number[] {
+function encodeBootFlags({ device, lasts }: BootOverride, mode: Firmware['mode']): number[] {
   const validity = { disabled: 0, once: VALID, continuous: VALID | PERSISTENT }[lasts];
   const selector = SELECTORS.find(([, named]) => named === device)?.[0] ?? 0;
   return [validity | (mode === 'uefi' ? EFI : 0), validity && selector, 0, 0, 0];

@@ -40,7 +40,8 @@ export class SerialOverLan {
   }
 
   activate(session: Session): void {
-    // A break goes another way than characters, and the key after it (Linux's SysRq) must not overtake it.
+    // A break goes through QEMU's monitor and characters through the console. The queue keeps the key
+    // after a break (Linux's SysRq) from overtaking it.
     const queue = pLimit(1);
     const inOrder = (send: () => void | Promise<void>): void => {
       if (queue.pendingCount < MAX_WAITING_PACKETS) queue(send).catch(this.onError);

@@ -39,7 +39,7 @@ function basicLogin(authorization = ''): Login | undefined {
 
 const lastSent = new WeakMap<Socket, { authorization?: string; login?: Login }>();
 
-/** A client that polls sends the same header again and again. */
+/** Caches each connection's parsed header, because a client that polls sends the same one each time. */
 function lastBasicLogin(socket: Socket, authorization: string | undefined): Login | undefined {
   const last = lastSent.get(socket);
   if (last && last.authorization === authorization) return last.login;

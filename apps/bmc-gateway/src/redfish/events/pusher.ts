@@ -11,7 +11,7 @@ import { Settings } from '../../settings';
 import { type EventRecord, eventText, onEvent } from './records';
 
 export const DELIVERY = { retries: 3, retrySeconds: 2, timeoutMs: 10_000 };
-/** While a destination is down, newer events than this many are dropped. */
+/** While this many events are waiting for a destination, new ones are dropped. */
 const MAX_WAITING = 64;
 
 export const Headers = z.record(z.string(), z.string());

@@ -9,7 +9,7 @@ import { type EventRecord, eventText, onEvent } from './records';
 const MAX_UNREAD_BYTES = 1024 * 1024;
 const KEEP_ALIVE_MS = 15_000;
 
-/** Follows the machines that a caller reaches, until one of them would end a session. */
+/** Follows the machines that a caller reaches, until one of them gets a new login or a BMC reset. */
 export class EventStream {
   /** Each machine followed, and how to stop. */
   readonly following = new Map<Bmc, () => void>();

@@ -22,7 +22,7 @@ export function redfishAdapter(): FastifyAdapter {
     requestTimeout: REQUEST_TIMEOUT_MS,
     exposeHeadRoutes: false,
     skipMiddie: true,
-    // These never cause a redirect, because clients turn a redirected write into a GET.
+    // Extra slashes are ignored and not redirected, because clients turn a redirected write into a GET.
     routerOptions: {
       ignoreTrailingSlash: true,
       ignoreDuplicateSlashes: true,
@@ -86,7 +86,7 @@ function unparsedRefusalOf(cause: Error): RedfishError {
 }
 
 /** Answers a request that Node could not parse as HTTP. */
-export function refuseUnparsed(cause: Error, socket: Duplex): void {
+function refuseUnparsed(cause: Error, socket: Duplex): void {
   const error = unparsedRefusalOf(cause);
   const body = JSON.stringify(error.body());
   const headers = Object.entries({

@@ -17,7 +17,7 @@ const idOf = (pem: string): string => createHash('sha256').update(pem).digest('h
 
 const trustQueues = new WeakMap<Bmc, LimitFunction>();
 
-/** The model takes the list whole, so edits take turns, or one would undo another. */
+/** The model replaces the whole list, so edits run one at a time, or one would undo another. */
 function editCertificates(bmc: Bmc, slot: MediaSlot, removeId: string, ...add: string[]) {
   const serialize = trustQueues.get(bmc) ?? pLimit(1);
   trustQueues.set(bmc, serialize);
