@@ -37,7 +37,7 @@ const optionalPeers = [
   'utf-8-validate',
 ];
 
-/** For the services that every small lab runs: V8 holds the whole source in memory. */
+/** V8 keeps a bundle's source in memory, so less white space makes a smaller process. */
 const lean = { minifyWhitespace: true, lineLimit: 200 };
 
 const common: BuildOptions = {

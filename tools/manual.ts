@@ -1,6 +1,6 @@
 /**
- * Writes the parts of the manual that come from the code: the fields of a Fleet from their schemas, and
- * the commands from the help of the last build. With --check, it names the pages that are out of date.
+ * Writes the parts of the manual that come from the code: the fields of a Fleet, the quirks and vendors,
+ * and the commands from the help of the last build. With --check, it names the pages that are out of date.
  */
 import { readFile, writeFile } from 'node:fs/promises';
 import { execa } from 'execa';

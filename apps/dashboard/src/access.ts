@@ -109,7 +109,10 @@ export class Access implements OnModuleInit, OnModuleDestroy {
 export const bearerOf = ({ authorization = '' }: IncomingHttpHeaders): string | undefined =>
   /^Bearer +(\S+)$/i.exec(authorization)?.[1];
 
-/** A fleet's login, its first-boot documents and the signature in an image's URL are credentials too. */
+/**
+ * Returns JSON. A read-only caller's lacks a fleet's login, its first-boot documents, and the login
+ * and query of an image's URL, all of which can hold credentials.
+ */
 export const textFor = ({ readOnly }: Caller, value: unknown): string =>
   JSON.stringify(value, readOnly ? withoutSecrets : undefined);
 

@@ -20,7 +20,7 @@ import { LIMITS, program, Settings } from './settings';
 @Module({ providers: [Access, Mirror, Api, Consoles, Pages] })
 class DashboardModule {}
 
-/** Beyond loopback there is always TLS. Without a certificate of the user's, it is one that nobody has signed. */
+/** Beyond loopback there is always TLS. Without a certificate of the user's, it uses a self-signed one. */
 async function certificateFor(settings: Settings) {
   const { dashboardBind: bind, allowedHosts = [] } = settings;
   const own = await readOwnCertificate(settings);

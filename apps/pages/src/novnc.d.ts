@@ -4,7 +4,6 @@ declare module '@novnc/novnc' {
     scaleViewport: boolean;
     viewOnly: boolean;
     background: string;
-    disconnect(): void;
     focus(): void;
     sendCtrlAltDel(): void;
   }

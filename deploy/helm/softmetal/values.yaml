@@ -19,7 +19,7 @@ clusterKey:
   # Only for an upgrade from the first release where Helm cannot look objects up.
   onHosts: false
 
-# Where the scheduler, the annotator, NATS, the registry and the mirror Job run.
+# Where every pod runs, except those under `hosts`.
 nodeSelector: {}
 tolerations: []
 

@@ -1,20 +1,12 @@
-export { explainRefusal, schemeProblem } from './render';
-export {
-  bareMetalHostName,
-  fleetLabels,
-  isPassedOn,
-  LABELS,
-  REMOVE_ANNOTATION,
-  SECRET_SUFFIXES,
-} from './names';
+export { fleetLabels, isPassedOn, LABELS, REMOVE_ANNOTATION, SECRET_SUFFIXES } from './names';
 export {
   type BareMetalHost,
+  explainRefusal,
   type Rendered,
   renderBareMetalHosts,
-  type RenderInput,
   rootDeviceHintsOf,
-  type Secret,
+  schemeProblem,
   wantsBareMetalHosts,
 } from './render';
-export { bootMacOf, type FleetSource, templateSecretOf } from './source';
+export { bootMacOf, type FleetSource } from './source';
 export { parseTemplate, TemplateError } from './template';

@@ -81,8 +81,8 @@ export function copiedLabels({ fleet, host }: RenderContext): Record<string, str
 }
 
 /**
- * Whether an annotation of a fleet goes onto its BareMetalHosts. Our own notes do not, such as those
- * on a converted set. Nor does a key that Kubernetes would refuse, which a set is allowed to have.
+ * Whether an annotation of a fleet goes onto its BareMetalHosts. Keys under softmetal.dev/ do not,
+ * except REMOVE_ANNOTATION. Nor does a key that Kubernetes would refuse, which a set is allowed to have.
  */
 export function isPassedOn(key: string): boolean {
   const [, prefix, name = ''] = /^(?:(.*)\/)?([^/]+)$/.exec(key.toLowerCase()) ?? [];

@@ -23,7 +23,7 @@ import { bootMacOf, RenderError, type FleetSource, type RenderContext } from './
 
 export type BootMode = 'UEFI' | 'UEFISecureBoot' | 'legacy';
 
-export function bmcAccess(
+function bmcAccess(
   scheme: BmcScheme,
   { redfish, ipmi }: BmcEndpoints,
   vendor: VendorName = 'generic',
@@ -40,7 +40,7 @@ export function bmcAccess(
   };
 }
 
-export function bootModeOf({ firmware, secureBoot }: MachineSet, scheme: BmcScheme): BootMode {
+function bootModeOf({ firmware, secureBoot }: MachineSet, scheme: BmcScheme): BootMode {
   if (firmware === 'bios') return 'legacy';
   // Metal3 refuses UEFISecureBoot with IPMI, which cannot switch it. The machine has it regardless.
   return secureBoot && scheme !== 'ipmi' ? 'UEFISecureBoot' : 'UEFI';
@@ -55,7 +55,7 @@ export function schemeProblem(
   return `${scheme} needs UEFI, and the set ${set.name} has BIOS firmware; choose another scheme`;
 }
 
-/** Adds the remedy to what the webhook of an operator before 0.9 says of our newest scheme. */
+/** Adds a remedy to the message with which Metal3's webhook before 0.9 refuses redfish-uefihttp. */
 export function explainRefusal(message: string): string {
   if (!message.includes("Unknown BMC type 'redfish-uefihttp'")) return message;
   return `${message}; redfish-uefihttp needs Metal3's operator 0.9 or later: upgrade it, or set bmcScheme to redfish-virtualmedia`;

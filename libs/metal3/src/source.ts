@@ -10,7 +10,7 @@ import {
   type Subnet,
 } from '@softmetal/contracts';
 
-/** A fleet, with what its files held beside it. */
+/** A fleet, with the templates and the Vino that were read with it. */
 export interface FleetSource {
   fleet: Fleet;
   /** The text of each set's networkDataTemplate, by the set's name. */

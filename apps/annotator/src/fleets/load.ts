@@ -47,8 +47,8 @@ export function refuseOtherNamespaces(home: string, references: ObjectReference[
 
 /** @throws RequestError that names each field which is wrong */
 export function load(manifest: object, referenced: Referenced[]): Loaded {
-  // The reader of files falls back to default flavors. Here, that would resize machines without
-  // being asked to.
+  // Without the ConfigMap, the manifest reader would fall back to the default flavors, and so resize
+  // machines that nobody asked to change.
   const missing = referenced.find(({ kind, data }) => kind === 'ConfigMap' && !data);
   if (missing) throw new RequestError('Invalid', `ConfigMap ${keyOf(missing)} does not exist`);
 

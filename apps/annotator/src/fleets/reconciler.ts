@@ -67,7 +67,7 @@ export class Reconciler {
       findings.warnings = [...(findings.warnings ?? []), verdictOfError(error).message];
     }
 
-    // 3. BareMetalHosts are made from the spec, so it must be the one that the machines have.
+    // 3. Publish the BareMetalHosts. They are made from the spec, so only once that is applied.
     if (input && !obstacle) {
       findings.publication = await this.publisher.publish({
         loaded: input.loaded,
@@ -162,7 +162,7 @@ export class Reconciler {
 
 const MAX_NAME = 253;
 
-export function configMapRefOf({ kind }: FleetKind, { name, namespace }: FleetRef): FleetRef {
+function configMapRefOf({ kind }: FleetKind, { name, namespace }: FleetRef): FleetRef {
   const suffix = `-${kind.toLowerCase()}`;
   return { name: name.slice(0, MAX_NAME - suffix.length).replace(/\.$/, '') + suffix, namespace };
 }
@@ -171,7 +171,7 @@ export function configMapRefOf({ kind }: FleetKind, { name, namespace }: FleetRe
  * Returns the ConfigMap that shows the applied fleet. It leaves out the credentials and first-boot
  * documents, which may hold passwords.
  */
-export function configMapOf(kind: FleetKind, view: FleetView) {
+function configMapOf(kind: FleetKind, view: FleetView) {
   const { status, spec, ...head } = view;
   const { credentials, ...bmc } = spec.bmc;
   const machineSets = spec.machineSets.map(({ ignition, cloudInit, ...set }) => set);

@@ -33,7 +33,7 @@ export interface Kind {
   plural: string;
 }
 
-/** With no name it is a collection's path, and with no namespace the whole cluster's. */
+/** Without a name, this returns the path of a collection. Without a namespace, it is cluster-wide. */
 export function pathOf(
   { apiVersion, plural }: Kind,
   { namespace, name }: { namespace?: string; name?: string } = {},
@@ -47,7 +47,7 @@ const TIMEOUT_MS = 60_000;
 const MAX_THROTTLED_TRIES = 5;
 const MAX_RETRY_AFTER_S = 30;
 
-export const ApiStatus = z.object({ code: z.int(), message: z.string() });
+const ApiStatus = z.object({ code: z.int(), message: z.string() });
 
 export class ApiError extends Error {
   override readonly name = 'ApiError';
@@ -154,7 +154,7 @@ export class Api {
     const payload = Buffer.from(body ? JSON.stringify(body) : '');
     const headers = {
       accept,
-      // The server names the manager of the fields that we write after this.
+      // The server records this as the manager of the fields that we write.
       'user-agent': 'softmetal',
       'content-type': `application/${method === 'PATCH' ? 'merge-patch+json' : 'json'}`,
       'content-length': payload.length,

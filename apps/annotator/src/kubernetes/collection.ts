@@ -24,7 +24,7 @@ export class Collection<T extends Stored> extends Informer<T> {
     });
   }
 
-  /** Returns the object of this name if it lacks our label, so that the informer does not see it. */
+  /** Fetches the object of this name, and returns it only if it lacks the label that the informer selects. */
   async unlabelled(ref: FleetRef): Promise<T | undefined> {
     const answer = await unlessAbsent(this.server.send({ path: pathOf(this.kind, ref) }));
     const labels = Labelled.optional().parse(answer)?.metadata.labels;
@@ -77,7 +77,7 @@ interface Wanted {
   data: Strings;
 }
 
-/** An object of that name is there already, and is not ours to change. */
+/** An object of the wanted name already exists, and is not ours to change. */
 export class NameTaken extends Error {}
 
 /**
@@ -101,6 +101,7 @@ export class DataCollection extends Collection<Entry> {
     });
   }
 
+  /** Calls `wake` when an object that has been read changes, and after an outage. */
   onRelevantChange(wake: () => void): void {
     this.onChange((before, after) => {
       const object = after ?? before;

@@ -67,7 +67,7 @@ export function changesTo(
     rootDeviceHints,
   );
   if (hints.event) events.push(hints.event);
-  // The user's hints are recorded by the absence of ours.
+  // When the user has given hints, the annotation records none of ours.
   const record = {
     ...wanted,
     spec: { ...wanted.spec, ...(hints.isUsers && { rootDeviceHints: undefined }) },

@@ -164,7 +164,7 @@ export class BareMetalHostPublisher {
     return undefined;
   }
 
-  /** Returns true if the host of this credentials Secret exists. It then has its labels again. */
+  /** If the host of this credentials Secret exists, puts its labels back and returns true. */
   private async regain(secret: Entry): Promise<boolean> {
     const { bareMetalHosts } = this.cluster;
     const { namespace, name, labels } = secret.metadata;
@@ -187,7 +187,7 @@ export class BareMetalHostPublisher {
         bareMetalHosts.get(wanted.metadata) ?? (await bareMetalHosts.unlabelled(wanted.metadata));
       if (found && !belongsTo(found, uuid)) return taken;
       for (const secret of rendered.secrets) await secrets.ensure(secret);
-      // Metal3 deprovisions a host that is being deleted, so its Secrets had to stay current.
+      // The Secrets are updated even for a host that is being deleted: Metal3 deprovisions with them.
       if (found?.metadata.deletionTimestamp) {
         return { pending: [`${title} is being deleted, and will be made again`] };
       }

@@ -17,7 +17,7 @@ export interface NodeFields {
   annotations: Fields;
 }
 
-/** Every label and annotation that we own on a Node. With no report, none may be there. */
+/** Returns every label and annotation that we own on a Node. With no report, all are undefined. */
 export function fieldsFor(report?: Report): NodeFields {
   const { bmc, bridgeIp, bridges = {} } = report ?? {};
   const endpoints = report?.machines
@@ -41,7 +41,7 @@ export function fieldsFor(report?: Report): NodeFields {
 
 type NamedFacts = ApiReply<'nodes.list'>['items'];
 
-/** Our own labels stay out, or a placement could change the labels that it was planned by. */
+/** Our own labels are left out. Otherwise a placement could change the labels that it was planned by. */
 function factsOf({ metadata, spec }: Node): NodeFacts {
   const own = fieldsFor().labels;
   const labels = Object.entries(metadata.labels).filter(([key]) => !Object.hasOwn(own, key));

@@ -12,7 +12,7 @@ import { openApiDocument } from './openapi';
 import { type Route, ROUTES } from './routes';
 import { streamChanges } from './watch';
 
-/** The terminal, the editor and the components make style elements. No script but our own files runs. */
+/** Only our own scripts may run. The terminal, the editor and the components need inline styles. */
 const HEADERS = {
   'content-security-policy':
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; " +
@@ -61,7 +61,7 @@ export class Api {
       if (status === 401) void reply.header('www-authenticate', 'Bearer');
       return reply.code(status).send(body);
     });
-    // curl calls a body a form unless it is told otherwise, so the route decides what it is.
+    // curl labels a body as a form by default, so the route decides how to parse it, not Content-Type.
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
 

@@ -7,7 +7,7 @@ export interface Entry extends WatchChange {
   sequence: number;
 }
 
-/** A client that has missed more removals than this starts again. */
+/** After this many removals the log forgets them, and every client starts again with a reset. */
 const MAX_REMOVALS = 50_000;
 
 /** The newest state of each object, with the number of its last change. Removed ones are remembered too. */
@@ -33,7 +33,7 @@ export class ChangeLog {
     return [...this.#entries.values()].filter((entry) => entry.sequence > sequence);
   }
 
-  /** Takes a list for all objects of a kind, or for those that `isListed` picks. */
+  /** Replaces all objects of a kind with `items`, or only the objects that `isListed` picks. */
   replace<Kind extends keyof Watched>(
     kind: Kind,
     items: [key: string, object: Watched[Kind]][],

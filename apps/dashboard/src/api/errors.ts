@@ -4,7 +4,7 @@ import { type HttpFailure, RequestError } from '@softmetal/contracts';
 import { messageOf, UsageError } from '@softmetal/errors';
 import { ManifestError } from '@softmetal/manifests';
 
-export const STATUSES: Record<HttpFailure['code'], number> = {
+const STATUSES: Record<HttpFailure['code'], number> = {
   Invalid: 400,
   Unauthorized: 401,
   Forbidden: 403,

@@ -27,7 +27,7 @@ export class Mirror extends EventEmitter<{ changed: [] }> {
   private generations = '';
   private readonly loop = new Loop({
     periodMs: 60_000,
-    // A rollout changes something all the time, and must not be slowed by its audience.
+    // A rollout changes something all the time, and listing after every change would slow it.
     pauseMs: (lastPassMs) => Math.min(50 + 2 * lastPassMs, MAX_PAUSE_MS),
     pass: () => this.pass(),
     onError: (error) => {
@@ -70,7 +70,7 @@ export class Mirror extends EventEmitter<{ changed: [] }> {
 
     const pages = await client.pages('fleets.list', {});
     const fleets = pages.flatMap(({ items }) => items);
-    // A fleet's edit can change its machines' labels, and no host.
+    // A fleet's edit can change its machines' labels without any host being announced.
     const generations = fleets.map(
       ({ metadata, status }) => `${keyOf(metadata)} ${status.generation}`,
     );

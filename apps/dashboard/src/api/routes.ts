@@ -84,7 +84,7 @@ function passedOn(name: RoutedName): Route {
   if (name === 'fleets.list' || name === 'machines.list' || name === 'hosts.list')
     return selecting(name);
   const { request, reply }: Pick<Route, 'request' | 'reply'> = api[name];
-  // The request has been through this name's schema.
+  // The cast is safe, because `data` has been parsed with this request's schema.
   const answer: Route['answer'] = (data, { client }) => client.call(name, data as never);
   return { name, ...HTTP_ROUTES[name], request, reply, answer };
 }

@@ -25,7 +25,7 @@ const PATH = new RegExp(
   `^${HTTP_API_PATH}${MACHINE_PATH.replace(/:\w+/g, '([\\w.-]+)')}/(console|screen)$`,
 );
 const PING_MS = 20_000;
-/** RFC 6455 leaves a close frame this much room for its reason. */
+/** RFC 6455 allows the reason in a close frame 123 bytes at most. */
 const MAX_REASON_BYTES = 120;
 const SERVER_ERROR = 1011;
 
@@ -105,7 +105,7 @@ export class Consoles {
             .replace(/[^ -~]/g, ' ')
             .slice(0, MAX_REASON_BYTES);
           webSocket.close(SERVER_ERROR, reason);
-          // The viewer's answer to that may lie behind messages that nothing reads any more.
+          // The viewer's close frame may be queued behind messages that nothing reads any more.
           setTimeout(() => webSocket.terminate(), 1000).unref();
         },
       );

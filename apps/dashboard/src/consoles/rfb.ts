@@ -1,4 +1,4 @@
-/** The little of VNC's protocol (RFC 6143) that it takes to log in for a viewer, and to keep one from typing. */
+/** Enough of VNC's protocol (RFC 6143) to log in on a viewer's behalf, and to keep a read-only viewer from typing. */
 import { createCipheriv } from 'node:crypto';
 import { once } from 'node:events';
 import type { Duplex, Readable } from 'node:stream';
@@ -18,7 +18,7 @@ async function read(stream: Readable, length: number, signal: AbortSignal): Prom
 }
 
 /** VNC's key has the bits of each byte reversed. Triple DES with one key thrice is DES, which OpenSSL has dropped. */
-export function answerChallenge(challenge: Buffer, password: string): Buffer {
+function answerChallenge(challenge: Buffer, password: string): Buffer {
   const reversed = (byte: number) =>
     parseInt(Array.from(byte.toString(2).padStart(8, '0')).reverse().join(''), 2);
   const key = Buffer.concat([Buffer.from(password)], 8).map(reversed);
@@ -48,7 +48,7 @@ export async function introduce(
   viewer.write(Buffer.of(1, SECURITY.none));
   await read(viewer, 1, signal);
   viewer.write(Buffer.alloc(4));
-  // A viewer that asked for the screen alone would throw the others out.
+  // The viewer's choice is ignored, because exclusive access would disconnect the other viewers.
   await read(viewer, 1, signal);
   server.write(Buffer.of(SHARED));
 }
@@ -69,7 +69,7 @@ const KINDS = new Map<number, MessageKind>([
   [6, { headBytes: 7, restBytes: (head) => Math.abs(head.readInt32BE(3)), isInput: true }],
 ]);
 
-/** Passes on the viewer's messages that only look. One of another kind could do anything, so it ends this. */
+/** Forwards a read-only viewer's messages, and drops its input. An unknown kind of message could be input, so it throws. */
 export async function forwardLooks(
   viewer: Duplex,
   server: Duplex,

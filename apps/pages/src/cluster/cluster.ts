@@ -27,10 +27,10 @@ const RENDER_MS = 100;
 const RETRY_MS = 1000;
 /** The server sends something every five seconds. */
 const SILENCE_MS = 15_000;
-/** The reason of a watch that the page has ended on purpose. */
+/** The abort reason of a watch that the page has ended on purpose. */
 const LEFT = 'left';
 
-/** Returns the function that stops it. */
+/** Starts the watch, and returns the function that stops it. */
 export function watchCluster(): () => void {
   let objects = noObjects();
   let [lastId, isSynced, isStopped] = ['', false, false];

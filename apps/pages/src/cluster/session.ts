@@ -1,6 +1,6 @@
 import { Store } from './store';
 
-/** A cookie would also go to every other port of this host, and localStorage does not. */
+/** The token is kept in localStorage, because a cookie would also go to every other port of this host. */
 const KEY = 'softmetal-token';
 
 /** Until the API has said otherwise, a token counts as read-only. */

@@ -5,7 +5,7 @@ import { call, useLoaded } from '../cluster/api';
 import { Action, count, namesOf } from '../parts/actions';
 import { Rows, sizeOf, State, timeOf } from '../parts/layout';
 
-/** The watch has no snapshots, so one that somebody else deletes shows only by asking. */
+/** The watch does not report snapshots, so the list is polled. */
 const POLL_MS = 1000;
 
 export function Snapshots({

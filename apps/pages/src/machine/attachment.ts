@@ -50,7 +50,7 @@ export function useAttachment(
   return problem;
 }
 
-/** A console takes every key, Tab included, so this one gives the keyboard back to the page. */
+/** A console takes every key, Tab included, so Ctrl-] gives the keyboard back to the page. */
 export function leaveOnEscapeKey(event: KeyboardEvent<HTMLElement>): void {
   if (!event.ctrlKey || event.key !== ']') return;
   event.stopPropagation();

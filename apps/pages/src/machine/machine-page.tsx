@@ -8,7 +8,7 @@ import {
   type MachineView,
   type Unplaced,
 } from '@softmetal/contracts';
-import { call, request, useLoaded } from '../cluster/api';
+import { call, request, sleep, useLoaded } from '../cluster/api';
 import { useCluster } from '../cluster/cluster';
 import { PowerActions, refOf, Wipe } from '../machines/machine-actions';
 import {
@@ -66,7 +66,7 @@ function Events({ machine }: { machine: MachineView }) {
   const { data, error } = useLoaded(
     // The scheduler stores an event just after the change that it tells of.
     async (signal) => {
-      await new Promise((resolve) => setTimeout(resolve, 300));
+      await sleep(300);
       return request<{ items: CloudEvent[] }>(`/events?${query}`, { signal });
     },
     [machine.phase, machine.power],

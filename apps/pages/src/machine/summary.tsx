@@ -130,7 +130,7 @@ function BootAndMedia({
   );
 }
 
-/** `lastChange` moves when the trace shows that somebody has changed something. */
+/** `lastChange` rises when the trace shows a change, and the settings are then loaded again. */
 export function Summary({ machine, lastChange }: { machine: MachineView; lastChange: number }) {
   const ref = refOf(machine);
   const [changes, setChanges] = useState(0);

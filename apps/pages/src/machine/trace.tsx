@@ -5,7 +5,7 @@ import { messageOf } from '@softmetal/errors';
 import { call, sleep, untilVisible } from '../cluster/api';
 import { Rows, useQuery } from '../parts/layout';
 
-/** As in the gateway, polls have a list of their own, so that they never push out the changes. */
+/** As in the gateway, reads have a list of their own, so that they never push out the changes. */
 const KEPT = 200;
 const PAUSE_MS = 200;
 const RETRY_MS = 2000;
@@ -14,7 +14,7 @@ export interface LiveTrace {
   reads: TracedRequest[];
   changes: TracedRequest[];
   events: Trace['events'];
-  /** Counts the times that more than a read has happened. */
+  /** Rises with each poll that brings a change or an event. */
   lastChange: number;
   error?: string;
 }

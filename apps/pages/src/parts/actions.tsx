@@ -1,4 +1,4 @@
-/** How the pages ask before a loss, and say how an action has ended. */
+/** Action buttons, the confirmation of a destructive action, and the notice of an action's result. */
 import { Button, type ButtonProps, Group, Modal, Notification, Stack, Text } from '@mantine/core';
 import { type ReactNode, useState } from 'react';
 import { displayName, type FleetRef } from '@softmetal/contracts';
@@ -84,8 +84,8 @@ export const confirm = (loss: Loss): Promise<boolean> =>
 
 const MAX_NAMED = 12;
 
-export function namesOf(refs: FleetRef[], total = refs.length): string {
-  const more = total > MAX_NAMED ? ` and ${total - MAX_NAMED} more` : '';
+export function namesOf(refs: FleetRef[]): string {
+  const more = refs.length > MAX_NAMED ? ` and ${refs.length - MAX_NAMED} more` : '';
   return refs.slice(0, MAX_NAMED).map(displayName).join(', ') + more;
 }
 

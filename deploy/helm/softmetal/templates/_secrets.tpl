@@ -30,8 +30,8 @@
 {{- end }}
 
 {{/*
-Whether the hosts get the cluster key. A first-release gateway has sealed changed passwords with it,
-so they keep it until an upgrade finds every gateway, agent and scheduler replaced and ready.
+Whether the hosts get the cluster key. A gateway of the first release sealed changed passwords with it,
+so hosts keep it until an upgrade finds every gateway, agent and scheduler replaced and ready.
 */}}
 {{- define "softmetal.keyOnHosts" -}}
 {{- $stored := lookup "apps/v1" "DaemonSet" .Release.Namespace (printf "%s-gateway" .Release.Name) -}}

@@ -1,5 +1,5 @@
 {{/*
-What the four services' containers share. It ends within `env`, for the caller to go on.
+What the services' containers share. It ends inside `env`, so that the caller can add variables.
 Takes root, command, values (the service's own), opsPort, capabilities and, in a pod with two, portName.
 */}}
 {{- define "softmetal.service" -}}

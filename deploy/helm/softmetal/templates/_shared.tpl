@@ -16,7 +16,7 @@ labels:
   app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- end }}
 
-{{/* A reference without its registry. A first part with no dot or colon is not one. */}}
+{{/* A reference without its registry. The first part is a registry if it is localhost, or has a dot or a colon. */}}
 {{- define "softmetal.imagePath" -}}
 {{ regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" . "" }}
 {{- end }}

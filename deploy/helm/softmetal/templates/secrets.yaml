@@ -2,7 +2,7 @@
 {{- define "softmetal.generatedSecret" -}}
 {{- $root := first . -}}
 {{- $stored := lookup "v1" "Secret" $root.Release.Namespace (printf "%s-%s" $root.Release.Name (index . 1)) -}}
-{{- /* The caller sees the values that count. */}}
+{{- /* This changes DATA in place, so the caller sees the values that are used. */}}
 {{- $data := mergeOverwrite (last .) (dig "data" dict $stored) -}}
 ---
 apiVersion: v1

@@ -21,7 +21,7 @@ import {
   type RenderContext,
 } from '../source';
 
-/** An interface in one IP family. `id` differs from its name in the second. */
+/** An interface in one IP family. `id` is its name, with -ipv6 added for a second family. */
 type Port = MachineView['interfaces'][number] & { spec: Network; id: string };
 
 const ANYWHERE = { 4: '0.0.0.0/0', 6: '::/0' } as const;

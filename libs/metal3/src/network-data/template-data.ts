@@ -27,7 +27,7 @@ import { Dict, Struct, type Value } from '../template';
 
 const ETHERNET_MTU = 1500;
 
-export function asVino({ vino, fleet, set }: RenderContext): {
+function asVino({ vino, fleet, set }: RenderContext): {
   node: VinoNode;
   networks: VinoNetwork[];
 } {

@@ -139,8 +139,8 @@ class Evaluator {
   }
 
   /**
-   * Charges for a value as if it were written out. So no function or print meets one that
-   * contains itself, or that is small only because it holds the same list many times.
+   * Spends steps on a value as if it were printed. This keeps functions and printing from getting a
+   * value that contains itself, or that expands hugely because it holds the same list many times.
    */
   private chargeFor(value: Value, depth = 0): void {
     if (depth > MAX_DEPTH) throw new ValueError('a value contains itself, or is nested too deep');

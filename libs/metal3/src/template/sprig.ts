@@ -191,7 +191,7 @@ function membersOf(value: Dict | Struct): [string, Value][] {
   return value.fields.filter((field) => isTrue(field.value)).map((f) => [f.jsonKey, f.value]);
 }
 
-export function toJson(value: Value): string {
+function toJson(value: Value): string {
   if (value === undefined) return 'null';
   if (Array.isArray(value)) return `[${value.map(toJson).join(',')}]`;
   if (typeof value === 'object') {
@@ -224,7 +224,6 @@ const ENCODINGS: Functions = {
   b64enc: fixed((text) => Buffer.from(asText(text)).toString('base64')),
 };
 
-/** None reads the clock, the environment or a random source: the same input gives the same text. */
 export const FUNCTIONS: ReadonlyMap<string, TemplateFunction> = new Map(
   Object.entries({ ...BUILT_INS, ...STRINGS, ...COLLECTIONS, ...NUMBERS, ...ENCODINGS }),
 );
