@@ -254,6 +254,11 @@ test('a fleet grows and shrinks under a running guest, and no link or firewall r
   await cluster.apply(lab(), '--wait');
   expect(await wiring()).toBe(before);
   expect(readFileSync(leaseFile, 'utf8')).toMatch(/^[\da-f:]+,192\.168\.77\.2,5m\n$/);
+
+  const leases = readFileSync(leaseFile, 'utf8');
+  await host.run('rm', ['/var/lib/libvirt/dnsmasq/default_lab_boot.softmetal']);
+  await host.virsh('net-destroy', 'default_lab_boot');
+  await eventually(() => expect(readFileSync(leaseFile, 'utf8')).toBe(leases));
   await cluster.deleteFleets();
   expect(existsSync(leaseFile)).toBe(false);
 });

@@ -105,7 +105,6 @@ test('a guest on the third host boots from a server on the first, with one DHCP 
     'packets 0 ',
   );
   await cluster.run('power', 'lab-pxe-hv3-0', 'off');
-  // libvirt rewrites the first host's firewall rules now, which must not fall into a later test's pings.
   await cluster.apply(lab(BOTH), '--wait');
 });
 

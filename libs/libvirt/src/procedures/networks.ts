@@ -44,7 +44,7 @@ export interface DnsHost {
   hostname: string;
 }
 
-export const dnsHostElement = ({ ip, hostname }: DnsHost): XmlObject => ({ '@ip': ip, hostname });
+const dnsHostElement = ({ ip, hostname }: DnsHost): XmlObject => ({ '@ip': ip, hostname });
 
 export function networkProcedures(rpc: Caller) {
   const call = proceduresOf(rpc, 'network');

@@ -52,18 +52,20 @@ export async function writeLeases(
   }
 }
 
-/** Gives a running network the leases that have been written. `live` is its document. */
+/** Gives a running network its leases. `live` is its document. */
 export async function loadLeases(
-  { networks }: Libvirt,
+  libvirt: Libvirt,
   network: NetworkRef,
   live: XmlElement,
   { leases, leaseStamp }: WantedNetwork,
 ): Promise<void> {
+  const { networks } = libvirt;
   if (readsFile(live, network.name)) {
     const hosts = live.child('dns')?.children('host') ?? [];
     const stamp = hosts.find((host) => host.attribute('ip') === leaseStamp.ip);
     const hostname = stamp?.child('hostname')?.text;
     if (hostname === leaseStamp.hostname) return;
+    await writeLeases(libvirt, network.name, leases.flat());
     // After a change of a DNS name, libvirt tells dnsmasq to read all of its files again.
     if (hostname) await networks.updateDnsHost(network, 'delete', { ...leaseStamp, hostname });
     await networks.updateDnsHost(network, 'add', leaseStamp);

@@ -158,6 +158,7 @@ export class Networks {
     for (const family of familiesOf(spec)) refuseShadowing(family, links);
     await networks.create(network);
     await restoreBridge?.();
+    await loadLeases(this.libvirt, network, parseXml(await networks.getXml(network)), wanted);
     return { restartPending: false };
   }
 

@@ -15,7 +15,6 @@ import {
   buildXml,
   dhcpHostElement,
   networkMarkElement,
-  dnsHostElement,
   type DhcpHost,
   type DnsHost,
   type XmlObject,
@@ -28,7 +27,10 @@ export interface WantedNetwork {
   revision: string;
   /** One list for each family. */
   leases: DhcpHost[][];
-  /** A DNS name with a digest of the leases. It shows which ones a running network has loaded. */
+  /**
+   * A DNS name with a digest of the leases, which shows which ones a running network has loaded.
+   * The definition lacks it, so the lease file is written again after each start of the network.
+   */
   leaseStamp: DnsHost;
   /**
    * libvirt picks a random UUID and bridge MAC, unless it is given those of the last definition.
@@ -86,7 +88,6 @@ export function networkDefinition(
           uuid,
           metadata,
           mac: mac && { '@address': mac },
-          dns: hasLeases ? { host: dnsHostElement(leaseStamp) } : undefined,
           ...body(network, hasLeases ? leaseSettingOf(name) : undefined),
         },
       }),
