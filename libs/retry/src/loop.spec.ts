@@ -35,3 +35,18 @@ test('a failed pass is reported, and tried again ever more slowly', async () => 
   expect(errors).toHaveLength(4);
   await loop.stop();
 });
+
+test('a loop that is stopped during its pause begins no more passes', async () => {
+  jest.useRealTimers();
+  let passes = 0;
+  const pass = async () => {
+    passes++;
+    loop.wake();
+  };
+  const loop = new Loop({ periodMs: 10_000, pauseMs: () => 500, pass, onError: () => undefined });
+  loop.wake();
+  await new Promise((resolve) => setImmediate(resolve));
+  await new Promise((resolve) => setImmediate(resolve));
+  await loop.stop();
+  expect(passes).toBe(1);
+});

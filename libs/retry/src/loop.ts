@@ -44,7 +44,10 @@ export class Loop {
     await new Promise((resolve) => setImmediate(resolve));
     while (this.wanted && !this.stopped) {
       const leftMs = this.pauseEndsAtMs - performance.now();
-      if (leftMs >= 1) await sleep(leftMs);
+      if (leftMs >= 1) {
+        await sleep(leftMs);
+        continue;
+      }
       const startedAtMs = performance.now();
       this.wanted = false;
       try {
