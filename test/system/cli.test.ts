@@ -175,6 +175,23 @@ async function ended(command) {
   return { exitCode, output: command.output() };
 }
 
+test.each(['events --follow', 'get machines --watch', 'trace lab-worker-0 --follow'])(
+  '%s ends when its reader has gone',
+  async (line) => {
+    await cluster.run('power', 'lab-worker-0', 'off');
+    const command = execa(softmetal, line.split(' '), { env: cluster.env, timeout: 30_000 });
+    command.stdout.destroy();
+    expect(await command).toMatchObject({ exitCode: 0, stderr: '' });
+  },
+);
+
+test('--fleet takes a name with its namespace, as lists print it', async () => {
+  expect(await listed('machines', '--fleet', 'ci/job')).toEqual(['ci/job-worker-0']);
+  expect(
+    JSON.parse(await cluster.run('snapshot', 'list', '--fleet', 'ci/job', '-o', 'json')),
+  ).toEqual({ items: [] });
+});
+
 /** Kills NATS while the scheduler holds a request about the fleet, so that its answer is lost. */
 async function crashUnder(name, fleetName) {
   const requests = cluster.client.subscribe(`softmetal.api.${name}`);

@@ -29,6 +29,7 @@ test.each([
   ['--namespace=ci --state-dir /s get m', 'get m --namespace=ci --state-dir /s'],
   ['-n ci power -- a on', 'power -n ci -- a on'],
   ['get fleet/lab -o yaml', 'get fleet lab -o yaml'],
+  ['delete fleet/a fleet/b --wait', 'delete fleet a b --wait'],
   ['describe machine/ci/lab-0', 'describe machine ci/lab-0'],
   ['power ci/lab-0 on', 'power ci/lab-0 on'],
   ['help export ironic', 'export ironic --help'],

@@ -24,9 +24,10 @@ export function commandFirst(args: readonly string[]): string[] {
     moved.push(...rest.splice(0, match[2] === undefined ? 2 : 1));
   }
   if (rest[0] === 'help') return [...rest.slice(1), '--help'];
-  const [, kind, name] = /^(\w+)\/(.+)$/s.exec(rest[1] ?? '') ?? [];
-  if (TAKE_A_KIND.includes(rest[0] ?? '') && kind && name) {
-    rest.splice(1, 1, kind, name);
+  const [, kind] = /^(\w+)\/./s.exec(rest[1] ?? '') ?? [];
+  if (TAKE_A_KIND.includes(rest[0] ?? '') && kind) {
+    const names = rest.slice(1).map((word) => word.replace(new RegExp(`^${kind}/`), ''));
+    rest.splice(1, Infinity, kind, ...names);
   }
   const end = rest.includes('--') ? rest.indexOf('--') : rest.length;
   return [...rest.slice(0, end), ...moved, ...rest.slice(end)];

@@ -10,12 +10,21 @@ const FIRST_STEPS = ['up -f lab.yaml', 'get machines', 'power lab-worker-0 on', 
 const examplesText = (lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  softmetal ${line}`).join('\n')}`;
 
+/** Lists print a fleet as `NAMESPACE/NAME`, so every `--fleet` takes that form too. */
+function splitFleetFlag(command: Command): void {
+  const { fleet = '' } = command.opts<{ fleet?: string }>();
+  const [, namespace, name] = /^(.*?)\/(.*)$/s.exec(fleet) ?? [];
+  if (name !== undefined)
+    command.setOptionValue('namespace', namespace).setOptionValue('fleet', name);
+}
+
 /** The command line, with the command called `wanted` loaded, and the others only listed. */
 export async function programFor(wanted: string | undefined): Promise<Command> {
   const program = new Command('softmetal')
     .description('Virtual bare metal on libvirt: fleets of machines, each with Redfish and IPMI.')
     .version(VERSION, '-V, --version', 'print the version')
     .helpCommand(false)
+    .hook('preAction', (_, command) => splitFleetFlag(command))
     .addHelpText('after', examplesText(FIRST_STEPS));
   for (const [heading, entries] of Object.entries(CATALOG)) {
     for (const [name, { summary, examples, load }] of Object.entries(entries)) {

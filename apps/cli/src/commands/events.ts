@@ -4,7 +4,7 @@ import { readEvents } from '@softmetal/bus';
 import { outputOption, type Template } from '@softmetal/command-line';
 import { type CloudEvent, DEFAULT_NAMESPACE, displayName, eventType } from '@softmetal/contracts';
 import { addClientFlags, type ClientFlags, withClient } from '../client/client';
-import { print } from '../output/terminal';
+import { exitWithReader, print } from '../output/terminal';
 
 const Shown = z
   .object({
@@ -46,8 +46,8 @@ export const events = addClientFlags(
     .addOption(outputOption(['json'], 'one CloudEvent a line')),
 ).action((flags: ClientFlags & { follow?: boolean; output?: 'json' | Template }) =>
   withClient(flags, async (client) => {
+    exitWithReader();
     for await (const event of readEvents(client.bus, { follow: flags.follow ?? false })) {
-      if (process.stdout.destroyed) return;
       if (typeof flags.output === 'function') print(flags.output(event), '');
       else print(flags.output ? JSON.stringify(event) : line(event));
     }

@@ -5,7 +5,7 @@ import { addBmcFlags, type BmcFlags, withBmcs } from '../client/bmcs';
 import { isUnavailable } from '../client/deadline';
 import { type DataFormat, printData } from '../output/format';
 import { growingTable } from '../output/table';
-import { print, progress, warn } from '../output/terminal';
+import { exitWithReader, print, progress, warn } from '../output/terminal';
 import { folding, inTimeOrder, traceColumns } from '../output/trace';
 
 /** A busy BMC is asked no more often than this. */
@@ -26,6 +26,7 @@ export const trace = addBmcFlags(new Command('trace').argument('<machine>'))
       }
       if (!follow && inTimeOrder(batch).length === 0) progress(`No requests to ${name} are kept.`);
 
+      exitWithReader();
       for (let isAway = false; ;) {
         const rows = output ? inTimeOrder(batch) : fold(inTimeOrder(batch));
         if (output === 'json') for (const row of rows) print(JSON.stringify(row));

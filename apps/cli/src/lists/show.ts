@@ -4,7 +4,7 @@ import { Changes, isUnavailable } from '../client/deadline';
 import { warnOfUnplaced } from '../output/changes';
 import { type DataFormat, isDataFormat, printData } from '../output/format';
 import { type Column, growingTable, table } from '../output/table';
-import { print, progress, warn } from '../output/terminal';
+import { exitWithReader, print, progress, warn } from '../output/terminal';
 import type { List, Listing, Query } from './listings';
 
 export interface ListFlags extends Query {
@@ -97,6 +97,7 @@ export async function showChanges<T extends object>(
     JSON.stringify(isTable ? columns.map(({ value }) => value({ item, gone: false })) : item);
 
   const fetch = async (): Promise<T[]> => (await fetchNamed(client, listing, names, flags)).items;
+  exitWithReader();
   for await (const changes of watch(new Changes(client), fetch, nameOf, renderingOf)) show(changes);
 }
 
@@ -117,7 +118,7 @@ async function* watch<T>(
 ): AsyncIterable<Change<T>[]> {
   let seen = new Map<string, { item: T; rendering: string }>();
   let outage: string | undefined;
-  while (!process.stdout.destroyed) {
+  for (;;) {
     try {
       const before = seen;
       seen = new Map(

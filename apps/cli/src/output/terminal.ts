@@ -23,6 +23,11 @@ export function print(text: string, end = '\n'): void {
   process.stdout.write(text + end);
 }
 
+/** Ends a command that would otherwise print for ever, once a reader such as `head` has left. */
+export function exitWithReader(): void {
+  process.stdout.once('error', () => process.exit());
+}
+
 export function progress(text: string): void {
   eraseLiveLines?.();
   noteWrite();
