@@ -31,7 +31,7 @@ const lab = (set = {}) =>
 
 async function provisioner(request, response) {
   const { pathname } = new URL(request.url, origin);
-  const agent = `ipa-api-url=${origin} ipa-inspection-collectors=default`;
+  const agent = `ipa-api-url=${origin}/v1,${origin}/other/v1 ipa-inspection-collectors=default`;
   if (pathname === '/v1/continue_inspection') heard.inventories.push(await json(request));
   if (pathname === '/v1/heartbeat/node') heard.heartbeats.push(await json(request));
   const config = { heartbeat_timeout: 300, agent_token: 'issued' };

@@ -52,11 +52,8 @@ export class IronicAgent implements Endpoint {
   }
 
   async run(): Promise<void> {
-    const [api] =
-      this.#arguments
-        .get('api-url')
-        ?.replace(/\/(v1\/?)?$/, '')
-        .split(',') ?? [];
+    const [first] = this.#arguments.get('api-url')?.split(',') ?? [];
+    const api = first?.replace(/\/(v1\/?)?$/, '');
     if (!this.memory.node) {
       this.computer.say("Ironic's agent has started.");
       const uuid = await this.#inspect(api);
