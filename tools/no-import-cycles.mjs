@@ -5,7 +5,7 @@ import ts from 'typescript';
 
 const resolveImport = (file, specifier) =>
   specifier.startsWith('.')
-    ? [`${specifier}.ts`, `${specifier}/index.ts`]
+    ? [`${specifier}.ts`, `${specifier}.tsx`, `${specifier}/index.ts`]
         .map((path) => resolve(file, '..', path))
         .find((path) => existsSync(path))
     : undefined;
