@@ -41,7 +41,7 @@ export const Answers =
     subject(target, method, descriptor);
   };
 
-/** The same for softmetal.command.<name>, where a refusal becomes the event command.rejected. */
+/** Like `Answers`, for softmetal.command.<name>, where a refusal becomes the event command.rejected. */
 const Consumes = <N extends CommandName>(name: N): ReturnType<typeof Answers<N>> =>
   Answers(name, EventPattern(subjects.command(name)));
 

@@ -47,7 +47,7 @@ export class LabController {
     return this.bmcs.settings(request);
   }
 
-  /** Repeating it changes nothing, and a download must not hold up the commands behind it. */
+  /** This bypasses `Commands`, because repeating the request changes nothing. */
   @Answers('machine.configure')
   configure(request: ApiRequest<'machine.configure'>) {
     return this.bmcs.settings(request);

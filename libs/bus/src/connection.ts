@@ -51,7 +51,10 @@ function tlsOptionsOf(urls: URL[]): TlsOptions | undefined {
   return options;
 }
 
-/** Splits tls://user:password@host:port?ca=FILE,… into the client's options: it reads none there. */
+/**
+ * Converts a list of URLs such as tls://user:password@host:port?ca=FILE into connection options. The
+ * NATS client ignores the login and the query of a URL.
+ */
 export function parseNatsUrl(list: string): ConnectionOptions & { servers: string[] } {
   const urls = natsUrlsOf(list);
   const tls = tlsOptionsOf(urls);

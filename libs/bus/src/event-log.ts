@@ -8,8 +8,8 @@ import { EVENT_STREAM } from './streams';
 const RETRY_MS = 250;
 
 /**
- * Yields the stored events, or only the `newest` so many, oldest first, and with `follow` also new ones. After an outage, it
- * resumes after the last event that it yielded.
+ * Yields the stored events, oldest first. `newest` limits them to the last so many, and `follow` goes
+ * on with new ones. After an outage, it resumes after the last event that it yielded.
  */
 export async function* readEvents(
   bus: Bus,

@@ -161,7 +161,7 @@ export class ReportReader {
     this.choose(token);
   }
 
-  /** Nobody can keep a real host alive in this way. */
+  /** A shared heartbeat counts only for simulated hosts, so it cannot make a real host seem alive. */
   private foldShared(hosts: z.infer<typeof Heartbeats>, heartbeat: AgentHeartbeat): void {
     for (const [name, installation] of Object.entries(hosts)) {
       const agent = this.agents.get(subjectToken(name))?.get(installation);

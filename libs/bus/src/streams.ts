@@ -9,7 +9,7 @@ import { subjects, subjectToken } from '@softmetal/contracts';
 import { JetStreamCode, unless } from './errors';
 
 export const STATE_STREAM = 'SOFTMETAL_STATE';
-export const COMMAND_STREAM = 'SOFTMETAL_COMMANDS';
+const COMMAND_STREAM = 'SOFTMETAL_COMMANDS';
 export const EVENT_STREAM = 'SOFTMETAL_EVENTS';
 
 const REPORT_BUCKET = 'softmetal-reports';

@@ -39,10 +39,10 @@ const ListRequest = PageRequest.extend({
 });
 export type ListRequest = z.infer<typeof ListRequest>;
 
-/** Keeps a list to these hosts. The machines that no host takes are listed all the same. */
+/** Limits a list to these hosts. Unplaced machines are still listed. */
 const hosts = z.array(z.string()).max(1000).optional();
 
-/** Keeps a list to the machines with these names, in whichever namespace. */
+/** Limits a list to the machines with these names, in any namespace. */
 const names = z.array(z.string()).max(1000).optional();
 
 const pageOf = <T extends z.ZodType>(item: T) =>
@@ -97,7 +97,7 @@ const Targets = z.strictObject({
 });
 export type Targets = z.infer<typeof Targets>;
 
-/** A request that does harm must not reach every machine because a field was forgotten. */
+/** A destructive request must not reach every machine because a field was forgotten. */
 const naming = <T extends z.ZodType<Targets>>(request: T) =>
   request.refine(
     ({ machines, selector, fleet }) =>

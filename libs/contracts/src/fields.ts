@@ -171,7 +171,10 @@ export const featuresOfNetwork = (network: Network): Feature[] => [
   ...(network.bootFile && network.subnet?.includes(':') ? ['ipv6' as const] : []),
 ];
 
-/** The first feature that the host's agent lacks. A hosts file that lists none stands for today's agent. */
+/**
+ * Returns the first feature that the host's agent lacks. A host without `features`, as in a hosts
+ * file, has them all.
+ */
 export function missingFeature(
   needed: readonly Feature[],
   { features = FEATURES }: { features?: Readonly<Host['features']> },

@@ -3,7 +3,7 @@ import * as z from 'zod';
 
 export const MAX_SNAPSHOTS = 16;
 
-/** The ID names the snapshot's files, so a name that is used again meets none of the old ones. */
+/** The ID names the snapshot's files, so a reused name never refers to an older snapshot's files. */
 export const FleetSnapshot = z.object({ name: z.string(), id: z.string(), time: z.string() });
 export type FleetSnapshot = z.infer<typeof FleetSnapshot>;
 

@@ -4,7 +4,7 @@ import { Underlay } from './host';
 import { FleetSnapshot, Operation } from './operations';
 import { AddressRange, byMode, NetworkFields } from './network';
 
-/** The version of every stored record. A change that old readers would misread raises it. */
+/** The format version of stored records. A change that old readers would misread raises it. */
 export const format = z.literal(1);
 
 /** A fleet's own login. Without a password, each machine's is derived from the cluster key. */

@@ -45,7 +45,7 @@ export function bmcEndpoints(
   };
 }
 
-/** The port that all simulated machines share knows them only by their UUIDs. */
+/** On the port that all simulated machines share, a System's ID is its UUID, whatever the vendor. */
 export function simulatedEndpoints(
   hostAddress: string,
   { uuid, ports: { redfish, ipmi } }: { uuid: string; ports: SimulatedPorts },

@@ -120,7 +120,7 @@ export function summarize(batch: Batch, assignment: Assignment, hostCount: numbe
   });
 }
 
-export const nameInUse = (name: string, holder: string): UnplacedCause => ({
+const nameInUse = (name: string, holder: string): UnplacedCause => ({
   reason: 'NameInUse',
   message: `the name ${name} is held by ${holder}`,
 });

@@ -8,7 +8,7 @@ export { checkTransition } from './check/transition';
 export { addedViolations } from './check/violation';
 export { release } from './claims';
 export { sizingImages } from './demand/footprint';
-export { hasLabels, selects, selectsHost } from './demand/selector';
+export { hasLabels, selectsHost } from './demand/selector';
 export { describeCells } from './describe/cells';
 export { describeMachines, diffPlacements } from './describe/machines';
 export { explain } from './explain';

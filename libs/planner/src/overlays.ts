@@ -142,7 +142,7 @@ export function connectHosts(placements: Map<string, Placement>, planning: Plann
       members.find(({ host, network }) => network.overlay?.gatewayHost === host) ??
       members.find(({ host }) => host === attachedHosts[0]) ??
       first;
-    // A host whose report is missing is still where it was.
+    // A host that has no report keeps the underlay that its placement lists.
     const peers = members.map(({ host, network }) => ({
       host,
       address: network.address ?? '',
@@ -150,7 +150,7 @@ export function connectHosts(placements: Map<string, Placement>, planning: Plann
         hosts.get(host)?.underlay ??
         network.overlay?.peers.find((peer) => peer.host === host)?.underlay,
     }));
-    // It never rises again, because each change restarts the network on every host.
+    // The MTU never rises again, because each change restarts the network on every host.
     const mtu = Math.min(
       ...members.flatMap(({ network }) => network.overlay?.mtu ?? []),
       ...peers.map(

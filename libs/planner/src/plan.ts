@@ -62,9 +62,10 @@ export function plan(input: PlanInput): Plan {
     placements.set(host.name, withSharedCpus(grown, assignment.capacity(host), planning));
   }
 
-  // 6. Tell the hosts of each overlay of each other.
+  // 6. Give each host of an overlay the list of its peers.
   connectHosts(placements, planning);
 
+  // Later plans may skip the placements that this one has left as they are.
   const blockedHosts = new Set(blocked.map(({ placement }) => placement.host));
   for (const old of input.placements) {
     if (placements.get(old.host) === old && !blockedHosts.has(old.host)) upToDate.add(old);
@@ -75,7 +76,7 @@ export function plan(input: PlanInput): Plan {
     .filter((placement) => !untouched.has(placement))
     .map((placement) => ({ ...placement, generation: placement.generation + 1 }))
     .sort((a, b) => compareNames(a.host, b.host));
-  // As for unplaced machines, the numbers are those that the whole plan leaves free.
+  // A blocked resize's message quotes what the whole plan leaves free, so new machines outdate it.
   const isStale = blocked.length > 0 && newMachines.length > 0;
   const unchanged = (isStale ? resize({ ...planning, placements }).blocked : blocked).map(
     asUnplaced,

@@ -19,7 +19,7 @@ function changedKeys<T>(before: ReadonlyMap<string, T>, after: ReadonlyMap<strin
   return [...removed, ...[...after.keys()].filter((key) => before.get(key) !== after.get(key))];
 }
 
-/** For each fleet that the last plan could not finish, everything that lists show of that. */
+/** For each fleet that the last plan could not finish, a text that changes when its status would. */
 const unfinishedOf = memoize((plan: LastPlan, isCurrent: boolean) => {
   const texts = new Map([...plan.committing].map((key) => [key, 'committing']));
   for (const { namespace, fleet, name, message } of [...plan.unplaced, ...plan.unchanged]) {

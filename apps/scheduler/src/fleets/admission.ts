@@ -71,7 +71,7 @@ const asActive = (record: FleetRecord): FleetRecord =>
   record.state === 'recovered' ? { ...record, state: 'active' } : record;
 
 /** Returns the record to store for `fleet`. That is `current` itself if nothing has changed. */
-export function recordFor(
+function recordFor(
   fleet: Fleet,
   current: FleetRecord | undefined,
   key: ClusterKey,
@@ -108,7 +108,7 @@ export function recordFor(
   return { ...record, generation: record.generation + 1 };
 }
 
-/** The first version is left out, so that a record stays as the first release wrote it. */
+/** Version 1 is stored as an absent field, so that a record without the field counts as unchanged. */
 export const keyVersionOf = ({ version }: ClusterKey): number | undefined =>
   version > 1 ? version : undefined;
 

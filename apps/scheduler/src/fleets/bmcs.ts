@@ -22,10 +22,10 @@ import { page } from '../views/page';
 import { find, requireAgent, select, type Selected } from './selection';
 
 const TIMEOUT_MS = 20_000;
-/** This ends before a client gives up. A download that takes longer goes on. */
+/** Shorter than a client's timeout. A download that takes longer continues on the host. */
 const INSERT_TIMEOUT_MS = 55_000;
 
-/** Passes requests about faults, links, settings and traces on to gateways. Each gateway stores its own. */
+/** Forwards requests about faults, links, settings and traces to the gateways, which store that state. */
 @Injectable()
 export class Bmcs {
   constructor(
@@ -48,7 +48,7 @@ export class Bmcs {
   async clearFaults(targets: ApiRequest<'fault.clear'>): Promise<ApiReply<'fault.clear'>> {
     const snapshot = await this.store.read();
     const isAll = !targets.machines && !targets.selector;
-    // Without names, hosts that have no fault need not answer.
+    // When no machine is named, only the hosts that report a fault are asked.
     const selected = select(snapshot, targets, { mayBeEmpty: isAll }).filter(
       ({ view }) => !isAll || view.faults,
     );
@@ -122,7 +122,7 @@ export class Bmcs {
     return this.ask(view.host, 'trace', { machine: view.uuid, after });
   }
 
-  /** Returns the sum of the changes. A failure on one host does not keep the others from theirs. */
+  /** Returns the sum of the changes. If one host fails, the others are still asked. */
   private async onEachHost(
     selected: Selected[],
     snapshot: Snapshot,

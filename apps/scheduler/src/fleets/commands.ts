@@ -87,7 +87,7 @@ export class Commands {
     return schema.parse(reply) as ApiReply<N>;
   }
 
-  /** The same, and the reply waits until the change is planned. */
+  /** Like `run`, but the reply waits until the change is planned. */
   plan<N extends ApiName>(
     name: N,
     delivery: Delivery,

@@ -71,7 +71,10 @@ export class Hosts {
     });
   }
 
-  /** Records what a host is the first to claim: its address and, with `pin`, its name for its key. */
+  /**
+   * Stores a host's BMC address in its policy, unless another host has that address. With `pin`, it
+   * also stores the first key that the host reports.
+   */
   async recordClaims(name: string, { pin }: { pin: boolean }): Promise<void> {
     const changed = (snapshot: Snapshot): HostPolicy | undefined => {
       const { report, withoutSecrets } = snapshot.hosts.get(name) ?? {};

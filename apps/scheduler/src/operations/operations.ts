@@ -22,7 +22,7 @@ import { page } from '../views/page';
 
 type Started = ApiReply<'machine.wipe'>;
 
-/** Which command this is, so that its operation has one ID however often the command arrives. */
+/** The command behind an operation. Its `key` gives the operation one ID, however often it arrives. */
 export interface Order {
   key: string;
   precondition: Precondition;
@@ -87,7 +87,7 @@ function admit(
     );
 }
 
-/** Takes wipes and snapshots. stamping.ts does the rest. */
+/** Stores wipes, snapshots and restores in fleets' records. stamping.ts copies them to placements. */
 @Injectable()
 export class Operations {
   constructor(private readonly scheduler: Scheduler) {}

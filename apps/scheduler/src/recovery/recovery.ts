@@ -77,7 +77,10 @@ export class Recovery {
   }
 }
 
-/** A host is sent the secrets of the machines in its placement, so it may not name another's. */
+/**
+ * Refuses placements that claim another host's machine or BMC address, because a host is sent the
+ * secrets of whatever its placement names.
+ */
 export function refuseDoubleClaims(
   placements: Placement[],
   addresses: (readonly [host: string, address: string])[],

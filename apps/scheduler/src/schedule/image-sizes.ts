@@ -24,7 +24,7 @@ import type { Snapshot } from '../state/snapshot';
  */
 const TIMEOUT_MS = 4000;
 const BACKOFF = { firstDelayMs: 5000, maxDelayMs: 300_000 };
-/** A URL gives each host the same image. A volume's name may mean another on each. */
+/** A URL is the same image everywhere, so few hosts are asked. A volume can differ, so all are. */
 const HOSTS_FOR_A_URL = 3;
 
 type Hosts = ReadonlyMap<string, AssessedHost>;

@@ -27,7 +27,7 @@ const MAX_PAUSE_MS = 500;
 
 type Work<T> = (snapshot: Snapshot, writer: Writer) => Promise<T>;
 
-/** The only part of the service that writes. It runs commands and its own passes, one at a time. */
+/** Every write to the state stream goes through this. It runs commands and its own passes, one at a time. */
 @Injectable()
 export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly logger = new Logger('scheduler');
@@ -35,7 +35,7 @@ export class Scheduler implements OnModuleInit, OnModuleDestroy {
   private readonly checker = new PlanChecker();
   private readonly loop = new Loop({
     periodMs: HEARTBEAT_INTERVAL_MS,
-    // In a flood of reports, each pass then takes up many. A command has a pass of its own.
+    // The pause lets one pass handle many reports. A command starts its own pass, with no pause.
     pauseMs: (lastPassMs) => Math.min(3 * lastPassMs, MAX_PAUSE_MS),
     pass: () => this.pass(),
     onError: (error) => this.logger.warn(`cannot schedule: ${messageOf(error)}`),

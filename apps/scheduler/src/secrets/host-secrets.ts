@@ -17,7 +17,7 @@ import { placementOf, type Snapshot } from '../state/snapshot';
 /** The limit is for the names that a host asks for. Its machines' addresses come on top. */
 const MAX_NAMES = 256;
 
-/** An address with a zone is none, because a certificate would name it without the zone. */
+/** An IPv6 address with a zone does not count, because a certificate would name it without the zone. */
 const isAddress = (name: string): boolean =>
   isIP(name) !== 0 && !name.includes('%') && ipaddr.isValid(name);
 
@@ -37,7 +37,10 @@ const machineAddressesOf = (placement: Placement | undefined): string[] =>
     .flatMap(({ machines }) => machines.flatMap(({ bmcAddress }) => bmcAddress ?? []))
     .filter(isAddress);
 
-/** The names at which clients look for a host's BMCs, and its key. It stays the same object while they do. */
+/**
+ * A host's key, and the names at which clients look for its BMCs. The object is reused for as long as
+ * both stay the same.
+ */
 interface Claim {
   publicKey: string | undefined;
   names: string[];
@@ -62,7 +65,7 @@ const claimOf = memoize(({ report, retired }: AssessedHost, placement: Placement
 type Owners = ReadonlyMap<string, Set<Claim['publicKey']>>;
 let last: { claims: Claim[]; owners: Owners } = { claims: [], owners: new Map() };
 
-/** For each name, the keys of the hosts that answer to it. Most reports leave it the same object. */
+/** For each name, the keys of the hosts that answer to it. The map is reused until a claim changes. */
 const ownersOf = memoize((hosts: Snapshot['hosts'], placements: Snapshot['placements']): Owners => {
   const all = [...hosts].map(([name, host]) => claimOf(host, placements.get(name)));
   if (all.length === last.claims.length && all.every((claim, i) => claim === last.claims[i]))

@@ -78,7 +78,7 @@ export class SecretsSender implements OnModuleInit, OnModuleDestroy {
 
   private isDue({ host, report }: AssessedHost, revision: string): boolean {
     const [receipt, sent] = [report.keys?.receipt, this.sent.get(host.name)];
-    // What was sent last may not be reported yet, so it counts for more than the receipt.
+    // The host may not have reported the last send yet, so that send takes precedence over its receipt.
     if (sent && Date.now() < sent.againAtMs) return sent.revision !== revision;
     return receipt?.revision !== revision || Date.parse(receipt.renewAt) <= Date.now();
   }

@@ -109,6 +109,7 @@ export function planInputOf(snapshot: Snapshot): Omit<PlanInput, 'newUuid'> {
   };
 }
 
+/** Lists the first three names for a message, and counts the rest. */
 export const some = (names: string[]): string =>
   names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 

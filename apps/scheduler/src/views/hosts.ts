@@ -5,7 +5,7 @@ import type { Snapshot } from '../state/snapshot';
 import { hostNetworkOf } from './networks';
 import { inKeyOrder, pageOfSorted } from './page';
 
-export function hostView(
+function hostView(
   { host, report, silent, retired }: AssessedHost,
   { placements }: Snapshot,
 ): HostView {

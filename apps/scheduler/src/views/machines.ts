@@ -111,7 +111,7 @@ export function machineView({ bmc, ...machine }: MachineState, { fleets }: Snaps
 type Entry =
   Unplaced | { namespace: string; name: string; fleet: string; uuid: string; placement: Placement };
 
-/** A machine that waits for its name to come free shares it with the one that holds it. */
+/** The name alone is not unique: a machine can wait for a name that another still holds. */
 const entryKey = (entry: Entry): string =>
   `${keyOf(entry)} ${'uuid' in entry ? entry.uuid : entry.fleet}`;
 

@@ -58,7 +58,7 @@ export class ClaimIndex {
   }
 
   /**
-   * Returns the indexes of the set's machines whose names have that prefix, except those with a
+   * Returns the indexes of the set's machines whose name prefix is `stem`, except those with a
    * tombstone.
    */
   liveIndexes(fleet: FleetRef, set: string, stem: string): Span[] {
@@ -134,7 +134,7 @@ export class OthersAddresses {
  * Counts spans that are added and removed, and may overlap. It stores only the points where the
  * count changes, so a run of consecutive numbers takes two entries, however long it is.
  */
-export class SpanCounter {
+class SpanCounter {
   private readonly steps = new Map<bigint, number>();
 
   get isEmpty(): boolean {

@@ -85,7 +85,7 @@ export class PlannerCache {
  * The placements in which a plan has found nothing to change. That holds for as long as the hosts
  * stay the same and the fleets only ask for more machines. Any other change empties the set.
  */
-export class UpToDatePlacementCache {
+class UpToDatePlacementCache {
   private placements = new WeakSet<Placement>();
   private last: { hosts: readonly Host[]; terms: string; counts: number[] } | undefined;
 

@@ -1,4 +1,4 @@
-/** The checker counts from scratch. It imports nothing of the planner, so they share no mistake. */
+/** The checker counts from scratch. It uses none of the planner's counting, so they share no mistake. */
 import {
   displayName,
   familiesOf,

@@ -70,16 +70,16 @@ export class PlanChecker {
   }
 
   private update(placements: ReadonlySet<Placement>): void {
-    for (const [placement, footprint] of this.untouched) {
+    for (const [placement, claims] of this.untouched) {
       if (placements.has(placement)) continue;
       this.untouched.delete(placement);
-      this.count(footprint, -1);
+      this.count(claims, -1);
     }
     for (const placement of placements) {
       if (this.untouched.has(placement)) continue;
-      const footprint = sharedClaimsOf(placement);
-      this.untouched.set(placement, footprint);
-      this.count(footprint, 1);
+      const claims = sharedClaimsOf(placement);
+      this.untouched.set(placement, claims);
+      this.count(claims, 1);
     }
   }
 
@@ -92,9 +92,8 @@ export class PlanChecker {
   }
 }
 
-const addressesOf = (footprints: SharedClaims[]) =>
-  footprints.flatMap(({ addresses }) => addresses);
-const blocksOf = (footprints: SharedClaims[]) => footprints.flatMap(({ blocks }) => blocks);
+const addressesOf = (claims: SharedClaims[]) => claims.flatMap(({ addresses }) => addresses);
+const blocksOf = (claims: SharedClaims[]) => claims.flatMap(({ blocks }) => blocks);
 
 /** IPs from `first` to `last`, with IPv6 above IPv4. */
 export interface IpRange {
@@ -102,7 +101,8 @@ export interface IpRange {
   last: bigint;
 }
 
-export interface SharedClaims {
+/** The claims of one placement that can conflict with another host's. */
+interface SharedClaims {
   keys: string[];
   /** The keys that no other placement may hold beside this one. */
   conflictingKeys: string[];
@@ -110,7 +110,7 @@ export interface SharedClaims {
   blocks: (IpRange & { holder: string })[];
 }
 
-export function sharedClaimsOf({ host, fleets }: Placement): SharedClaims {
+function sharedClaimsOf({ host, fleets }: Placement): SharedClaims {
   const networks = fleets.flatMap((fleet) => fleet.networks).flatMap(familiesOf);
   const machines = fleets.flatMap((fleet) => fleet.machines);
   const nics = machines.flatMap((m) => [m, ...(m.held ?? [])]).flatMap((c) => c.interfaces);

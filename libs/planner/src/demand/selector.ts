@@ -60,10 +60,7 @@ export function hostsNamedBy(wanted: string, hosts: readonly Host[]): readonly H
 }
 
 /** As in Kubernetes: every term must hold, and NotIn holds where the label is absent. */
-export function selects(
-  selector: LabelSelector,
-  label: (key: string) => string | undefined,
-): boolean {
+function selects(selector: LabelSelector, label: (key: string) => string | undefined): boolean {
   return termsOf(selector).every(({ key, operator, values = [] }) => {
     const value = label(key);
     const isListed = value !== undefined && values.includes(value);

@@ -17,6 +17,7 @@ import {
   shapeOf,
 } from '@softmetal/contracts';
 import { same } from '../canonical';
+import { vfsOf } from '../claims';
 
 /** `tombstone` is present only on a machine that is being removed. */
 export type DescribedMachine = PlannedMachine & { tombstone?: number };
@@ -33,7 +34,7 @@ export function describeMachines({ host, fleets }: Placement): DescribedMachine[
       cell: machine.cell,
       cpus: cpusOf(fleet, machine),
       memoryMiB: mebibytes(shapeOf(fleet, machine).memory),
-      vfs: machine.interfaces.flatMap(({ vfs = [] }) => vfs),
+      vfs: vfsOf(machine),
       interfaces: machine.interfaces.map(({ vfs, ...nic }) => nic),
       ...(machine.tombstone !== undefined && { tombstone: machine.tombstone }),
     })),

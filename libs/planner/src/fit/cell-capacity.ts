@@ -57,7 +57,7 @@ export class CellCapacity {
    * Returns the free cores and memory of the kinds that the demand uses. Smaller numbers mean a
    * tighter fit.
    */
-  slack({ dedicatedCpus, hugepages }: Demand): [cores: number, cache: number] {
+  slack({ dedicatedCpus, hugepages }: Demand): [cores: number, memory: number] {
     return [
       dedicatedCpus > 0 ? this.freeCores.length : 0,
       hugepages ? this.freePages[hugepages.size] : this.freeMemoryMiB,

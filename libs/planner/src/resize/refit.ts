@@ -60,7 +60,8 @@ export function refit(candidate: ResizeCandidate): Refit {
 
   const shapes = claimsOf(machine).map((claims) => shapeOf(fleet, claims));
   const holding = holdingOf(shapes);
-  // The checker counts only stated sizes, so these may not rise on a host that is already too full.
+  // The checker counts only stated disk sizes. If they rise, at least 1 MiB is asked for, so that a
+  // host which is already too full refuses the resize.
   const leastDiskMiB = Number(diskMiBOf([to]) > diskMiBOf(shapes));
   const { hugepages } = demand;
   const extra: Demand = {
