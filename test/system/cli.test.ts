@@ -192,6 +192,14 @@ test('--fleet takes a name with its namespace, as lists print it', async () => {
   ).toEqual({ items: [] });
 });
 
+test('a second request with an empty body is carried out like the first', async () => {
+  for (const status of ['500', '503']) {
+    await cluster.run('fault', 'add', 'lab-worker-0', '--on', 'power', '--status', status);
+    await cluster.client.request('softmetal.api.fault.clear', '', { timeout: 30_000 });
+    expect(await cluster.run('fault', 'list')).not.toContain(status);
+  }
+});
+
 /** Kills NATS while the scheduler holds a request about the fleet, so that its answer is lost. */
 async function crashUnder(name, fleetName) {
   const requests = cluster.client.subscribe(`softmetal.api.${name}`);

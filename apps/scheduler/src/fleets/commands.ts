@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import type * as z from 'zod';
 import { Bus, HandledCommands } from '@softmetal/bus';
@@ -119,7 +119,8 @@ export class Commands {
     { event, requireCurrent }: Delivery,
     work: (key: string, precondition: Precondition) => Promise<{ reply: object; acted: boolean }>,
   ): Promise<unknown> {
-    const key = commandKey(event ?? {});
+    // A request with an empty body has no ID, so it is never a copy of another.
+    const key = commandKey(event ?? { id: randomUUID() });
     // Another replica may have handled a copy of this command, and its sender may have made a newer
     // change since. This copy must not undo that change.
     const precondition = async (): Promise<void> => {
