@@ -138,7 +138,7 @@ test("every pod but the hosts' meets the restricted Pod Security Standard", asyn
         containers: spec.containers.map((container) => ({ ...container, volumeMounts: [] })),
       },
     }));
-  expect((await apply(pods, '--dry-run=server')).match(/created/g)).toHaveLength(5);
+  expect((await apply(pods, '--dry-run=server')).match(/created/g)).toHaveLength(7);
 });
 
 test('generated secrets survive an upgrade, and an uninstall', async () => {
