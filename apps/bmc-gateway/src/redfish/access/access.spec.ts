@@ -14,7 +14,8 @@ describe('a login that a connection sends again', () => {
     const { bmc: second } = bmcInMemory({ machine: { ...MACHINE, uuid: 'second' } });
     for (const bmc of [first, second]) registry.set({ bmc });
     const [access, socket] = [new Access(registry, { scopeOf: () => 'host' }, { mode: {} }), {}];
-    const reached = async (login = LOGIN) => [first, second].map((await access.admit(socket, login)).reach);
+    const reached = async (login = LOGIN) =>
+      [first, second].map((await access.admit(socket, login)).reach);
     expect(await reached()).toEqual([true, true]);
     return { registry, first, second, reached };
   }
