@@ -61,6 +61,8 @@ async function softmetalRound({ run, fleetFile, host }: Installation, libvirt: L
 
   await scaleTo(1);
   await run('power', 'bench-node-0', 'on');
+  // Emulated firmware with nothing to boot would keep a core busy, which an idle guest does not.
+  await host.virsh('suspend', 'bench-node-0');
   const wiring = await wiringOf(host);
   const [grow, shrink] = [await scaleTo(1 + MACHINES), await scaleTo(1)];
   insist((await wiringOf(host)) === wiring, "the running guest's network is undisturbed");
