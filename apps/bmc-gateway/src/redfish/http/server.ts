@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
 import type { Access, Caller, Request } from '../access/access';
 import { RedfishError } from '../errors';
@@ -19,6 +20,14 @@ export interface Incoming {
   raw: Request;
   text: unknown;
 }
+
+let turn: Promise<void> | undefined;
+
+/**
+ * Resolves once all waiting requests have been read, so that their answers leave together. Sent one
+ * by one, each would have to wake its client, which costs more than making the answer.
+ */
+const endOfTurn = (): Promise<void> => (turn ??= setImmediate().then(() => (turn = undefined)));
 
 /** Answers with a resource that was made, or a task that goes on. */
 function sendLocated(
@@ -146,6 +155,7 @@ export class RedfishServer {
     const known = call.request.headers['if-none-match'];
     const unchanged = known !== undefined && matchesEtag(known, etag);
     void reply.code(unchanged ? 304 : 200);
+    await endOfTurn();
     return unchanged ? undefined : bytes;
   }
 
