@@ -6,3 +6,6 @@
 import { setFlagsFromString } from 'node:v8';
 
 setFlagsFromString('--semi-space-growth-factor=1');
+
+/** Each collection of the young generation takes longer as the heap grows, so a big heap needs fewer of them. */
+export const growYoungGeneration = (): void => setFlagsFromString('--semi-space-growth-factor=2');

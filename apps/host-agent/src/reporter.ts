@@ -41,10 +41,11 @@ export class Reporter implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** Resolves once NATS has the report as it is now. */
   send(): Promise<void> {
-    return this.serialize(async () => {
+    const sendNow = async (): Promise<void> => {
       const { report } = this.agent;
       if (report) await this.writer[this.pace.isShared ? 'sendIfChanged' : 'send'](report);
-    });
+    };
+    return this.serialize(() => this.pace.reports(sendNow));
   }
 
   sendAgain(): void {

@@ -76,6 +76,7 @@ await runService(program, async (operations) => {
   const pace: Pace = {
     passPeriodMs: 10_000,
     passPauseMs: 0,
+    reports: pLimit(1),
     // A booting guest keeps one CPU busy.
     selfTests: pLimit(availableParallelism()),
     isShared: false,

@@ -38,6 +38,8 @@ export abstract class Pace {
   abstract passPeriodMs: number;
   abstract passPauseMs: number;
   abstract selfTests: LimitFunction;
+  /** If thousands of hosts reported at once on one connection, most reports would time out. */
+  abstract reports: LimitFunction;
   /** Whether the process has many hosts, and sends one heartbeat for all of them. */
   abstract isShared: boolean;
 }

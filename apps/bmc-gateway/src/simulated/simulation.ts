@@ -12,6 +12,7 @@ import { Registry } from '../machines/registry';
 import type { MediaSettings } from '../media/settings';
 import { Ports } from '../ports/ports';
 import type { Mode, PortSettings } from '../settings';
+import { growYoungGeneration } from '../small-heap';
 import { AgentServer } from './ironic-agent/server';
 import { SimulatedSource } from './simulated-source';
 
@@ -20,6 +21,9 @@ export interface SimulationFlags extends MediaSettings, Omit<HypervisorOptions, 
   bmcAddress?: string;
   agentPort: number;
 }
+
+/** With more machines than this, the heap is too big for a small young generation. */
+const MANY_MACHINES = 5000;
 
 /** The hosts of one simulator share a key, and each machine's secrets come with its definition. */
 class SimulatorKey extends VersionedKey {
@@ -71,6 +75,11 @@ export async function startSimulation(
 ): Promise<INestApplication> {
   const folder = simulatorFolder(flags.stateDir);
   const hypervisor = await Hypervisor.open({ ...flags, folder });
+  const fitHeap = (): void => {
+    if (hypervisor.machines.size > MANY_MACHINES) growYoungGeneration();
+    else hypervisor.once('defined', fitHeap);
+  };
+  fitHeap();
   const key = new SimulatorKey(hostKey, hypervisor);
   const agents = new AgentServer(hostKey, {
     bind: flags.bind,

@@ -38,6 +38,7 @@ const pace = (): Pace => ({
   passPeriodMs: 3_600_000,
   passPauseMs: 250,
   selfTests: pLimit(16),
+  reports: pLimit(32),
   isShared: true,
 });
 

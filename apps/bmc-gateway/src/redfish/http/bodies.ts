@@ -67,7 +67,10 @@ function parse<T>(
   body: unknown,
   refusal: (problem: BodyProblem) => RedfishError,
 ): T {
-  const result = schema.safeParse(withoutAnnotations(body === undefined ? {} : body));
+  // Most of these schemas are made for one request, so compiling them would not pay.
+  const result = schema.safeParse(withoutAnnotations(body === undefined ? {} : body), {
+    jitless: true,
+  });
   if (result.success) return result.data;
   throw refusal(problemOf(result.error.issues[0], body));
 }
