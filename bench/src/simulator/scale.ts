@@ -17,7 +17,7 @@ import { cpuMs, ORIGIN, type Site, totalMiB, withSite } from './site';
 const SMALL = { hosts: 100, machines: 2000 };
 const BIG = { hosts: 1000, machines: 20_000 };
 /** V8 collects the rollout's garbage in this time. */
-const SETTLE_MS = 40_000;
+const SETTLE_MS = 100_000;
 const IDLE_MS = 30_000;
 const POLL_SECONDS = 4;
 const SUSHY_PORT = 8100;

@@ -9,6 +9,8 @@ import { redactBody, redactMessage, redactTarget, redactText, shortened } from '
 const KEPT = { reads: 128, others: 384 };
 /** For the whole gateway. Beyond it, the machine that has been quiet for longest loses its trace. */
 const MAX_BYTES = 16 * 2 ** 20;
+/** Room is made for many entries at once, since finding a Map's first key is slow after many deletions. */
+const TRIMMED_BYTES = 15 * 2 ** 20;
 /** What an entry takes besides its texts. */
 const ENTRY_BYTES = 400;
 const FOLLOW_WAIT_MS = 2000;
@@ -160,7 +162,7 @@ export class Tracer {
     this.moveToEnd(bmc, kept);
     if (this.bytes > MAX_BYTES) {
       for (const quiet of this.kept.keys()) {
-        if (this.bytes <= MAX_BYTES) break;
+        if (this.bytes <= TRIMMED_BYTES) break;
         this.forget(quiet);
       }
     }
