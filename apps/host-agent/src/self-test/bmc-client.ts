@@ -12,6 +12,8 @@ import { Settings } from '../settings';
 
 /** The gateway takes up new secrets a moment after the agent has saved them. */
 const NEW_SECRETS_MS = 1000;
+/** A gateway that is taking on thousands of simulated machines is slow to accept a connection. */
+const CONNECT_MS = { real: 10_000, simulated: 45_000 };
 
 /** A machine that is powering on or off still counts as being in its old state. */
 const POWER_STATES = { On: 'On', Off: 'Off', PoweringOn: 'Off', PoweringOff: 'On' } as const;
@@ -28,9 +30,13 @@ export interface BmcConnection {
 /** The simulated hosts of a process have one key, and share their connections. */
 const dispatchers = new WeakMap<Keyring['hostKey'], Promise<Dispatcher>>();
 
-async function dispatcherFor({ hostKey, clusterKey }: Keyring): Promise<Dispatcher> {
+async function dispatcherFor(
+  { hostKey, clusterKey }: Keyring,
+  { simulate }: Settings,
+): Promise<Dispatcher> {
   const ca = await Promise.all([hostKey, clusterKey ?? hostKey].map(authorityCertificate));
-  const connector = buildConnector({ secureContext: createSecureContext({ ca }) });
+  const timeout = simulate === undefined ? CONNECT_MS.real : CONNECT_MS.simulated;
+  const connector = buildConnector({ secureContext: createSecureContext({ ca }), timeout });
   return new Agent({
     connect: (options, done) => connector({ ...options, servername: CLUSTER_SERVER_NAME }, done),
   });
@@ -45,7 +51,7 @@ export class BmcClient {
     private readonly keyring: Keyring,
     private readonly settings: Settings,
   ) {
-    this.dispatcher = dispatchers.get(keyring.hostKey) ?? dispatcherFor(keyring);
+    this.dispatcher = dispatchers.get(keyring.hostKey) ?? dispatcherFor(keyring, settings);
     dispatchers.set(keyring.hostKey, this.dispatcher);
   }
 
