@@ -6,7 +6,8 @@ import { parseRecord, readIfPresent } from '@softmetal/state-folder';
 /** A line without a value removes its key. */
 const Line = z.object({ format, key: z.string(), value: z.unknown().optional() });
 
-const MIN_COMPACTION_BYTES = 2 ** 20;
+/** The file is written anew once three quarters of it are outdated, but not while it is small. */
+const compactionBytesFor = (liveBytes: number): number => Math.max(4 * liveBytes, 2 ** 20);
 
 const lineOf = (key: string, value: unknown): string =>
   `${JSON.stringify({ format: 1, key, value })}\n`;
@@ -16,15 +17,20 @@ const lineOf = (key: string, value: unknown): string =>
  * would cost too much. A change survives the end of the process, but a power cut can lose the last ones.
  */
 export class Journal<T> {
-  #descriptor = -1;
-  #bytes = 0;
-  #compactAtBytes = 0;
+  #descriptor: number;
+  #bytes: number;
+  #compactAtBytes: number;
 
+  /** This writes nothing, so that BMCs come back even on a full disk. */
   private constructor(
     private readonly path: string,
     private readonly values: Map<string, T>,
+    bytes: { all: number; live: number },
   ) {
-    this.#compact();
+    this.#descriptor = openSync(path, 'a', 0o600);
+    ftruncateSync(this.#descriptor, bytes.all);
+    this.#bytes = bytes.all;
+    this.#compactAtBytes = compactionBytesFor(bytes.live);
   }
 
   static async open<T>(path: string, schema: z.ZodType<T>): Promise<Journal<T>> {
@@ -33,11 +39,15 @@ export class Journal<T> {
     const newest = new Map(lines.map((line) => [parseRecord(path, line, Line).key, line]));
     const Typed = Line.extend({ value: schema.optional() });
     const values = new Map<string, T>();
+    let live = 0;
     for (const [key, line] of newest) {
       const { value } = parseRecord(path, line, Typed);
-      if (value !== undefined) values.set(key, value);
+      if (value === undefined) continue;
+      values.set(key, value);
+      live += line.length;
     }
-    return new Journal(path, values);
+    const all = lines.reduce((sum, line) => sum + Buffer.byteLength(line) + 1, 0);
+    return new Journal(path, values, { all, live });
   }
 
   get all(): ReadonlyMap<string, T> {
@@ -70,9 +80,9 @@ export class Journal<T> {
     const text = [...this.values].map(([key, value]) => lineOf(key, value)).join('');
     writeFileSync(`${this.path}.tmp`, text, { mode: 0o600, flush: true });
     renameSync(`${this.path}.tmp`, this.path);
-    if (this.#descriptor >= 0) this.close();
+    this.close();
     this.#descriptor = openSync(this.path, 'a');
     this.#bytes = Buffer.byteLength(text);
-    this.#compactAtBytes = Math.max(4 * this.#bytes, MIN_COMPACTION_BYTES);
+    this.#compactAtBytes = compactionBytesFor(this.#bytes);
   }
 }

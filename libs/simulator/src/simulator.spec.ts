@@ -48,6 +48,14 @@ describe('a journal', () => {
     await expect(contentOf(path)).rejects.toThrow(`${path} is damaged, or from a later release`);
   });
 
+  test('opens with no write, which a full disk would refuse', async () => {
+    const path = newPath();
+    appendFileSync(path, '{"format":1,"key":"a","value":"é"}\n'.repeat(2));
+    const { ino, size } = statSync(path);
+    expect(await contentOf(path)).toEqual(new Map([['a', 'é']]));
+    expect(statSync(path)).toMatchObject({ ino, size });
+  });
+
   test('does not grow with the number of changes', async () => {
     const path = newPath();
     const journal = await Journal.open(path, z.string());
