@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, linkSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { eventually, softmetal } from '@softmetal/rig';
 import { fleet, smallSet } from './cli.fixture';
@@ -246,6 +246,8 @@ test('a fleet grows and shrinks under a running guest, and no link or firewall r
   const wiring = async () => (await host.run('bash', ['-c', script])).stdout;
   const leaseFile = host.path('/var/lib/libvirt/dnsmasq/default_lab_boot.softmetal');
   await cluster.apply(lab(), '--wait');
+  // A second name for the file shows that it is changed in place, and so is never missing.
+  linkSync(leaseFile, `${leaseFile}.link`);
   const before = await wiring();
   expect(before).toMatch(/vnet[^]*192\.168\.77\.0.*handle/);
 
@@ -253,12 +255,13 @@ test('a fleet grows and shrinks under a running guest, and no link or firewall r
   await cluster.apply(lab(on('boot', { name: 'new', selfTest: 'dhcp' })), '--wait');
   await cluster.apply(lab(), '--wait');
   expect(await wiring()).toBe(before);
-  expect(readFileSync(leaseFile, 'utf8')).toMatch(/^[\da-f:]+,192\.168\.77\.2,5m\n$/);
+  expect(readFileSync(leaseFile, 'utf8')).toMatch(/^[\da-f:]+,192\.168\.77\.2,5m\n+$/);
+  expect(statSync(leaseFile).nlink).toBe(2);
 
-  const leases = readFileSync(leaseFile, 'utf8');
+  const leases = readFileSync(leaseFile, 'utf8').trim();
   await host.run('rm', ['/var/lib/libvirt/dnsmasq/default_lab_boot.softmetal']);
   await host.virsh('net-destroy', 'default_lab_boot');
-  await eventually(() => expect(readFileSync(leaseFile, 'utf8')).toBe(leases));
+  await eventually(() => expect(readFileSync(leaseFile, 'utf8').trim()).toBe(leases));
   await cluster.deleteFleets();
   expect(existsSync(leaseFile)).toBe(false);
 });

@@ -38,15 +38,18 @@ export async function writeLeases(
   try {
     const name = leaseFileOf(network);
     const old = await volumes.lookupByName(pool, name);
-    if (old) await volumes.delete(old);
-    if (leases.length === 0) return;
+    if (leases.length === 0) {
+      if (old) await volumes.delete(old);
+      return;
+    }
     // dnsmasq reads it as an unprivileged user.
     const target = { format: { '@type': 'raw' }, permissions: { mode: '0644' } };
-    const volume = await volumes.createXml(
-      pool,
-      buildXml({ volume: { name, capacity: 0, target } }),
-    );
-    await volumes.upload(volume, [Buffer.from(leases.filter(isSomebody).map(lineOf).join(''))]);
+    const volume =
+      old ?? (await volumes.createXml(pool, buildXml({ volume: { name, capacity: 0, target } })));
+    // The file is overwritten in place, since dnsmasq may read it at any moment. Empty lines cover a longer one.
+    const { capacityBytes } = await volumes.getInfo(volume);
+    const text = leases.filter(isSomebody).map(lineOf).join('');
+    await volumes.upload(volume, [Buffer.from(text.padEnd(capacityBytes, '\n'))]);
   } finally {
     await pools.destroy(pool);
   }
