@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, repositoryRoot, softmetal, startHost } from '@softmetal/rig';
 import { commandLine, fleet, smallSet } from './cli.fixture';
 
@@ -263,6 +264,14 @@ test('a machine says so while another program has its port, and a host that is l
   expect(issued.stderr).toContain('sim-0 is the name of this host');
   await cli.run('down');
   await cli.run('up', '-d', '--simulate', '2');
+});
+
+test('a request waits for a gateway that is slow to accept its connection', async () => {
+  await eventually(async () => expect((await cli.get('machine', NAME)).phase).toBe('Ready'));
+  const pid = Number((await host.run('pgrep', ['-f', `bmc-gateway .*${host.dir}`])).stdout);
+  process.kill(pid, 'SIGSTOP');
+  const resumed = sleep(13_000).then(() => process.kill(pid, 'SIGCONT'));
+  expect(await cli.run('power', NAME, 'status').finally(() => resumed)).toMatch(/^O(n|ff)$/);
 });
 
 test('no file holds a password in the clear', () => {
