@@ -268,9 +268,10 @@ test('a machine says so while another program has its port, and a host that is l
 
 test('a request waits for a gateway that is slow to accept its connection', async () => {
   await eventually(async () => expect((await cli.get('machine', NAME)).phase).toBe('Ready'));
-  const pid = Number((await host.run('pgrep', ['-f', `bmc-gateway .*${host.dir}`])).stdout);
-  process.kill(pid, 'SIGSTOP');
-  const resumed = sleep(13_000).then(() => process.kill(pid, 'SIGCONT'));
+  const { stdout: pid } = await host.run('pgrep', ['-f', `bmc-gateway .*${host.dir}`]);
+  const signal = (name) => host.run('bash', ['-c', `kill -${name} ${pid}`]);
+  await signal('STOP');
+  const resumed = sleep(13_000).then(() => signal('CONT'));
   expect(await cli.run('power', NAME, 'status').finally(() => resumed)).toMatch(/^O(n|ff)$/);
 });
 
