@@ -82,7 +82,15 @@ export function createBmcCheck(lab, checker) {
     /** Every BMC takes the password that the scheduler gives, as soon as its fleet is Ready. */
     async expectLogins() {
       const [domains, before] = [[...checker.known.values()], logins];
-      const loginFor = ({ uuid }) => insist(lab, 'machine.credentials', { name: uuid });
+      const loginFor = ({ name, uuid }) =>
+        insist(lab, 'machine.credentials', { name: uuid }).catch(async (cause) => {
+          // The list tells a machine that has gone from an answer that was out of date.
+          const { items } = await insist(lab, 'machines.list', { names: [name] });
+          const listed = items.map((each) => `${each.uuid} ${each.phase}`).join() || 'nothing';
+          throw new Error(`${name}: ${cause.message}; the scheduler now lists ${listed}`, {
+            cause,
+          });
+        });
       logins = new Map(await Promise.all(domains.map(async (it) => [it.uuid, await loginFor(it)])));
       for (const { name, uuid } of domains.filter(({ uuid }) => before.has(uuid))) {
         const isNew = before.get(uuid).password !== logins.get(uuid).password;
