@@ -1,11 +1,12 @@
 import 'reflect-metadata';
+import { cpSync, rmSync } from 'node:fs';
 import { jest } from '@jest/globals';
 import { Controller, Logger, Module } from '@nestjs/common';
 import { EventPattern, MessagePattern } from '@nestjs/microservices';
 import { connect, ErrorCode, NatsError } from 'nats';
 import * as z from 'zod';
 import { RequestError, SILENT_AFTER_MS } from '@softmetal/contracts';
-import { eventually, startNats } from '@softmetal/rig';
+import { eventually, scratchDir, startNats } from '@softmetal/rig';
 import {
   Bus,
   commandInbox,
@@ -259,6 +260,36 @@ describe('the state store', () => {
     }
     await writing;
   });
+
+  test.each([1, 2])(
+    'a store that has slept through a rollback reads from the start (later writes: %i)',
+    async (writes) => {
+      const copy = scratchDir();
+      async function restart(whileDown) {
+        const reconnected = new Promise((resolve) => bus.onReconnect(resolve));
+        await nats.restart(whileDown);
+        await reconnected;
+      }
+      const bus = await openBus();
+      const sleeper = new StateStore(bus);
+      // From its first restart on, a server gives a stream the same time of creation.
+      await restart(() => cpSync(nats.dir, copy, { recursive: true }));
+      await sleeper.refresh();
+      await sleeper.putPlacement(placement('lost', 1));
+
+      await restart(() => {
+        rmSync(nats.dir, { recursive: true });
+        cpSync(copy, nats.dir, { recursive: true });
+      });
+      const other = await openStore();
+      await other.refresh();
+      for (let i = 0; i < writes; i++) await other.putPlacement(placement(`hv${i}`, 1));
+
+      await expect(sleeper.putPlacement(placement('late', 1))).rejects.toThrow(ConflictError);
+      await sleeper.refresh();
+      expect(sleeper.placements).toEqual(other.placements);
+    },
+  );
 
   test('stops at a record that it cannot read', async () => {
     await client.jetstream().publish('softmetal.state.placement.hv1', event({ format: 2 }));

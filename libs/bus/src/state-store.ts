@@ -86,6 +86,7 @@ export class StateStore {
 
   /** Sends no Nats-Msg-Id: deduplication runs first, and would tell the loser that it won. */
   private async append(subject: string, name: string, record: object): Promise<void> {
+    if (this.tail.hasNewServer) throw new ConflictError();
     try {
       this.tail.position = await this.bus.store(subject, name, record, this.tail.position);
     } catch (cause) {

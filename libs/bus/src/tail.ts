@@ -4,7 +4,7 @@ import { JetStreamCode, unless } from './errors';
 import { storedSubject } from './streams';
 
 interface Reader {
-  /** Called first if this is not the stream that was read before. */
+  /** Called first if this may not be the stream that was read before. */
   reset(): void;
   take(message: StoredMsg): void;
 }
@@ -23,11 +23,20 @@ export class Tail {
   position = 0;
 
   private created: string | undefined;
+  private serverId: string | undefined;
 
   constructor(
     private readonly bus: Bus,
     private readonly stream: string,
   ) {}
+
+  /**
+   * Whether the server has restarted, or is another one, since the last read. It may then have
+   * started from older files, and given the same sequence numbers to other messages.
+   */
+  get hasNewServer(): boolean {
+    return this.serverId !== this.bus.connection.info?.server_id;
+  }
 
   /** Calls `wake` whenever there may be more to read. */
   onGrowth(wake: () => void): void {
@@ -41,15 +50,15 @@ export class Tail {
     // reads again.
     for (let missed = true; missed;) {
       const { created, state } = await this.bus.manager.streams.info(this.stream);
-      // The server stamps a stream again when it restarts, so this also rereads needlessly at times.
-      if (created !== this.created || state.last_seq < this.position) {
+      if (this.hasNewServer || created !== this.created || state.last_seq < this.position) {
+        this.serverId = this.bus.connection.info?.server_id;
         this.created = created;
         this.position = 0;
         reader.reset();
       }
       const from = this.position;
       const taken = await this.readTo(state.last_seq, reader);
-      missed = taken < this.position - from;
+      missed = taken < this.position - from || this.hasNewServer;
     }
   }
 
