@@ -116,7 +116,12 @@ export const bearerOf = ({ authorization = '' }: IncomingHttpHeaders): string | 
 export const textFor = ({ readOnly }: Caller, value: unknown): string =>
   JSON.stringify(value, readOnly ? withoutSecrets : undefined);
 
-function withoutSecrets(key: string, value: unknown): unknown {
+/** Users choose the names of labels, so such a name says nothing about its value. */
+const labelSets = new WeakSet<object>();
+
+function withoutSecrets(this: object, key: string, value: unknown): unknown {
+  if (labelSets.has(this)) return value;
+  if (['labels', 'matchLabels'].includes(key) && value instanceof Object) labelSets.add(value);
   if (key === 'url' && typeof value === 'string')
     return value.replace(/[?#].*/s, '').replace(/\/\/[^/]*@/, '//');
   return ['credentials', 'cloudInit', 'ignition'].includes(key) ? undefined : value;
