@@ -39,11 +39,14 @@ const ListRequest = PageRequest.extend({
 });
 export type ListRequest = z.infer<typeof ListRequest>;
 
+/** How many hosts or machines one request for a list may name. */
+export const MAX_NAMES_IN_REQUEST = 1000;
+
 /** Limits a list to these hosts. Unplaced machines are still listed. */
-const hosts = z.array(z.string()).max(1000).optional();
+const hosts = z.array(z.string()).max(MAX_NAMES_IN_REQUEST).optional();
 
 /** Limits a list to the machines with these names, in any namespace. */
-const names = z.array(z.string()).max(1000).optional();
+const names = z.array(z.string()).max(MAX_NAMES_IN_REQUEST).optional();
 
 const pageOf = <T extends z.ZodType>(item: T) =>
   z.object({ items: z.array(item), continue: z.string().optional() });

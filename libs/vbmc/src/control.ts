@@ -6,6 +6,7 @@ import { connect, createServer, type Server, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { hasCode } from '@softmetal/errors';
+import { socketPath } from '@softmetal/state-folder';
 import type { StandaloneFolder } from './folder';
 
 /** `sync` makes the ports match the records. `yield` ends a gateway that `vbmc start` began. */
@@ -25,11 +26,9 @@ const Reply = z.union([GatewayStatus, z.object({ error: z.string() })]);
 
 export type OnRequest = (request: Request, reply: (reply: z.infer<typeof Reply>) => void) => void;
 
+const SOCKET = 'gateway.sock';
 const REPLY_TIMEOUT_MS = 150_000;
 const NOBODY_THERE = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
-
-/** A socket's path holds only 107 bytes, so it is named through a descriptor of its folder. */
-const socketIn = (descriptor: number): string => `/proc/self/fd/${descriptor}/gateway.sock`;
 
 /** Returns undefined if no gateway runs, or if it ended without an answer. */
 export async function ask(
@@ -38,7 +37,7 @@ export async function ask(
 ): Promise<GatewayStatus | undefined> {
   if (!existsSync(path)) return undefined;
   const descriptor = openSync(path, 'r');
-  const socket = connect(socketIn(descriptor)).setTimeout(REPLY_TIMEOUT_MS, () =>
+  const socket = connect(socketPath(path, descriptor, SOCKET)).setTimeout(REPLY_TIMEOUT_MS, () =>
     socket.destroy(new Error(`the gateway of ${path} does not answer`)),
   );
   try {
@@ -84,7 +83,7 @@ export async function listenForRequests(
   };
   await mkdir(folder.path, { recursive: true, mode: 0o700 });
   const descriptor = openSync(folder.path, 'r');
-  const path = socketIn(descriptor);
+  const path = socketPath(folder.path, descriptor, SOCKET);
   for (;;) {
     const server = createServer(accept);
     try {

@@ -4,7 +4,7 @@ import { selectorOption } from '@softmetal/command-line';
 import { type ApiReply, displayName, formatMebibytes, isUnderWay, MiB } from '@softmetal/contracts';
 import { UsageError } from '@softmetal/errors';
 import { type BmcFlags, targetsOf } from '../client/bmcs';
-import { addClientFlags, type ClientFlags, refOf, withClient } from '../client/client';
+import { addClientFlags, type ClientFlags, withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
 import { confirm } from '../client/submit';
 import { type OutputFlags, printResult, resultOption } from '../output/format';
@@ -79,10 +79,14 @@ const ofFleet = (verb: string, description: string): Command =>
     .argument('<name>')
     .requiredOption('--fleet <name>', 'the fleet');
 
-function snapshotRef(name: string, flags: ClientFlags & { fleet?: string }) {
-  const { namespace, name: fleet } = refOf(flags.fleet ?? '', flags);
-  return { namespace, fleet, name };
-}
+const snapshotRef = (
+  name: string,
+  { namespace, fleet = '' }: ClientFlags & { fleet?: string },
+) => ({
+  namespace,
+  fleet,
+  name,
+});
 
 const create = operating(
   ofFleet('create', "save a fleet's disks, UEFI variables and BMC state"),

@@ -1,5 +1,5 @@
 import type { Client } from '@softmetal/client';
-import { displayName, RequestError } from '@softmetal/contracts';
+import { displayName, MAX_NAMES_IN_REQUEST, RequestError } from '@softmetal/contracts';
 import { Changes, isUnavailable } from '../client/deadline';
 import { warnOfUnplaced } from '../output/changes';
 import { type DataFormat, isDataFormat, printData } from '../output/format';
@@ -11,8 +11,6 @@ export interface ListFlags extends Query {
   output?: 'wide' | 'name' | DataFormat;
   headers: boolean;
 }
-
-const MAX_NAMES_IN_REQUEST = 1000;
 
 async function fetchNamed<T>(
   client: Client,

@@ -1,27 +1,28 @@
 /** A socket in the state folder: while `up` listens on it, no second one starts there. */
 import { once } from 'node:events';
-import { existsSync, openSync } from 'node:fs';
+import { closeSync, existsSync, openSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { hasCode, messageOf } from '@softmetal/errors';
 import { socketPath } from '@softmetal/state-folder';
 
+const SOCKET = 'up.sock';
 const RELOAD = 'reload\n';
 const DONE = 'done\n';
 
-const pathIn = (stateDir: string): string =>
-  socketPath(stateDir, openSync(stateDir, 'r'), 'up.sock');
-
 async function dial(stateDir: string): Promise<Socket | undefined> {
   if (!existsSync(stateDir)) return undefined;
-  const socket = connect(pathIn(stateDir));
+  const descriptor = openSync(stateDir, 'r');
+  const socket = connect(socketPath(stateDir, descriptor, SOCKET));
   try {
     await once(socket, 'connect');
     return socket;
   } catch (error) {
     if (hasCode(error, 'ENOENT') || hasCode(error, 'ECONNREFUSED')) return undefined;
     throw error;
+  } finally {
+    closeSync(descriptor);
   }
 }
 
@@ -59,7 +60,7 @@ export async function claim(
   on: { stop: () => void; reload: () => Promise<void> },
 ): Promise<() => void> {
   if (await isRunning(stateDir)) throw new Error(`softmetal is already running in ${stateDir}`);
-  const path = pathIn(stateDir);
+  const path = socketPath(stateDir, openSync(stateDir, 'r'), SOCKET);
   await rm(path, { force: true });
   const callers = new Set<Socket>();
   const server = createServer((socket) => {
