@@ -69,10 +69,15 @@ export class ImageSizes {
    * none.
    */
   async measured(record: FleetRecord, hosts: Hosts): Promise<FleetRecord> {
+    if (unmeasuredOf(record).length === 0) return record;
     const { fleet, imageMiB = {} } = record;
+    // Each retry starts with other hosts, in case the first ones cannot reach a URL.
+    const all = hostsFor(fleet, hosts);
+    const first = ((this.retries.get(record)?.failures ?? 0) * HOSTS_FOR_A_URL) % all.length;
+    const inTurn = [...all.slice(first), ...all.slice(0, first)];
     const found = await Promise.all(
       unmeasuredOf(record).map(async ([key, image]) => {
-        const sizeMiB = await this.measure(image, fleet, hosts);
+        const sizeMiB = await this.measure(image, fleet, inTurn);
         return sizeMiB === undefined ? [] : [[key, sizeMiB] as const];
       }),
     );
@@ -93,8 +98,8 @@ export class ImageSizes {
   }
 
   /** If hosts give different sizes, the largest counts. */
-  private async measure(image: Image, fleet: Fleet, hosts: Hosts): Promise<number | undefined> {
-    const asked = hostsFor(fleet, hosts).slice(0, image.url ? HOSTS_FOR_A_URL : undefined);
+  private async measure(image: Image, fleet: Fleet, hosts: string[]): Promise<number | undefined> {
+    const asked = hosts.slice(0, image.url ? HOSTS_FOR_A_URL : undefined);
     const answers = await Promise.allSettled(
       asked.map((host) => {
         const to = {
