@@ -538,7 +538,8 @@ describe('under the systemd units', () => {
     const capabilities = await host.sh(`for unit in ${UNITS}; do
       awk '/^(CapEff|NoNewPrivs)/ { printf "%s ", $2 }' /proc/$(systemctl show -P MainPID $unit)/status
     done`);
-    expect(capabilities).toBe('0000000000000000 1 0000000000001020 1 0000000000000400 1 ');
+    // The agent has KILL, NET_BIND_SERVICE, NET_ADMIN and NET_RAW, and the gateway NET_BIND_SERVICE.
+    expect(capabilities).toBe('0000000000000000 1 0000000000003420 1 0000000000000400 1 ');
   });
 
   step('with vlan and uplink, the frames of a guest leave the NIC tagged', pingsOverVlan);
