@@ -54,14 +54,14 @@ beforeAll(async () => {
   host = await connectToHypervisor();
   kernel = await readKernel(host);
   await serveGuest(host, [...new Set(kernel.vfs.map(({ driver }) => driver))]);
+  await host.write('/tmp/softmetal.tgz', readFileSync(process.env.SOFTMETAL_TARBALL));
+  await host.sh('npm install --global --offline /tmp/softmetal.tgz');
 }, TIMEOUT_MS);
 
 afterAll(() => host?.close(), TIMEOUT_MS);
 
 describe('installed from the tarball, under "softmetal up"', () => {
   step('the quickstart comes to Ready on KVM, with the libvirt and NATS of the host', async () => {
-    await host.write('/tmp/softmetal.tgz', readFileSync(process.env.SOFTMETAL_TARBALL));
-    await host.sh('npm install --global --offline /tmp/softmetal.tgz');
     const { all, exitCode } = await host.attempt(
       `softmetal up --detach -f ${PACKAGE}/examples/quickstart.yaml`,
     );
