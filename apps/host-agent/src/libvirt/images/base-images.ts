@@ -110,7 +110,18 @@ export class BaseImages extends EventEmitter<{ changed: [] }> {
     // The `.complete` volume is made last, so that an interrupted upload does not count.
     const complete = await storage.find(this.settings.poolDir, `base-${sha256}.complete`);
     const base = complete && (await storage.find(this.settings.poolDir, `base-${sha256}`));
-    return base && this.describe(base);
+    return base && this.describeDownloaded(base);
+  }
+
+  /**
+   * Reads the image's header, because libvirt calls an uploaded volume raw until it has rescanned the
+   * pool. It does that in the background, and not at all if a volume is being made just then.
+   */
+  private async describeDownloaded(volume: VolumeRef): Promise<Base> {
+    const { volumes } = this.libvirt;
+    const header = await buffer(await volumes.download(volume, { length: HEADER_BYTES }));
+    const capacityBytes = capacityOf(header, (await volumes.getInfo(volume)).capacityBytes);
+    return { path: volume.key, format: formatOf(header), capacityBytes };
   }
 
   /**
