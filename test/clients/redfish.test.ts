@@ -164,6 +164,7 @@ test("Ansible's modules read, set a one-time boot, insert, power on and eject", 
   await writeFile(playbook, JSON.stringify([{ hosts: 'localhost', gather_facts: false, tasks }]));
   const { stdout } = await execa('ansible-playbook', [playbook], {
     stdin: 'ignore',
+    reject: false,
     env: {
       HOME: lab.host.dir,
       LC_ALL: 'C.UTF-8',
@@ -173,6 +174,7 @@ test("Ansible's modules read, set a one-time boot, insert, power on and eject", 
   });
 
   const results = JSON.parse(stdout).plays[0].tasks.map(({ hosts }) => hosts.localhost);
+  expect(results.filter(({ failed }) => failed).map(({ msg }) => msg)).toEqual([]);
   expect(results.map(({ changed }) => changed)).toEqual([
     true,
     true,

@@ -89,6 +89,27 @@ test('BootProgress follows the machine', async () => {
   await eventually(async () => expect(await progress()).toMatch(/Started$/));
 });
 
+test('a start and its boot stages change ETags for If-None-Match, and fail no If-Match', async () => {
+  const progress = async () => (await one.read(one.path)).BootProgress.LastState;
+  const etagOf = async (path) => (await one.get(path)).headers.etag;
+  async function expectOutdatedButWritable(path, etag) {
+    expect((await one.get(path, { 'if-none-match': etag })).status).toBe(200);
+    const change = { LocationIndicatorActive: false };
+    expect(outcome(await one.patch(path, change, { 'if-match': etag }))).toBe('204');
+  }
+
+  await one.reset('ForceOff');
+  const [system, chassis] = [await etagOf(one.path), await etagOf(one.chassis)];
+  await one.reset('On');
+  const booting = await one.get(one.path);
+  await expectOutdatedButWritable(one.path, system);
+  await expectOutdatedButWritable(one.chassis, chassis);
+  await eventually(async () =>
+    expect(await progress()).not.toBe(booting.body.BootProgress.LastState),
+  );
+  await expectOutdatedButWritable(one.path, booting.headers.etag);
+});
+
 describe('firmware', () => {
   const update = (name, more = {}) => one.post(UPDATE, { ImageURI: lab.images.url(name), ...more });
   const versions = async ({ read } = one) => {

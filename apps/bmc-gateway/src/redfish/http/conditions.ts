@@ -6,10 +6,21 @@ import type { Request } from '../access/access';
 import { RedfishError } from '../errors';
 import { SCHEMA_FOLDER } from '../schemas';
 
+/**
+ * These read-only properties change by themselves while a machine starts or stops. If they failed an
+ * If-Match, so would a client that reads and changes a resource with no other client there.
+ * An ETag therefore has two parts: a digest of the other properties, and a digest of all.
+ */
+const VOLATILE = ['BootProgress', 'PowerState', 'SecureBootCurrentBoot', 'Status'];
+
 /** Clients add and strip the weak prefix and the quotes, to suit other BMCs. */
-export function matchesEtag(header: string, etag: string): boolean {
-  const bare = (tag: string) => tag.trim().replace(/^W\//, '').replaceAll('"', '');
-  return header.split(',').some((tag) => ['*', bare(etag)].includes(bare(tag)));
+const bare = (tag: string): string => tag.trim().replace(/^W\//, '').replaceAll('"', '');
+
+/** The part of an ETag that If-Match compares. If-None-Match compares the whole. */
+export const stablePartOf = (tag: string): string => bare(tag).replace(/-.*/, '');
+
+export function matchesEtag(header: string, etag: string, partOf = bare): boolean {
+  return header.split(',').some((tag) => bare(tag) === '*' || partOf(tag) === partOf(etag));
 }
 
 export function queryOf({ url = '' }: Request): URLSearchParams | undefined {
@@ -40,17 +51,21 @@ export interface Representation {
 /** Routes never change an object that they have returned. */
 const rendered = new WeakMap<object, Representation>();
 
-function represent(text: string, format: 'json' | 'xml'): Representation {
-  const bytes = Buffer.from(text);
-  const etag = `"${createHash('sha256').update(bytes).digest('hex').slice(0, 16)}"`;
-  return { bytes, headers: { etag, 'content-type': `application/${format}; charset=utf-8` } };
+const digestOf = (text: string): string =>
+  createHash('sha256').update(text).digest('hex').slice(0, 16);
+
+function represent(text: string, format: 'json' | 'xml', stable = text): Representation {
+  const etag = `"${digestOf(stable)}-${digestOf(text)}"`;
+  const headers = { etag, 'content-type': `application/${format}; charset=utf-8` };
+  return { bytes: Buffer.from(text), headers };
 }
 
 export function representationOf(body: object | string): Representation {
   if (typeof body === 'string') return represent(body, 'xml');
   const known = rendered.get(body);
   if (known) return known;
-  const json = represent(JSON.stringify(body), 'json');
+  const stable = Object.entries(body).filter(([name]) => !VOLATILE.includes(name));
+  const json = represent(JSON.stringify(body), 'json', JSON.stringify(stable));
   const type = '@odata.type' in body && body['@odata.type'];
   if (typeof type === 'string') {
     const schema = type.slice(1, type.lastIndexOf('.'));

@@ -5,7 +5,13 @@ import { RedfishError } from '../errors';
 import type { Resource } from '../schemas';
 import { refusalOf } from './adapter';
 import { parseJson } from './bodies';
-import { matchesEtag, queryOf, refuseUnsupported, representationOf } from './conditions';
+import {
+  matchesEtag,
+  queryOf,
+  refuseUnsupported,
+  representationOf,
+  stablePartOf,
+} from './conditions';
 import { Answered, type Dialect } from './dialect';
 import { expand } from './expand';
 import { Accepted, Call, methodsOf, paramsOf, type Route } from './route';
@@ -167,8 +173,8 @@ export class RedfishServer {
     if (!expected || expected === '*') return apply();
 
     // An ETag covers its resource's path, so of two changes that name the same one, one must lose.
-    const { etag } = representationOf(current).headers;
-    if (!matchesEtag(expected, etag) || this.changing.has(etag)) {
+    const etag = stablePartOf(representationOf(current).headers.etag);
+    if (!matchesEtag(expected, etag, stablePartOf) || this.changing.has(etag)) {
       throw new RedfishError('PreconditionFailed');
     }
     this.changing.add(etag);
