@@ -20,7 +20,7 @@ import { MachineError, NotReadyError } from '../converge/errors';
 import { Storage } from '../converge/storage';
 import { isMachineDisk, type Base } from '../definitions/storage';
 import { digest } from '../ledger';
-import { capacityOf, formatOf, HEADER_BYTES } from './format';
+import { capacityOf, formatOf, HEADER_BYTES, isQcow } from './format';
 
 interface Fetch {
   url: string;
@@ -110,17 +110,20 @@ export class BaseImages extends EventEmitter<{ changed: [] }> {
     // The `.complete` volume is made last, so that an interrupted upload does not count.
     const complete = await storage.find(this.settings.poolDir, `base-${sha256}.complete`);
     const base = complete && (await storage.find(this.settings.poolDir, `base-${sha256}`));
-    return base && this.describeDownloaded(base);
+    return base && this.describeByHeader(base, await this.headerOf(base));
+  }
+
+  private async headerOf(volume: VolumeRef): Promise<Buffer> {
+    return buffer(await this.libvirt.volumes.download(volume, { length: HEADER_BYTES }));
   }
 
   /**
-   * Reads the image's header, because libvirt calls an uploaded volume raw until it has rescanned the
+   * Goes by the image's header, because libvirt calls an uploaded volume raw until it has rescanned the
    * pool. It does that in the background, and not at all if a volume is being made just then.
    */
-  private async describeDownloaded(volume: VolumeRef): Promise<Base> {
-    const { volumes } = this.libvirt;
-    const header = await buffer(await volumes.download(volume, { length: HEADER_BYTES }));
-    const capacityBytes = capacityOf(header, (await volumes.getInfo(volume)).capacityBytes);
+  private async describeByHeader(volume: VolumeRef, header: Buffer): Promise<Base> {
+    const info = await this.libvirt.volumes.getInfo(volume);
+    const capacityBytes = capacityOf(header, info.capacityBytes);
     return { path: volume.key, format: formatOf(header), capacityBytes };
   }
 
@@ -213,7 +216,11 @@ export class BaseImages extends EventEmitter<{ changed: [] }> {
   private async describe(volume: VolumeRef): Promise<Base> {
     const root = parseXml(await this.libvirt.volumes.getXml(volume));
     const target = root.child('target');
-    const found = target?.child('format')?.attribute('type') ?? 'raw';
+    const stated = target?.child('format')?.attribute('type');
+    const header = stated === 'raw' && (await this.headerOf(volume));
+    if (header && isQcow(header)) return this.describeByHeader(volume, header);
+
+    const found = stated ?? 'raw';
     const backed = root.child('backingStore')?.child('path') !== undefined;
     if (backed || !['qcow2', 'raw', 'iso'].includes(found)) {
       const cause = backed ? 'names a backing file' : `is ${found}`;

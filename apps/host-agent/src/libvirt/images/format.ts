@@ -19,6 +19,8 @@ const OTHER_FORMATS = {
   qed: 'QED\0',
 };
 
+export const isQcow = (header: Buffer): boolean => header.toString('latin1', 0, 4) === 'QFI\xfb';
+
 /**
  * Throws for an image that cannot be a base. An image that names another file would let its guests
  * read that file on the host. QEMU's docs/interop/qcow2 describes the header.
@@ -28,7 +30,7 @@ export function formatOf(header: Buffer): ImageFormat {
   const start = header.toString('latin1');
   const other = Object.entries(OTHER_FORMATS).find(([, magic]) => start.startsWith(magic));
   if (other) throw new Error(`it is ${other[0]}: unpack it, or convert it to qcow2 or raw`);
-  if (!start.startsWith('QFI\xfb')) return 'raw';
+  if (!isQcow(header)) return 'raw';
 
   const version = header.readUInt32BE(4);
   const flatten = 'flatten it with "qemu-img convert -O qcow2"';
