@@ -1,5 +1,5 @@
 /** The steps of docs/guides/ironic.md. The tests run in order, each on what the last one left. */
-import { blockOf } from '@softmetal/rig';
+import { blockOf, eventually } from '@softmetal/rig';
 import { startIronic } from './ironic.fixture';
 import { startLab, STEP_MS } from './lab.fixture';
 
@@ -78,6 +78,12 @@ describe("Ironic's own steps", () => {
     for (const file of ['bios-2.1.0.bin', 'bmc-3.4.0.bin']) ironic.publish(file, 'firmware');
     await clean('"update"');
     expect(await versions()).toEqual({ bios: '2.1.0', bmc: '3.4.0' });
+    // No agent runs now, and fast track would wait for one while the machine is on.
+    await ironic.baremetal('node', 'power', 'off', name);
+    await eventually(
+      async () => expect((await ironic.show('node', 'show', name)).power_state).toBe('power off'),
+      { timeoutMs: 120_000, intervalMs: 1000 },
+    );
   });
 
   test('make a RAID volume', async () => {
