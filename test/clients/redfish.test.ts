@@ -162,7 +162,7 @@ test("Ansible's modules read, set a one-time boot, insert, power on and eject", 
   ];
   const playbook = join(lab.host.dir, 'playbook.json');
   await writeFile(playbook, JSON.stringify([{ hosts: 'localhost', gather_facts: false, tasks }]));
-  const { stdout } = await execa('ansible-playbook', [playbook], {
+  const { stdout, exitCode } = await execa('ansible-playbook', [playbook], {
     stdin: 'ignore',
     reject: false,
     env: {
@@ -175,6 +175,7 @@ test("Ansible's modules read, set a one-time boot, insert, power on and eject", 
 
   const results = JSON.parse(stdout).plays[0].tasks.map(({ hosts }) => hosts.localhost);
   expect(results.filter(({ failed }) => failed).map(({ msg }) => msg)).toEqual([]);
+  expect(exitCode).toBe(0);
   expect(results.map(({ changed }) => changed)).toEqual([
     true,
     true,
