@@ -1,4 +1,13 @@
-import { existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { eventually, repositoryRoot, softmetal, startHost } from '@softmetal/rig';
 import { commandLine, fleet, smallSet } from './cli.fixture';
@@ -47,6 +56,14 @@ test('a service that cannot start is named, and the others are stopped', async (
   expect(exitCode).toBe(1);
   expect(stderr).toMatch(/annotator did not start .*\/nowhere/);
   await eventually(async () => expect(await processes()).toEqual({}));
+});
+
+test('down --purge names the files that it keeps where up has never finished starting', async () => {
+  expect(await cli.attempt('down', '--purge')).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/nothing was removed.*cluster\.key/),
+  });
+  expect(existsSync(join(env.SOFTMETAL_STATE_DIR, 'cluster.key'))).toBe(true);
 });
 
 test('up --detach runs each service as its own process, with NATS behind a password', async () => {
@@ -203,12 +220,35 @@ test('down --purge removes nothing while a fleet belongs to Kubernetes, unless i
   await cli.run('down');
 });
 
-test('down --purge removes the machines, and only our own files', async () => {
-  const notes = cli.write(
-    join(env.SOFTMETAL_STATE_DIR.slice(host.dir.length), 'notes.txt'),
-    'mine',
+/** Runs `up`, and kills whichever process is about to give `file` its name by `call`. */
+async function upKilledAt(call, file) {
+  const preload = cli.write(
+    'die.js',
+    `const files = require('node:fs/promises');
+    const real = files.${call};
+    files.${call} = (from, to) =>
+      to.includes('/${file}') ? process.kill(process.pid, 'SIGKILL') : real(from, to);`,
   );
+  const dying = { ...env, NODE_OPTIONS: `--require ${preload}` };
+  const { exitCode } = await commandLine({ host, dir: host.dir, env: dying }).attempt('up', '-d');
+  expect(exitCode).toBe(1);
+  await eventually(async () => expect(await processes()).toEqual({}));
+}
+
+test('down --purge removes the machines and only our own files, half-written ones included', async () => {
+  const files = () => readdirSync(env.SOFTMETAL_STATE_DIR).sort();
+  rmSync(join(env.SOFTMETAL_STATE_DIR, 'dashboard.token'));
+  const before = files();
+  await upKilledAt('rename', 'nats.conf');
+  await upKilledAt('rename', 'dashboard.token');
+  await upKilledAt('link', 'dashboard.token');
+  const drafts = files().filter((name) => /^(nats\.conf|dashboard\.token)\./.test(name));
+  expect(drafts.filter((name) => !before.includes(name))).toHaveLength(3);
+
+  const mine = ['cluster.key.bak', 'nats.conf.tmp', 'notes.txt', `notes.txt.${randomUUID()}.tmp`];
+  for (const name of mine) writeFileSync(join(env.SOFTMETAL_STATE_DIR, name), 'mine');
   await cli.run('down', '--purge', '--force');
   expect(await names(host)).toEqual([]);
-  expect((await host.run('find', [env.SOFTMETAL_STATE_DIR, '-mindepth', '1'])).stdout).toBe(notes);
+  expect(files()).toEqual(mine);
+  expect(await cli.run('down', '--purge')).toMatch(/^there is nothing of softmetal's/);
 });

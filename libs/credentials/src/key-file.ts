@@ -1,9 +1,8 @@
 /** A key file holds a secret. Each rotation of the cluster key appends a line with another. */
-import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { link, readFile, realpath, rm } from 'node:fs/promises';
 import { hasCode, messageOf, UsageError } from '@softmetal/errors';
-import { writeDurably } from '@softmetal/state-folder';
+import { draftOf, writeDurably } from '@softmetal/state-folder';
 import { ClusterKey } from './cluster-key';
 import { generateSecret } from './secret-key';
 
@@ -30,7 +29,7 @@ export async function readClusterKey(path: string): Promise<ClusterKey> {
 /** If several processes try at once, the first one wins, because a link never replaces a file. */
 export async function readOrCreateSecret(path: string): Promise<string> {
   if (!existsSync(path)) {
-    const draft = `${path}.${randomUUID()}`;
+    const draft = draftOf(path);
     await writeDurably(draft, `${generateSecret()}\n`);
     try {
       await link(draft, path);

@@ -1,23 +1,40 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
-import { mkdir, open, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
 import { hasCode, messageOf } from '@softmetal/errors';
 
+/** Where a file's next text is written first. A process that ends meanwhile leaves this draft behind. */
+export const draftOf = (path: string): string => `${path}.${randomUUID()}.tmp`;
+
+/** Earlier releases left out the ".tmp" of a secret's draft. */
+export const isDraftOf = (file: string, name: string): boolean =>
+  name.startsWith(`${file}.`) && /\.[0-9a-f-]{36}(\.tmp)?$/.test(name);
+
 /** Replaces a file, readable by its owner only. After a crash it holds all the old text or all the new. */
 export async function writeDurably(path: string, text: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const temporary = `${path}.${randomUUID()}.tmp`;
+  const draft = draftOf(path);
   try {
-    await writeFile(temporary, text, { mode: 0o600, flush: true });
-    await rename(temporary, path);
+    await writeFile(draft, text, { mode: 0o600, flush: true });
+    await rename(draft, path);
   } catch (error) {
-    await rm(temporary, { force: true });
+    await rm(draft, { force: true });
     throw error;
   }
   const folder = await open(dirname(path), 'r');
   await folder.sync().finally(() => folder.close());
+}
+
+/** The names in a folder. A folder that does not exist has none. */
+export async function listIfPresent(folder: string): Promise<string[]> {
+  try {
+    return await readdir(folder);
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return [];
+    throw error;
+  }
 }
 
 export async function readIfPresent(path: string): Promise<string | undefined> {

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { format } from '@softmetal/contracts';
 import { type ClusterKey, readOrCreateClusterKey } from '@softmetal/credentials';
-import { hasCode } from '@softmetal/errors';
-import { readRecord, writeDurably, writeRecord } from '@softmetal/state-folder';
+import { listIfPresent, readRecord, writeDurably, writeRecord } from '@softmetal/state-folder';
 
 /** The most that IPMI 2.0 takes (sections 22.28 and 22.30). */
 export const LOGIN_BYTES = { username: 16, password: 20 };
@@ -43,10 +42,7 @@ export class StandaloneFolder {
    */
   async list(): Promise<VirtualBmc[]> {
     const folder = join(this.path, 'vbmc');
-    const files = await readdir(folder).catch((error: unknown) => {
-      if (hasCode(error, 'ENOENT')) return [];
-      throw error;
-    });
+    const files = await listIfPresent(folder);
     const records = await Promise.all(
       files
         .filter((file) => file.endsWith('.json'))

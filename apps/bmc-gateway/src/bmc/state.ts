@@ -1,9 +1,8 @@
-import { readdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { format, Outcome } from '@softmetal/contracts';
-import { hasCode } from '@softmetal/errors';
-import { readRecord, writeRecord } from '@softmetal/state-folder';
+import { listIfPresent, readRecord, writeRecord } from '@softmetal/state-folder';
 import { ChangedPassword } from './account';
 import { BiosChange, SecureBootKeys } from './bios';
 import { BootDevice, BootOverride, NO_OVERRIDE } from './boot-override';
@@ -125,10 +124,7 @@ export class StateStore {
   }
 
   async uuids(): Promise<string[]> {
-    const names = await readdir(this.folder).catch((error: unknown) => {
-      if (hasCode(error, 'ENOENT')) return [];
-      throw error;
-    });
+    const names = await listIfPresent(this.folder);
     return names.filter((name) => name.endsWith(SUFFIX)).map((name) => name.replace(SUFFIX, ''));
   }
 

@@ -1,4 +1,4 @@
-import { readdir, rm, rmdir } from 'node:fs/promises';
+import { rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { gatewaySocket } from '@softmetal/bmc-control';
@@ -8,7 +8,7 @@ import { HOST_KEY_FILE, SECRETS_FILE } from '@softmetal/credentials';
 import { messageOf } from '@softmetal/errors';
 import { Libvirt } from '@softmetal/libvirt';
 import { SIMULATOR_FOLDER } from '@softmetal/simulator';
-import { DASHBOARD_FILES, readRecord } from '@softmetal/state-folder';
+import { DASHBOARD_FILES, isDraftOf, listIfPresent, readRecord } from '@softmetal/state-folder';
 import { withClient } from '../client/client';
 import { Deadline, timeoutOption } from '../client/deadline';
 import { deleteFleet, refuseOwned, waitUntilGone } from '../client/delete';
@@ -68,10 +68,17 @@ export const down = findingStateDir(new Command('down'))
     print(stopped ? 'softmetal stopped' : `softmetal is not running in ${options.stateDir}`);
   });
 
+async function ownFilesIn(stateDir: string): Promise<string[]> {
+  return (await listIfPresent(stateDir)).filter((name) =>
+    OWN_FILES.some((file) => name === file || isDraftOf(file, name)),
+  );
+}
+
 async function stopAndForget(stateDir: string): Promise<void> {
   await requestStop(stateDir);
   await removeLogs(join(stateDir, 'logs'));
-  for (const name of OWN_FILES) await rm(join(stateDir, name), { recursive: true, force: true });
+  for (const name of await ownFilesIn(stateDir))
+    await rm(join(stateDir, name), { recursive: true, force: true });
 }
 
 async function purge({ stateDir, timeout, force, yes }: Flags): Promise<void> {
@@ -93,6 +100,14 @@ async function purge({ stateDir, timeout, force, yes }: Flags): Promise<void> {
     return;
   }
   if (!settings) {
+    // These may be the files of services that systemd runs, whose machines still need them.
+    const kept = await ownFilesIn(stateDir);
+    if (kept.length > 0) {
+      throw new Error(
+        `nothing was removed, because "softmetal up" has never finished starting in ${stateDir}. ` +
+          `Run it first, or remove these yourself if no other service uses them: ${kept.join(', ')}`,
+      );
+    }
     print(`there is nothing of softmetal's in ${stateDir}`);
     return;
   }
@@ -144,7 +159,7 @@ async function waitForGateway(
   try {
     const defined = new Set((await libvirt.domains.list()).map(({ uuid }) => `${uuid}.json`));
     await deadline.poll(async () => {
-      const records = await readdir(join(stateDir, 'bmc')).catch(() => []);
+      const records = await listIfPresent(join(stateDir, 'bmc'));
       const left = records.filter((name) => name.endsWith('.json') && !defined.has(name));
       if (left.length === 0) return undefined;
       return `the gateway has not removed the media of ${count(left.length, 'machine')}: see its log`;

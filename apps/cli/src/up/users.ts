@@ -1,13 +1,12 @@
 /** The credentials that have been issued. Each has a file, so that commands need no lock. */
 import { createHash, randomBytes } from 'node:crypto';
-import { readdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hash } from 'bcryptjs';
 import * as z from 'zod';
 import { type Holder, userOf } from '@softmetal/bus';
 import { format } from '@softmetal/contracts';
-import { hasCode } from '@softmetal/errors';
-import { readRecord, writeRecord } from '@softmetal/state-folder';
+import { listIfPresent, readRecord, writeRecord } from '@softmetal/state-folder';
 
 const User = z.object({
   format,
@@ -51,10 +50,7 @@ export function removeUser(stateDir: string, holder: Holder): Promise<void> {
 }
 
 export async function listUsers(stateDir: string): Promise<User[]> {
-  const names = await readdir(folderOf(stateDir)).catch((error: unknown) => {
-    if (hasCode(error, 'ENOENT')) return [];
-    throw error;
-  });
+  const names = await listIfPresent(folderOf(stateDir));
   const users: User[] = [];
   for (const name of names.filter((each) => each.endsWith('.json'))) {
     const user = await readRecord(join(folderOf(stateDir), name), User);
