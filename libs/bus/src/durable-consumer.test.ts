@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually, startNats } from '@softmetal/rig';
 import { Bus } from './bus';
@@ -20,18 +20,31 @@ afterEach(async () => {
 const restart = (whileDown) =>
   Promise.all([new Promise((resolve) => bus.onReconnect(resolve)), nats.restart(whileDown)]);
 
-/** Saves a part of a stream's files. The result restarts NATS with it, as a crash may leave it. */
-async function saveFiles(stream, part) {
-  const [folder, copy] = [
-    join(nats.dir, 'jetstream/$G/streams', stream, part),
-    join(nats.dir, 'copy'),
-  ];
+const pathIn = (stream, ...parts) => join(nats.dir, 'jetstream/$G/streams', stream, ...parts);
+
+/** Saves a stream's messages. The result puts them back while NATS is down. */
+async function saveMessages(stream) {
+  const [folder, copy] = [pathIn(stream, 'msgs'), join(nats.dir, 'copy')];
   await restart(() => cpSync(folder, copy, { recursive: true }));
-  return () =>
-    restart(() => {
-      rmSync(folder, { recursive: true });
-      cpSync(copy, folder, { recursive: true });
-    });
+  return () => {
+    rmSync(folder, { recursive: true });
+    cpSync(copy, folder, { recursive: true });
+  };
+}
+
+/**
+ * Saves a consumer's state once it records the delivery of message `sequence`. The result puts it back
+ * while NATS is down. NATS writes this file in the background, and on a busy disk may exit with it empty.
+ */
+async function saveConsumer({ stream, name }, sequence) {
+  const LAST_DELIVERED_OFFSET = 5;
+  const file = pathIn(stream, 'obs', name, 'o.dat');
+  const state = await eventually(() => {
+    const bytes = readFileSync(file);
+    expect(bytes[LAST_DELIVERED_OFFSET]).toBe(sequence);
+    return bytes;
+  });
+  return () => writeFileSync(file, state);
 }
 
 test('placements still come after a crash of NATS has lost the acknowledgement of a replaced one', async () => {
@@ -51,7 +64,7 @@ test('placements still come after a crash of NATS has lost the acknowledgement o
     max_ack_pending: 1,
   });
   await (await bus.connection.jetstream().consumers.get(stream, name)).next();
-  const loseAcknowledgement = await saveFiles(stream, 'obs');
+  const loseAcknowledgement = await saveConsumer(inbox, 2);
 
   const seen = [];
   const take = async (message) => void seen.push(message.json().data.generation);
@@ -59,16 +72,16 @@ test('placements still come after a crash of NATS has lost the acknowledgement o
   consumer = new DurableConsumer(bus, inbox, take, () => undefined);
   await eventually(() => expect(seen).toContain(2));
 
-  await loseAcknowledgement();
+  await restart(loseAcknowledgement);
   await store(3);
   await eventually(() => expect(seen).toContain(3));
 });
 
 test('a handled command that a crash of NATS has brought back is removed, and a waiting one is not', async () => {
-  const { stream, name } = commandInbox;
+  const { stream } = commandInbox;
   const waiting = async () => (await bus.manager.streams.info(stream)).state.messages;
   for (const number of [1, 2]) await bus.store('softmetal.command.fleet.delete', 'x', { number });
-  const loseRemoval = await saveFiles(stream, 'msgs');
+  const loseRemoval = await saveMessages(stream);
 
   const seen = [];
   let mayHandleSecond = false;
@@ -78,11 +91,12 @@ test('a handled command that a crash of NATS has brought back is removed, and a 
     seen.push(number);
   }
   consumer = new DurableConsumer(bus, commandInbox, take, () => undefined);
-  await eventually(async () =>
-    expect((await bus.manager.consumers.info(stream, name)).delivered.stream_seq).toBe(2),
-  );
+  const keepAcknowledgement = await saveConsumer(commandInbox, 2);
 
-  await loseRemoval();
+  await restart(() => {
+    loseRemoval();
+    keepAcknowledgement();
+  });
   await eventually(async () => expect(await waiting()).toBe(1));
   mayHandleSecond = true;
   await eventually(async () => expect(await waiting()).toBe(0));
